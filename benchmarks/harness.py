@@ -1,0 +1,90 @@
+"""What every benchmark module uses.
+
+A module defines ``rows(data)``, which yields a ``Row`` for each figure. ``data`` is the folder of
+real data, or ``None``: skip the rows that need it then. Ending the module with
+``harness.main(rows)`` lets it run alone.
+"""
+
+import argparse
+import time
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass
+class Row:
+    """One measured figure beside its target."""
+
+    workload: str
+    ours: str
+    peer: str
+    result: str
+    target: str
+    met: bool
+
+    def __str__(self):
+        verdict = self.target if self.met else f"{self.target}: **missed**"
+        return f"| {self.workload} | {self.ours} | {self.peer} | {self.result} | {verdict} |"
+
+
+def best_time(run, seconds=1.0):
+    """Return the least time of at least three runs, which follow the caller's warm-up."""
+    # Idle BLAS and OpenMP threads spin for a while, and would slow whoever runs next.
+    time.sleep(0.3)
+    times = []
+    while len(times) < 3 or sum(times) < seconds:
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def duration(seconds):
+    """Return a time as text."""
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
+
+
+def race(workload, target, accurate, ours, peers):
+    """Time ``ours()`` against the fastest peer that is as accurate.
+
+    ``accurate(result)`` is the check that everyone must pass. ``peers`` maps a name to its runs,
+    loosest setting first; the first that passes is timed.
+    """
+    passed = accurate(ours())
+    our_time = best_time(ours)
+    times = {}
+    for name, runs in peers.items():
+        seconds = _time_peer(runs, accurate, min(times.values(), default=None))
+        if seconds is not None:
+            times[name] = seconds
+    shown = duration(our_time) + ("" if passed else ", not accurate enough")
+    if not times:
+        return Row(workload, shown, "none is accurate enough", "", f"{target:g}×", passed)
+    fastest = min(times, key=times.get)
+    ratio = times[fastest] / our_time
+    peer = f"{fastest}, {duration(times[fastest])}"
+    return Row(workload, shown, peer, f"{ratio:.1f}×", f"{target:g}×", passed and ratio >= target)
+
+
+def _time_peer(runs, accurate, time_to_beat):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for index, run in enumerate(runs):
+            start = time.perf_counter()
+            result = run()
+            seconds = time.perf_counter() - start
+            # The first run may include compiling. A later one this slow cannot be the fastest.
+            if index and time_to_beat and seconds > 3 * time_to_beat + 0.05:
+                return None
+            if accurate(result):
+                return best_time(run)
+    return None
+
+
+def main(rows):
+    """Print one module's rows."""
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--data", type=Path, help="the folder of real data")
+    for row in rows(parser.parse_args().data):
+        print(row, flush=True)

@@ -1,0 +1,3 @@
+//! The `cosparse` executable.
+
+fn main() {}

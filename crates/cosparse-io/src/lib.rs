@@ -1,0 +1,4 @@
+//! Arrays, images, audio and plots for cosparse.
+
+pub mod mosaic;
+pub mod plot;

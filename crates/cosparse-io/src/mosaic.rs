@@ -1,0 +1,1 @@
+//! A model's rows or atoms, drawn side by side.

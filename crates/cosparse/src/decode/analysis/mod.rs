@@ -1,0 +1,1 @@
+//! Cosparse recovery: decoders that penalise `Ω x`.

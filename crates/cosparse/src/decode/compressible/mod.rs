@@ -1,0 +1,1 @@
+//! Decoders that use a compressible prior.

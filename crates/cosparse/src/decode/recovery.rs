@@ -1,0 +1,59 @@
+//! What every decoder returns.
+
+use crate::solver::Run;
+use crate::{Scalar, Status};
+
+/// An estimate, with the report on how it was found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Recovery<T: Scalar> {
+    /// The estimate, flat in the operator's input shape.
+    pub x: Vec<T>,
+    /// Why the solve stopped. Only [`Status::Converged`] vouches for `x`.
+    pub status: Status,
+    /// The algorithm that the decoder chose.
+    pub method: &'static str,
+    /// The steps that it took.
+    pub iterations: usize,
+    /// The value at `x` of what the decoder minimises.
+    pub objective: f64,
+    /// The relative duality gap, where the problem has one.
+    pub gap: Option<f64>,
+    /// The dual point that certifies `gap`, one entry for each measurement.
+    pub dual: Option<Vec<T>>,
+    /// `|y - A x|₂`.
+    pub residual_norm: f64,
+    /// The noise's standard deviation, where it is learned.
+    pub noise_std: Option<f64>,
+    /// Each entry's error bar, where they are learned.
+    pub std: Option<Vec<T::Real>>,
+}
+
+impl<T: Scalar> Recovery<T> {
+    /// A report with none of the optional parts.
+    pub fn new(
+        x: Vec<T>,
+        method: &'static str,
+        run: Run,
+        objective: f64,
+        residual_norm: f64,
+    ) -> Self {
+        Self {
+            x,
+            status: run.status,
+            method,
+            iterations: run.iterations,
+            objective,
+            gap: None,
+            dual: None,
+            residual_norm,
+            noise_std: None,
+            std: None,
+        }
+    }
+
+    /// Whether the result meets the tolerance.
+    pub fn converged(&self) -> bool {
+        self.status == Status::Converged
+    }
+}

@@ -1,0 +1,1 @@
+//! Training a cascade to denoise.

@@ -1,0 +1,3 @@
+//! Trainers, which return models.
+
+pub mod denoiser;

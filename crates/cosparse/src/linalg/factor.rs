@@ -1,0 +1,75 @@
+//! Dense factorisations. They run on one thread, and are slow to compile: use few scalar types.
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::triangular_solve::{
+    solve_lower_triangular_in_place, solve_upper_triangular_in_place,
+};
+use faer::{Par, Side};
+
+use super::{Mat, MatMut, MatRef, Scalar, parallel};
+
+/// Right-hand sides in one thread's share of a triangular solve.
+const SHARE: usize = 128;
+
+/// Overwrites the lower triangle of a Hermitian `a` with `L`, where `a = L Lᴴ`.
+///
+/// Returns whether `a` is positive definite to working precision; if not, `a` is spoilt.
+#[inline(never)]
+#[must_use]
+pub fn cholesky<T: Scalar>(a: MatMut<'_, T>) -> bool {
+    let scratch = cholesky_in_place_scratch::<T>(a.nrows(), Par::Seq, Default::default());
+    let mut buffer = MemBuffer::new(scratch);
+    let stack = MemStack::new(&mut buffer);
+    cholesky_in_place(a, Default::default(), Par::Seq, stack, Default::default()).is_ok()
+}
+
+/// `sides = L⁻¹ sides`, where `L` is the lower triangle of `lower`. Many sides use threads.
+#[inline(never)]
+pub fn solve_lower<T: Scalar>(lower: MatRef<'_, T>, sides: MatMut<'_, T>) {
+    for_each_share(sides, &|share| {
+        solve_lower_triangular_in_place(lower, share, Par::Seq)
+    });
+}
+
+/// `sides = L⁻ᴴ sides`, where `L` is the lower triangle of `lower`. Many sides use threads.
+#[inline(never)]
+pub fn solve_lower_adjoint<T: Scalar>(lower: MatRef<'_, T>, sides: MatMut<'_, T>) {
+    let upper = lower.adjoint();
+    for_each_share(sides, &|share| {
+        solve_upper_triangular_in_place(upper, share, Par::Seq)
+    });
+}
+
+fn for_each_share<T: Scalar>(mut sides: MatMut<'_, T>, solve: &(dyn Fn(MatMut<'_, T>) + Sync)) {
+    let cost = sides.nrows().pow(2) * sides.ncols() / 16;
+    let mut shares = Vec::new();
+    while sides.ncols() > 0 {
+        let width = SHARE.min(sides.ncols());
+        let (share, rest) = sides.split_at_col_mut(width);
+        shares.push(share);
+        sides = rest;
+    }
+    parallel::for_each(cost, shares.into_iter(), solve);
+}
+
+/// The rising eigenvalues and the eigenvectors of a Hermitian matrix, given by its lower triangle.
+///
+/// `None` if the iteration fails, as it does on NaN.
+#[inline(never)]
+pub fn hermitian_eigen<T: Scalar>(a: MatRef<'_, T>) -> Option<(Vec<f64>, Mat<T>)> {
+    let eigen = a.self_adjoint_eigen(Side::Lower).ok()?;
+    let values = eigen
+        .S()
+        .column_vector()
+        .iter()
+        .map(|value| value.real_f64());
+    Some((values.collect(), eigen.U().to_owned()))
+}
+
+/// `(Q, R)` of a matrix with no more columns than rows; `Q` has its shape.
+#[inline(never)]
+pub fn thin_qr<T: Scalar>(a: MatRef<'_, T>) -> (Mat<T>, Mat<T>) {
+    let qr = a.qr();
+    (qr.compute_thin_Q(), qr.thin_R().to_owned())
+}

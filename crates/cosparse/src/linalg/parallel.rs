@@ -1,0 +1,156 @@
+//! One private pool of threads, in which the calling thread works too.
+//!
+//! One loop at a time holds the pool. A loop inside another, or on a second calling thread, runs
+//! serially instead of waiting. Split work by its size and never by [`thread_count`], so that
+//! results do not depend on the number of threads.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
+use std::time::{Duration, Instant};
+
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
+
+/// Below this many multiply-adds, waking a thread costs more than it saves.
+const SMALLEST_SHARED_COST: usize = 200_000;
+/// The most threads that can be asked for.
+const MOST_THREADS: usize = 1024;
+
+/// Zero until chosen.
+static THREAD_COUNT: AtomicUsize = AtomicUsize::new(0);
+static POOL: Mutex<Option<Pool>> = Mutex::new(None);
+
+struct Pool {
+    workers: ThreadPool,
+    process: u32,
+}
+
+/// Sets how many threads work, up to 1024. Zero restores the default: `COSPARSE_NUM_THREADS`, or
+/// else one for each core.
+pub fn set_thread_count(count: usize) {
+    THREAD_COUNT.store(count.min(MOST_THREADS), Ordering::Relaxed);
+}
+
+/// How many threads work, the calling one included.
+pub fn thread_count() -> usize {
+    if THREAD_COUNT.load(Ordering::Relaxed) == 0 {
+        let asked = std::env::var("COSPARSE_NUM_THREADS").ok();
+        let asked = asked.and_then(|text| text.trim().parse().ok());
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        set_thread_count(asked.filter(|&count| count > 0).unwrap_or_else(cores));
+    }
+    THREAD_COUNT.load(Ordering::Relaxed).max(1)
+}
+
+/// Runs `work` on every item, in any order. `cost` is the whole loop's, roughly in multiply-adds.
+pub fn for_each<I>(cost: usize, items: I, work: impl Fn(I::Item) + Sync)
+where
+    I: ExactSizeIterator + Send,
+{
+    for_each_with(cost, items, || (), |(), item| work(item));
+}
+
+/// [`for_each`], with a workspace that each thread makes once.
+pub fn for_each_with<I, W>(
+    cost: usize,
+    items: I,
+    workspace: impl Fn() -> W + Sync,
+    work: impl Fn(&mut W, I::Item) + Sync,
+) where
+    I: ExactSizeIterator + Send,
+{
+    let count = items.len();
+    let queue = Mutex::new(items);
+    let drain = || {
+        let mut own = None;
+        while let Some(item) = next(&queue) {
+            work(own.get_or_insert_with(&workspace), item);
+        }
+    };
+    share(cost, count, &drain, &|| ());
+}
+
+/// `work(0), work(1), …`, in that order. `cost` is the whole loop's.
+pub fn map<R: Send>(cost: usize, count: usize, work: impl Fn(usize) -> R + Sync) -> Vec<R> {
+    map_while_polling(cost, count, work, &|| ())
+}
+
+/// [`map`] for long items: once it has run out of them, the calling thread calls `poll` until the
+/// others finish, since only it may be able to notice an interrupt.
+pub fn map_while_polling<R: Send>(
+    cost: usize,
+    count: usize,
+    work: impl Fn(usize) -> R + Sync,
+    poll: &dyn Fn(),
+) -> Vec<R> {
+    let mut results: Vec<Option<R>> = (0..count).map(|_| None).collect();
+    let queue = Mutex::new(results.iter_mut().enumerate());
+    let drain = || {
+        while let Some((index, slot)) = next(&queue) {
+            *slot = Some(work(index));
+        }
+    };
+    share(cost, count, &drain, poll);
+    results.into_iter().flatten().collect()
+}
+
+fn next<I: Iterator>(queue: &Mutex<I>) -> Option<I::Item> {
+    queue.lock().unwrap_or_else(PoisonError::into_inner).next()
+}
+
+/// Runs `drain` on this thread and, if that pays, on the pool's too.
+fn share(cost: usize, items: usize, drain: &(dyn Fn() + Sync), poll: &dyn Fn()) {
+    let helpers = thread_count().min(items).saturating_sub(1);
+    let held = (cost >= SMALLEST_SHARED_COST && helpers > 0).then(hold_pool);
+    let Some(Some(pool)) = held.as_ref().and_then(Option::as_deref) else {
+        return drain();
+    };
+    let running = AtomicUsize::new(helpers);
+    pool.workers.in_place_scope(|scope| {
+        for _ in 0..helpers {
+            scope.spawn(|_| {
+                let _leaving = Leaving(&running);
+                drain();
+            });
+        }
+        drain();
+        // Waking from sleep takes longer than most kernels' last item, so stay awake at first.
+        let start = Instant::now();
+        while running.load(Ordering::Acquire) > 0 {
+            let waited = start.elapsed();
+            if waited < Duration::from_millis(1) {
+                std::thread::yield_now();
+            } else {
+                poll();
+                std::thread::sleep((waited / 16).min(Duration::from_millis(10)));
+            }
+        }
+    });
+}
+
+/// Counts a worker out even if it panics.
+struct Leaving<'a>(&'a AtomicUsize);
+
+impl Drop for Leaving<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Release);
+    }
+}
+
+/// The pool, unless it is in use. Never blocking also keeps a child safe that was forked meanwhile.
+fn hold_pool() -> Option<MutexGuard<'static, Option<Pool>>> {
+    let mut held = match POOL.try_lock() {
+        Ok(held) => held,
+        Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+        Err(TryLockError::WouldBlock) => return None,
+    };
+    let (process, size) = (std::process::id(), thread_count().max(2) - 1);
+    // After a fork the workers are gone, and dropping the pool would try to wake them.
+    std::mem::forget(held.take_if(|pool| pool.process != process));
+    held.take_if(|pool| pool.workers.current_num_threads() != size);
+    if held.is_none() {
+        let builder = ThreadPoolBuilder::new().num_threads(size);
+        let workers = builder.thread_name(|i| format!("cosparse-{i}")).build();
+        *held = workers.ok().map(|workers| Pool { workers, process });
+    }
+    Some(held)
+}

@@ -1,0 +1,186 @@
+//! Kernels on slices. Sizes come back as `f64`, so that single-precision data keeps its range.
+
+use pulp::{Arch, Simd, WithSimd};
+
+use super::{Scalar, vectorized};
+use crate::{Error, Result};
+
+/// Sums longer than this go on in double precision.
+const BLOCK: usize = 2048;
+
+/// `aᴴ b`.
+pub fn dot<T: Scalar>(a: &[T], b: &[T]) -> T {
+    dots([a], b)[0]
+}
+
+/// `aᴴ b` for several `a`, reading `b` once.
+#[inline(never)]
+pub fn dots<T: Scalar, const K: usize>(a: [&[T]; K], b: &[T]) -> [T; K] {
+    struct Kernel<'a, T, const K: usize>([&'a [T]; K], &'a [T]);
+    impl<T: Scalar, const K: usize> WithSimd for Kernel<'_, T, K> {
+        type Output = [T; K];
+        #[inline(always)]
+        fn with_simd<S: Simd>(self, simd: S) -> [T; K] {
+            dots_with(simd, self.0, self.1)
+        }
+    }
+    Arch::new().dispatch(Kernel(a, b))
+}
+
+/// [`dots`], inside a kernel that has chosen its instruction set.
+#[inline(always)]
+pub fn dots_with<S: Simd, T: Scalar, const K: usize>(simd: S, a: [&[T]; K], b: &[T]) -> [T; K] {
+    let (registers, tail) = T::registers::<S>(b);
+    let mut heads = [registers; K];
+    for k in 0..K {
+        assert_eq!(a[k].len(), b.len());
+        heads[k] = &T::registers::<S>(a[k]).0[..registers.len()];
+    }
+    // Independent sums hide the latency of the multiply-add.
+    let ways = if K == 1 { 4 } else { 2 };
+    let mut sums = [[T::splat(simd, T::zero()); 4]; K];
+    let whole = registers.len() / ways * ways;
+    for (start, group) in registers.chunks_exact(ways).enumerate() {
+        for k in 0..K {
+            let head = &heads[k][start * ways..][..ways];
+            for way in 0..ways {
+                sums[k][way] = T::conj_fused(simd, head[way], group[way], sums[k][way]);
+            }
+        }
+    }
+    let mut products = [T::zero(); K];
+    for k in 0..K {
+        let mut sum = sums[k][0];
+        for &other in &sums[k][1..ways] {
+            sum = T::plus(simd, sum, other);
+        }
+        for i in whole..registers.len() {
+            sum = T::conj_fused(simd, heads[k][i], registers[i], sum);
+        }
+        products[k] = T::total(simd, sum);
+        for (&a, &b) in a[k][b.len() - tail.len()..].iter().zip(tail) {
+            products[k] += a.conjugate() * b;
+        }
+    }
+    products
+}
+
+/// `y += factor x`.
+pub fn add_scaled<T: Scalar>(y: &mut [T], factor: T, x: &[T]) {
+    add_combination(y, [factor], [x]);
+}
+
+/// `y += Σ factors[k] x[k]`, writing `y` once.
+#[inline(never)]
+pub fn add_combination<T: Scalar, const K: usize>(y: &mut [T], factors: [T; K], x: [&[T]; K]) {
+    struct Kernel<'a, T, const K: usize>(&'a mut [T], [T; K], [&'a [T]; K]);
+    impl<T: Scalar, const K: usize> WithSimd for Kernel<'_, T, K> {
+        type Output = ();
+        #[inline(always)]
+        fn with_simd<S: Simd>(self, simd: S) {
+            add_combination_with(simd, self.0, self.1, self.2);
+        }
+    }
+    Arch::new().dispatch(Kernel(y, factors, x));
+}
+
+/// [`add_combination`], inside a kernel that has chosen its instruction set.
+#[inline(always)]
+pub fn add_combination_with<S: Simd, T: Scalar, const K: usize>(
+    simd: S,
+    y: &mut [T],
+    factors: [T; K],
+    x: [&[T]; K],
+) {
+    let len = y.len();
+    let (registers, tail) = T::registers_mut::<S>(y);
+    let mut splats = [T::splat(simd, T::zero()); K];
+    let mut heads: [&[T::Register<S>]; K] = [&[]; K];
+    for k in 0..K {
+        assert_eq!(x[k].len(), len);
+        splats[k] = T::splat(simd, factors[k]);
+        heads[k] = &T::registers::<S>(x[k]).0[..registers.len()];
+    }
+    for i in 0..registers.len() {
+        let mut sum = registers[i];
+        for k in 0..K {
+            sum = T::fused(simd, splats[k], heads[k][i], sum);
+        }
+        registers[i] = sum;
+    }
+    let start = len - tail.len();
+    for (i, y) in tail.iter_mut().enumerate() {
+        for k in 0..K {
+            *y += factors[k] * x[k][start + i];
+        }
+    }
+}
+
+/// `x *= factor`.
+#[inline(never)]
+pub fn scale<T: Scalar>(x: &mut [T], factor: f64) {
+    let factor = T::Real::of(factor);
+    vectorized(
+        #[inline(always)]
+        || parts_mut(x).iter_mut().for_each(|x| *x *= factor),
+    );
+}
+
+/// The real numbers in a slice, with real and imaginary parts interleaved.
+pub fn parts<T: Scalar>(x: &[T]) -> &[T::Real] {
+    bytemuck::cast_slice(x)
+}
+
+/// [`parts`], to write to.
+pub fn parts_mut<T: Scalar>(x: &mut [T]) -> &mut [T::Real] {
+    bytemuck::cast_slice_mut(x)
+}
+
+/// `Re(aᴴ b)`, accurate on long single-precision vectors too.
+pub fn real_dot<T: Scalar>(a: &[T], b: &[T]) -> f64 {
+    assert_eq!(a.len(), b.len());
+    let blocks = parts(a).chunks(BLOCK).zip(parts(b).chunks(BLOCK));
+    blocks.fold(0.0, |sum, (a, b)| sum + dot(a, b).real_f64())
+}
+
+/// `|x|₂`, with no overflow or underflow on the way. NaN or infinite if an entry is.
+#[inline(never)]
+pub fn norm<T: Scalar>(x: &[T]) -> f64 {
+    let square = real_dot(x, x);
+    let smallest_exact = <T::Real as num_traits::Float>::min_positive_value().real_f64();
+    if square.is_nan() || (square.is_finite() && square * T::PRECISION > smallest_exact) {
+        return square.sqrt();
+    }
+    let sizes = parts(x).iter().map(|part| part.real_f64().abs());
+    let largest = sizes.clone().fold(0.0, f64::max);
+    if largest == 0.0 {
+        return 0.0;
+    }
+    largest
+        * sizes
+            .map(|size| (size / largest).powi(2))
+            .sum::<f64>()
+            .sqrt()
+}
+
+/// The same values as another scalar type.
+pub fn cast<T: Scalar, U: Scalar>(x: &[T]) -> Vec<U> {
+    x.iter().map(|&x| x.cast()).collect()
+}
+
+/// Refuses NaN and infinity, naming the first one's position in a row-major array of this shape.
+#[inline(never)]
+pub fn ensure_finite<T: Scalar>(name: &str, values: &[T], shape: &[usize]) -> Result<()> {
+    if real_dot(values, values).is_finite() {
+        return Ok(());
+    }
+    let Some(mut index) = values.iter().position(|value| !value.finite()) else {
+        return Ok(());
+    };
+    let mut position = vec![0; shape.len()];
+    for (coordinate, &size) in position.iter_mut().zip(shape).rev() {
+        (*coordinate, index) = (index % size, index / size);
+    }
+    let name = name.to_owned();
+    Err(Error::NonFinite { name, position })
+}

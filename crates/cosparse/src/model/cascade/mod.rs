@@ -1,0 +1,1 @@
+//! A cascade of trained analysis operators.

@@ -1,0 +1,3 @@
+//! Learned models, to and from bytes.
+
+pub mod cascade;

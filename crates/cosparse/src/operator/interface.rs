@@ -1,0 +1,113 @@
+//! The trait that every linear map implements.
+
+use crate::error::ensure;
+use crate::linalg::vector::{dot, norm, scale};
+use crate::linalg::{MatRef, Scalar, c64, random};
+use crate::{Error, Result};
+
+/// A linear map between arrays, which are stored flat in row-major order.
+///
+/// Four methods are required. The rest are capabilities, which let a decoder choose a faster or an
+/// exact algorithm.
+pub trait Operator<T: Scalar>: Send + Sync {
+    /// The shape of a signal.
+    fn input_shape(&self) -> &[usize];
+    /// The shape of its measurements.
+    fn output_shape(&self) -> &[usize];
+    /// `out = A x`. The slices have `cols()` and `rows()` entries.
+    fn apply(&self, x: &[T], out: &mut [T]) -> Result<()>;
+    /// `out = Aᴴ y`. The slices have `rows()` and `cols()` entries.
+    fn adjoint(&self, y: &[T], out: &mut [T]) -> Result<()>;
+
+    /// M, the number of measurements.
+    fn rows(&self) -> usize {
+        self.output_shape().iter().product()
+    }
+
+    /// N, the number of unknowns.
+    fn cols(&self) -> usize {
+        self.input_shape().iter().product()
+    }
+
+    /// Finds faults that would spoil a solve; decoders call it first.
+    ///
+    /// By default it tests on random vectors that `adjoint` matches `apply`.
+    fn check(&self) -> Result<()> {
+        check_adjoint(self)
+    }
+
+    /// The entries, if they are stored with contiguous columns or rows.
+    fn matrix(&self) -> Option<MatRef<'_, T>> {
+        None
+    }
+
+    /// The entries, if they are stored as a sparse matrix.
+    fn sparse_columns(&self) -> Option<SparseColumns<'_, T>> {
+        None
+    }
+
+    /// Whether `A Aᴴ = I`.
+    fn has_orthonormal_rows(&self) -> bool {
+        false
+    }
+
+    /// Whether `Aᴴ A = I`.
+    fn has_orthonormal_columns(&self) -> bool {
+        false
+    }
+
+    /// An upper bound on the largest singular value, if one is known.
+    fn norm_bound(&self) -> Option<f64> {
+        (self.has_orthonormal_rows() || self.has_orthonormal_columns()).then_some(1.0)
+    }
+
+    /// For a multiscale transform, the band of each output; band 0 is the coarsest.
+    fn bands(&self) -> Option<Vec<u32>> {
+        None
+    }
+}
+
+/// A matrix in compressed sparse column form, with each entry stored once.
+#[derive(Clone, Copy, Debug)]
+pub struct SparseColumns<'a, T> {
+    /// Column `j` occupies `starts[j]..starts[j + 1]` of the other two slices.
+    pub starts: &'a [usize],
+    /// The row of each entry.
+    pub rows: &'a [u32],
+    /// The value of each entry.
+    pub values: &'a [T],
+}
+
+impl<'a, T> SparseColumns<'a, T> {
+    /// The rows and values of column `j`.
+    pub fn column(&self, j: usize) -> (&'a [u32], &'a [T]) {
+        let range = self.starts[j]..self.starts[j + 1];
+        (&self.rows[range.clone()], &self.values[range])
+    }
+}
+
+/// Compares `⟨A u, v⟩` with `⟨u, Aᴴ v⟩`.
+fn check_adjoint<T: Scalar>(a: &(impl Operator<T> + ?Sized)) -> Result<()> {
+    let mut generator = random::generator(0);
+    let (mut image, mut back) = (vec![T::zero(); a.rows()], vec![T::zero(); a.cols()]);
+    for _ in 0..2 {
+        let u = random::gaussian::<T>(&mut generator, a.cols());
+        let v = random::gaussian::<T>(&mut generator, a.rows());
+        a.apply(&u, &mut image)?;
+        a.adjoint(&v, &mut back)?;
+        // Against a unit Gaussian vector, a product is about as large as the other factor's norm.
+        let typical = norm(&image) + norm(&back);
+        ensure!(typical.is_finite(), "the operator returned NaN or infinity");
+        if typical == 0.0 {
+            continue;
+        }
+        scale(&mut image, 1.0 / typical);
+        scale(&mut back, 1.0 / typical);
+        let mismatch = (dot(&image, &v) - dot(&u, &back)).cast::<c64>().norm();
+        // Loose enough for an operator that works in single precision inside.
+        if mismatch > 1e-4 {
+            return Err(Error::WrongAdjoint { mismatch });
+        }
+    }
+    Ok(())
+}

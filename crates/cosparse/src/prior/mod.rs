@@ -1,0 +1,1 @@
+//! Compressible priors: distributions, order statistics, decay fits and penalties.

@@ -1,0 +1,1 @@
+//! The main entry point: recovery with nothing to tune.

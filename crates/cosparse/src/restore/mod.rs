@@ -1,0 +1,1 @@
+//! Models as denoisers, and inverse problems on images and signals.

@@ -1,0 +1,1 @@
+//! Splitting algorithms for analysis penalties.

@@ -1,0 +1,3 @@
+"""_analysis."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""_compressibility."""
+
+__all__: list[str] = []

@@ -1,0 +1,13 @@
+from . import analysis as analysis
+from . import command as command
+from . import decoders as decoders
+from . import learn as learn
+from . import operators as operators
+from . import priors as priors
+from . import recover as recover
+from . import restore as restore
+
+VERSION: str
+
+def set_num_threads(count: int) -> None: ...
+def get_num_threads() -> int: ...

@@ -1,0 +1,3 @@
+"""_decoders."""
+
+__all__: list[str] = []

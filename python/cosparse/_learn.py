@@ -1,0 +1,3 @@
+"""_learn."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""_recover."""
+
+__all__: list[str] = []

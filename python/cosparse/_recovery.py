@@ -1,0 +1,118 @@
+"""What every decoder takes and returns."""
+
+import warnings
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from ._arrays import Array, DType, Shape, as_array, as_rows, contiguous, working_dtype
+from ._progress import ProgressArgument, as_callback
+from .operators import as_operator
+
+Status: TypeAlias = Literal["converged", "iteration_limit", "stalled", "infeasible", "cancelled"]
+Reports: TypeAlias = list[dict[str, Any]]
+
+_CAUSES = {
+    "iteration_limit": "it reached the iteration limit: raise max_iter or tol",
+    "stalled": "rounding errors prevent further progress: raise tol, or use double precision",
+    "infeasible": "no x satisfies the constraints",
+    "cancelled": "it was cancelled",
+}
+
+
+class ConvergenceWarning(UserWarning):
+    """A solve stopped before it met its tolerance."""
+
+
+@dataclass(frozen=True, eq=False)
+class Recovery:
+    """An estimate, with the report on how it was found.
+
+    For a batch, the arrays have one more axis, the last, and the numbers become arrays along it.
+    """
+
+    x: Array = field(repr=False)
+    """The estimate, in the operator's input shape."""
+    status: Status
+    """Why the solve stopped. For a batch, the first status that is not ``converged``."""
+    method: str
+    """The algorithm that the decoder chose."""
+    iterations: Any
+    """The steps that it took."""
+    objective: Any
+    """The value at ``x`` of what the decoder minimises."""
+    gap: Any
+    """The relative duality gap, or ``None`` where the problem has none."""
+    residual_norm: Any
+    """``|y - A x|_2``."""
+    dual: Array | None = field(default=None, repr=False)
+    """The dual point that certifies ``gap``, shaped like ``y``."""
+    noise_std: Any = None
+    """The noise's standard deviation, where it is learned."""
+    std: Array | None = field(default=None, repr=False)
+    """Each entry's error bar, where they are learned."""
+    statuses: tuple[Status, ...] = field(default=(), repr=False)
+    """The status of each problem of a batch."""
+
+    @property
+    def converged(self) -> bool:
+        """Whether the result, or every result of a batch, meets the tolerance."""
+        return self.status == "converged"
+
+
+class Problem:
+    """``A`` and ``y`` in one scalar type, as the core's decoders take them."""
+
+    def __init__(self, A: object, y: object, progress: ProgressArgument, *others: DType) -> None:
+        """``others`` are the types of further operands, such as a basis."""
+        self.operator = as_operator(A)
+        measured = as_array(y, "y")
+        self.dtype = working_dtype(self.operator._least_dtype, measured.dtype, *others)
+        self.native = self.operator._native(self.dtype)
+        shape, size = self.operator.output_shape, self.operator.shape[0]
+        rows, self.is_batch = as_rows(measured, shape, size, "y")
+        self.y = contiguous(rows, self.dtype)
+        self.callback = as_callback(progress)
+
+    def guesses(self, x0: object) -> Array | None:
+        """Return a starting point in each row, one for each right-hand side."""
+        if x0 is None:
+            return None
+        guess = as_array(x0, "x0")
+        if guess.dtype.kind == "c" and self.dtype.kind != "c":
+            raise TypeError("x0 is complex, but the problem is real")
+        rows, _ = as_rows(guess, self.operator.input_shape, self.operator.shape[1], "x0")
+        if len(rows) not in (1, len(self.y)):
+            raise ValueError(f"x0 holds {len(rows)} signals, but y holds {len(self.y)}")
+        return contiguous(np.broadcast_to(rows, (len(self.y), rows.shape[1])), self.dtype)
+
+    def finish(self, reports: Reports, stacklevel: int = 3) -> Recovery:
+        """Return the core's reports as one result, and warn once if it has not converged."""
+        fields = _stack(reports) if self.is_batch else reports[0]
+        batch: Shape = (len(reports),) if self.is_batch else ()
+        signal, measured = self.operator.input_shape, self.operator.output_shape
+        for name, shape in (("x", signal), ("std", signal), ("dual", measured)):
+            if fields[name] is not None:
+                fields[name] = fields[name].reshape(shape + batch)
+        recovery = Recovery(**fields)
+        if not recovery.converged:
+            message = f"the solve did not converge ({recovery.status}): {_CAUSES[recovery.status]}"
+            warnings.warn(message, ConvergenceWarning, stacklevel)
+        return recovery
+
+
+def _stack(reports: Reports) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for name in reports[0]:
+        values = [report[name] for report in reports]
+        if name == "status":
+            fields["statuses"] = tuple(values)
+            fields[name] = next((value for value in values if value != "converged"), "converged")
+        elif name == "method":
+            fields[name] = ", ".join(dict.fromkeys(values))
+        elif any(value is None for value in values):
+            fields[name] = None
+        else:
+            fields[name] = np.stack(values, axis=-1)
+    return fields

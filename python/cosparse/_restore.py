@@ -1,0 +1,3 @@
+"""_restore."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""priors."""
+
+__all__: list[str] = []
