@@ -5,7 +5,7 @@ use std::iter::Sum;
 use std::ops::Neg;
 
 use bytemuck::Pod;
-use faer::traits::ComplexField;
+use faer::traits::{ComplexField, RealField};
 use num_traits::{Float, FloatConst, NumAssign};
 use pulp::Simd;
 
@@ -38,7 +38,7 @@ pub trait Scalar:
     + Sync
 {
     /// The same as `Self::Real`; naming it here gives that type its bounds.
-    type Part: Real;
+    type Part: Real + RealField;
     /// The double-precision type of the same kind.
     type Wide: Scalar<Part = f64, Wide = Self::Wide>;
     /// Whether there is an imaginary part.
