@@ -1,4 +1,49 @@
-//! Arrays, images, audio and plots for cosparse.
+//! Arrays, tables, images, audio and plots for cosparse.
+//!
+//! The format follows the file's extension. Every error names its file, a header is checked against
+//! the size limits before anything is allocated, and a file is written whole or not at all.
+//!
+//! ```
+//! use cosparse_io::Array;
+//!
+//! let folder = tempfile::tempdir()?;
+//! let path = folder.path().join("ramp.mat");
+//! cosparse_io::write(&path, Array::new(&[2, 2], &[1.0, 2.0, 3.0, 4.0]))?;
+//! assert_eq!(cosparse_io::read(&path)?.entries::<f64>(), [1.0, 2.0, 3.0, 4.0]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod array;
+mod bart;
+mod conform;
+mod element;
+mod error;
+mod format;
+mod limits;
+mod matlab;
+mod matrix_market;
 pub mod mosaic;
+mod npy;
+mod npz;
+mod picture;
 pub mod plot;
+mod read;
+mod sparse;
+mod table;
+mod wav;
+mod whole;
+mod write;
+
+pub use array::{Array, Medium, Metadata};
+pub use element::Element;
+pub use error::Error;
+pub use format::{is_picture, is_readable, is_writable};
+pub use limits::shape_text;
+pub use picture::png::grey_png;
+pub use read::{
+    Matrix, read, read_bytes, read_incomplete, read_matrix, read_regression, split_variable,
+};
+pub use sparse::Triplets;
+pub use table::Table;
+pub use whole::{check_place, write_bytes};
+pub use write::{check_format, write, write_named_rows};

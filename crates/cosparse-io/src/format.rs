@@ -1,0 +1,73 @@
+//! The format of a file, which follows from its extension.
+
+use std::path::Path;
+
+use crate::error::{Result, fault};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Format {
+    Npy,
+    Npz,
+    Matlab,
+    MatrixMarket,
+    Bart,
+    /// Text, and what separates the cells when it is written.
+    Table(u8),
+    Png,
+    Jpeg,
+    Tiff,
+    Wav,
+}
+
+const EXTENSIONS: [(&str, Format); 16] = [
+    ("npy", Format::Npy),
+    ("npz", Format::Npz),
+    ("mat", Format::Matlab),
+    ("mtx", Format::MatrixMarket),
+    ("cfl", Format::Bart),
+    ("hdr", Format::Bart),
+    ("csv", Format::Table(b',')),
+    ("tsv", Format::Table(b'\t')),
+    ("txt", Format::Table(b' ')),
+    ("dat", Format::Table(b' ')),
+    ("png", Format::Png),
+    ("jpg", Format::Jpeg),
+    ("jpeg", Format::Jpeg),
+    ("tif", Format::Tiff),
+    ("tiff", Format::Tiff),
+    ("wav", Format::Wav),
+];
+
+impl Format {
+    pub fn of(path: &Path) -> Result<Self> {
+        let extension = path.extension().unwrap_or_default();
+        let known = EXTENSIONS
+            .iter()
+            .find(|(name, _)| extension.eq_ignore_ascii_case(name));
+        known.map(|&(_, format)| format).ok_or_else(|| {
+            let names = EXTENSIONS.map(|(name, _)| format!(".{name}"));
+            fault!(
+                "the format follows the extension, which must be one of {}",
+                names.join(" ")
+            )
+        })
+    }
+}
+
+/// Whether a file is named as an image that can be read.
+pub fn is_picture(path: &Path) -> bool {
+    matches!(
+        Format::of(path),
+        Ok(Format::Png | Format::Jpeg | Format::Tiff)
+    )
+}
+
+/// Whether a file is named as one that can be read. Of BART's pair, only the .cfl counts.
+pub fn is_readable(path: &Path) -> bool {
+    Format::of(path).is_ok() && path.extension().is_some_and(|extension| extension != "hdr")
+}
+
+/// Whether a file is named as one that can be written.
+pub fn is_writable(path: &Path) -> bool {
+    Format::of(path).is_ok_and(|format| format != Format::Jpeg)
+}

@@ -1,0 +1,64 @@
+//! Size limits, which are checked against a header before anything is allocated.
+
+use crate::error::{Fault, Result, fault, require};
+
+/// The most entries in one array.
+const MAX_ENTRIES: usize = 1 << 31;
+/// The most axes of one array.
+const MAX_AXES: usize = 32;
+/// The most rows or columns of a sparse matrix, and the most entries if it is to be made dense.
+pub(crate) const MAX_SPARSE_SIDE: usize = 1 << 27;
+/// The largest text file.
+pub(crate) const MAX_TEXT_BYTES: u64 = 1 << 32;
+/// More than deflate, LZW, PackBits or JPEG can expand one byte to.
+const MAX_EXPANSION: u64 = 4096;
+
+/// A shape as users write it, such as `256×256`.
+pub fn shape_text(shape: &[usize]) -> String {
+    let sides: Vec<_> = shape.iter().map(usize::to_string).collect();
+    if sides.is_empty() {
+        "1".into()
+    } else {
+        sides.join("×")
+    }
+}
+
+/// The number of entries in a shape that is within the limits.
+pub(crate) fn entries(shape: &[usize]) -> Result<usize> {
+    require!(
+        shape.len() <= MAX_AXES,
+        "the array has more than {MAX_AXES} axes"
+    );
+    let count = shape
+        .iter()
+        .fold(1, |count: usize, &side| count.saturating_mul(side));
+    require!(
+        count <= MAX_ENTRIES,
+        "a {} array is past the limit of {MAX_ENTRIES} entries",
+        shape_text(shape)
+    );
+    Ok(count)
+}
+
+/// The most bytes that can come out of compressed data.
+pub(crate) fn expanded(compressed_bytes: u64) -> u64 {
+    compressed_bytes.saturating_mul(MAX_EXPANSION)
+}
+
+/// Refuses a header that claims more bytes than the file can deliver.
+pub(crate) fn check_claim(claimed: usize, available: u64) -> Result<()> {
+    if claimed as u64 > available {
+        Err(Fault::truncated())
+    } else {
+        Ok(())
+    }
+}
+
+/// An empty vector with room for `count` items; running out of memory is an error, not an abort.
+pub(crate) fn reserve<T>(count: usize) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    items
+        .try_reserve_exact(count)
+        .map_err(|_| fault!("not enough memory for {count} entries"))?;
+    Ok(items)
+}

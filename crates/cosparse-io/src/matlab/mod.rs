@@ -1,0 +1,48 @@
+//! MATLAB's .mat files, versions 4 to 7, after MathWorks' "MAT-File Format".
+//!
+//! The crates for this format cannot serve: they skip sparse matrices or refuse 32-bit integers,
+//! inflate every variable without a limit, and panic or print on bad input.
+
+mod level4;
+mod level5;
+
+use std::io::{Read, Seek};
+
+pub(crate) use level5::write;
+
+use crate::array::{Array, Values};
+use crate::element::Element;
+use crate::error::{Result, require};
+use crate::read::{Matrix, Source};
+
+pub(crate) fn read(mut source: Source, length: u64, variable: Option<&str>) -> Result<Matrix> {
+    let mut start = Vec::new();
+    (&mut source)
+        .take(level5::HEADER_BYTES)
+        .read_to_end(&mut start)?;
+    require!(
+        !start.starts_with(b"MATLAB 7.3") && !start.starts_with(b"\x89HDF"),
+        "version 7.3 files are HDF5, which is not supported: resave in MATLAB with \
+         save('name.mat', '-v7')"
+    );
+    // Only version 4 has a zero among its first four bytes.
+    if start.iter().take(4).any(|&byte| byte == 0) {
+        source.rewind()?;
+        level4::read(source, length, variable)
+    } else {
+        level5::read(source, &start, length, variable)
+    }
+}
+
+/// Joins parts that are stored apart, perhaps in narrower types than their class.
+fn join(shape: Vec<usize>, class: Element, real: Values, imaginary: Option<Values>) -> Array {
+    let values = match &imaginary {
+        Some(imaginary) => Values::of(class.fits_single(), 2 * real.len(), |i| {
+            [&real, imaginary][i % 2].get(i / 2)
+        }),
+        None => real,
+    };
+    let mut array = Array::from_values(shape, class, values, imaginary.is_some());
+    array.convert(class.fits_single(), array.complex);
+    array
+}

@@ -1,0 +1,153 @@
+//! NumPy's .npz: named arrays, or one of SciPy's sparse matrices.
+
+use std::io::{Read, Write};
+
+use zip::read::ZipFile;
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
+
+use crate::array::Array;
+use crate::error::{Fault, Result, fault, require};
+use crate::read::{Matrix, Source, choose_variable};
+use crate::sparse::{Triplets, expand_pointers, indices};
+use crate::whole::Sink;
+use crate::write::VARIABLE;
+use crate::{limits, npy};
+
+struct Archive {
+    zip: ZipArchive<Source>,
+    length: u64,
+}
+
+pub(crate) fn read(source: Source, length: u64, variable: Option<&str>) -> Result<Matrix> {
+    let mut archive = Archive {
+        zip: ZipArchive::new(source).map_err(corrupt)?,
+        length,
+    };
+    let members = archive.zip.file_names().filter_map(|name| name.ok());
+    let names: Vec<_> = members
+        .filter_map(|n| n.strip_suffix(".npy").map(String::from))
+        .collect();
+    let has = |name: &str| names.iter().any(|other| other == name);
+    if variable.is_none() && has("format") && has("shape") && has("data") {
+        return archive.sparse().map(Matrix::Sparse);
+    }
+    archive.matrix(&names[choose_variable(&names, variable)?])
+}
+
+impl Archive {
+    fn member(&mut self, name: &str) -> Result<ZipFile<'_, Source>> {
+        self.zip.by_name(&format!("{name}.npy")).map_err(corrupt)
+    }
+
+    fn matrix(&mut self, name: &str) -> Result<Matrix> {
+        let most = limits::expanded(self.length);
+        let mut member = self.member(name)?;
+        let available = member.size().min(most);
+        let matrix = npy::read(&mut member, available)?;
+        // The checksum is verified at the end of the member.
+        require!(
+            member.read(&mut [0])? == 0,
+            "{name} has more data than its header says"
+        );
+        Ok(matrix)
+    }
+
+    fn array(&mut self, name: &str) -> Result<Array> {
+        self.matrix(name)?.into_array()
+    }
+
+    fn indices(&mut self, name: &str) -> Result<Vec<usize>> {
+        Ok(indices(self.array(name)?.values.iter()))
+    }
+
+    fn sparse(&mut self) -> Result<Triplets> {
+        let (shape, values) = (self.indices("shape")?, self.array("data")?);
+        let shape: [usize; 2] = shape
+            .try_into()
+            .map_err(|_| fault!("the sparse array does not have two axes"))?;
+        let (rows, columns) = match self.sparse_format()?.as_str() {
+            "coo" => (self.indices("row")?, self.indices("col")?),
+            "csr" => (self.lines(values.size())?, self.indices("indices")?),
+            "csc" => (self.indices("indices")?, self.lines(values.size())?),
+            "bsr" => self.block_positions(values.shape())?,
+            "dia" => return self.diagonals(shape, &values),
+            other => return Err(fault!("the sparse format {other:?} is not one of SciPy's")),
+        };
+        Triplets::new(shape, rows, columns, values)
+    }
+
+    /// SciPy's name for the layout, stored as bytes or as UTF-32.
+    fn sparse_format(&mut self) -> Result<String> {
+        let (mut member, mut name) = (self.member("format")?, Vec::new());
+        npy::read_header(&mut member)?;
+        member.take(64).read_to_end(&mut name)?;
+        Ok(name
+            .into_iter()
+            .filter(|&byte| byte != 0)
+            .map(char::from)
+            .collect())
+    }
+
+    fn lines(&mut self, count: usize) -> Result<Vec<usize>> {
+        expand_pointers(&self.indices("indptr")?, count)
+    }
+
+    fn block_positions(&mut self, shape: &[usize]) -> Result<(Vec<usize>, Vec<usize>)> {
+        let &[blocks, height, width] = shape else {
+            return Err(fault!("the sparse matrix's blocks do not have two axes"));
+        };
+        let corners = self
+            .lines(blocks)?
+            .into_iter()
+            .zip(self.indices("indices")?);
+        let positions = corners.flat_map(|(row, column)| {
+            let left = column.saturating_mul(width);
+            (0..height * width)
+                .map(move |i| (row * height + i / width, left.saturating_add(i % width)))
+        });
+        Ok(positions.unzip())
+    }
+
+    /// Entry `j` of diagonal `k` lies in column `j`; those that fall outside the matrix are padding.
+    fn diagonals(&mut self, shape: [usize; 2], stored: &Array) -> Result<Triplets> {
+        let offsets = self.array("offsets")?;
+        let length = stored.shape().last().copied().unwrap_or(0);
+        require!(
+            offsets.size() * length == stored.size(),
+            "the diagonals do not match their offsets"
+        );
+        let (mut rows, mut columns, mut kept) = (vec![], vec![], vec![]);
+        for (diagonal, offset) in offsets.values.iter().enumerate() {
+            for column in 0..length.min(shape[1]) {
+                let row = column as f64 - offset;
+                if (0.0..shape[0] as f64).contains(&row) {
+                    rows.push(row as usize);
+                    columns.push(column);
+                    kept.push(diagonal * length + column);
+                }
+            }
+        }
+        let (parts, all) = (stored.parts(), &stored.values);
+        let values = all.like(kept.len() * parts, |i| {
+            all.get(kept[i / parts] * parts + i % parts)
+        });
+        let element = stored.metadata.element;
+        let values = Array::from_values(vec![kept.len()], element, values, stored.complex);
+        Triplets::new(shape, rows, columns, values)
+    }
+}
+
+pub(crate) fn write(array: &Array, sink: &mut Sink) -> Result<()> {
+    let mut zip = ZipWriter::new(sink);
+    let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
+    let name = format!("{VARIABLE}.npy");
+    zip.start_file(name, options.large_file(true))
+        .map_err(std::io::Error::from)?;
+    npy::write(array, &mut zip)?;
+    Ok(zip.finish().map_err(std::io::Error::from)?.flush()?)
+}
+
+fn corrupt(error: zip::result::ZipError) -> Fault {
+    Fault::corrupt(".npz", error)
+}

@@ -1,0 +1,117 @@
+//! PNG: any depth, with palettes expanded.
+
+use std::io::Write;
+
+use png::{BitDepth, ColorType, Decoder, Encoder, Info, PixelDimensions, Transformations, Unit};
+
+use super::{Layout, is_grey, picture};
+use crate::array::Array;
+use crate::element::{ByteOrder, Element};
+use crate::error::{Fault, Result, fault};
+use crate::limits;
+use crate::read::Source;
+
+pub(crate) fn read(source: Source, length: u64) -> Result<Array> {
+    let corrupt = |error| Fault::corrupt("PNG", error);
+    let mut decoder = Decoder::new(source);
+    decoder.set_transformations(Transformations::EXPAND);
+    decoder.set_ignore_text_chunk(true);
+    let header = decoder.read_header_info().map_err(corrupt)?;
+    let shape = vec![header.height as usize, header.width as usize];
+    let pixels = limits::entries(&shape)?;
+    limits::check_claim(
+        pixels * header.bits_per_pixel() / 8,
+        limits::expanded(length),
+    )?;
+
+    let mut reader = decoder.read_info().map_err(corrupt)?;
+    let (colour, depth) = reader.output_color_type();
+    let element = Element::Unsigned(if depth == BitDepth::Sixteen { 2 } else { 1 });
+    let mut channels = colour.samples();
+    let mut bytes = vec![0; limits::entries(&[shape[0], shape[1], channels])? * element.bytes()];
+    reader.next_frame(&mut bytes).map_err(corrupt)?;
+
+    let info = reader.info();
+    let palette = info
+        .palette
+        .as_deref()
+        .filter(|_| info.color_type == ColorType::Indexed);
+    let is_grey = palette.is_some_and(|colours| is_grey(colours.as_chunks().0.iter().copied()));
+    if is_grey {
+        // From blue on: the grey level, and the opacity if there is one.
+        bytes = bytes
+            .chunks_exact(channels)
+            .flat_map(|pixel| &pixel[2..])
+            .copied()
+            .collect();
+        channels -= 2;
+    }
+    let mut array = picture(
+        shape,
+        channels,
+        element,
+        element.decode(&bytes, ByteOrder::Big)?,
+    );
+    array.metadata.alpha = channels % 2 == 0;
+    array.metadata.colour_profile = info
+        .icc_profile
+        .as_deref()
+        .filter(|_| !is_grey)
+        .map(Vec::from);
+    array.metadata.pixels_per_metre = (info.pixel_dims.filter(|size| size.unit == Unit::Meter))
+        .map(|size| [size.xppu.into(), size.yppu.into()]);
+    Ok(array)
+}
+
+pub(crate) fn write(array: &Array, layout: &Layout, sink: &mut dyn Write) -> Result<()> {
+    let metadata = &array.metadata;
+    let mut info = Info::with_size(layout.width as u32, layout.height as u32);
+    let colours = [
+        ColorType::Grayscale,
+        ColorType::GrayscaleAlpha,
+        ColorType::Rgb,
+        ColorType::Rgba,
+    ];
+    info.color_type = colours[layout.channels - 1];
+    info.bit_depth = if metadata.element.bytes() == 2 {
+        BitDepth::Sixteen
+    } else {
+        BitDepth::Eight
+    };
+    info.icc_profile = metadata.colour_profile.as_deref().map(Into::into);
+    info.pixel_dims = metadata.pixels_per_metre.map(|[x, y]| PixelDimensions {
+        xppu: x.round() as u32,
+        yppu: y.round() as u32,
+        unit: Unit::Meter,
+    });
+    let mut bytes = Vec::with_capacity(array.size() * metadata.element.bytes());
+    metadata
+        .element
+        .write(&array.values, ByteOrder::Big, &mut bytes)?;
+    encode(info, &bytes, sink).map_err(|error| fault!("{error}"))
+}
+
+/// The bytes of a PNG file that shows rows of 8-bit grey levels.
+///
+/// # Panics
+/// Unless there are `width * height` levels, and at least one.
+pub fn grey_png(width: usize, height: usize, levels: &[u8]) -> Vec<u8> {
+    let mut file = Vec::new();
+    encode(
+        Info::with_size(width as u32, height as u32),
+        levels,
+        &mut file,
+    )
+    .expect("the levels fill the picture");
+    file
+}
+
+fn encode(
+    info: Info,
+    bytes: &[u8],
+    sink: &mut dyn Write,
+) -> std::result::Result<(), png::EncodingError> {
+    let mut writer = Encoder::with_info(sink, info)?.write_header()?;
+    writer.write_image_data(bytes)?;
+    writer.finish()
+}

@@ -1,0 +1,166 @@
+//! Finding a table's separator, its header and its first row of data.
+
+use super::cell::{is_data, number};
+use super::rows::Rows;
+use crate::error::{Result, fault, require};
+
+/// In order of preference. The comma is last, since it may be a decimal mark beside any other.
+const SEPARATORS: [u8; 5] = *b"\t;| ,";
+/// The separator is chosen on this many rows of data.
+const SAMPLE: usize = 32;
+
+pub(super) struct Layout {
+    pub separator: u8,
+    /// The cells in a row, with its label.
+    pub width: usize,
+    /// 1 if each row starts with a label, as pandas and R write them; else 0.
+    pub label_columns: usize,
+    pub names: Option<Vec<String>>,
+    /// The offset of the first row of data.
+    pub start: usize,
+}
+
+impl Layout {
+    pub fn of(text: &str, known_name: Option<&str>) -> Result<Self> {
+        let mut best = (Sample::default(), SEPARATORS[0]);
+        for separator in SEPARATORS {
+            let sample = Sample::of(text, separator);
+            if sample.numbers > best.0.numbers {
+                best = (sample, separator);
+            }
+        }
+        let (Sample { width, .. }, separator) = best;
+        let layout = Self::with(text, separator, width, known_name)?;
+        if separator == b','
+            && width == 2
+            && layout.names.is_none()
+            && has_decimal_commas(text, layout.start)?
+        {
+            return Self::with(text, b';', 1, known_name);
+        }
+        Ok(layout)
+    }
+
+    /// Titles and comments are skipped. The header is the first of the full rows of text that are
+    /// just above the data, so that a row of units may follow it.
+    fn with(text: &str, separator: u8, width: usize, known_name: Option<&str>) -> Result<Self> {
+        // A number may be a column's position, and may be in the data too.
+        let known_name = known_name.filter(|name| number(name).is_none());
+        let (mut header, mut is_named, mut may_continue) = (None::<Vec<String>>, false, false);
+        let mut rows = Rows::new(text, separator);
+        let start = loop {
+            let row = rows
+                .next_row()
+                .ok_or_else(|| fault!("the table has no row of numbers"))?;
+            let mut cells: Vec<_> = row.cells().take(row.width()).collect();
+            let has_name = !is_named && cells.iter().any(|&cell| Some(cell) == known_name);
+            let is_full = cells.len() == width;
+            let holds_data =
+                is_data(cells[0]) || (is_full && cells.iter().any(|cell| is_data(cell)));
+            if holds_data && !(has_name || row.is_comment() || is_default_header(&cells)) {
+                break row.offset;
+            }
+            if row.is_comment() && !has_name {
+                cells[0] = cells[0].trim_start_matches('#').trim_start();
+                cells.retain(|cell| !cell.is_empty());
+            }
+            let is_header = cells.len() == width && (has_name || !holds_data || !row.is_comment());
+            require!(
+                is_header || !has_name || separator == b' ' || cells.len() == 1,
+                "line {}: the header has {} cells, but the rows have {width}",
+                row.line(),
+                cells.len()
+            );
+            let has_name = is_header && cells.iter().any(|&cell| Some(cell) == known_name);
+            if is_header && !is_named && (has_name || !may_continue) {
+                (header, is_named) = (
+                    Some(cells.into_iter().map(String::from).collect()),
+                    has_name,
+                );
+            }
+            may_continue = is_header && width > 1 && !row.is_comment();
+        };
+        let label_columns = usize::from(header.as_ref().is_some_and(|names| names[0].is_empty()));
+        let names = header.map(|names| names[label_columns..].to_vec());
+        Ok(Self {
+            separator,
+            width,
+            label_columns,
+            names,
+            start,
+        })
+    }
+}
+
+/// What pandas writes above unnamed columns: nothing, 0, 1, 2 and so on.
+fn is_default_header(cells: &[&str]) -> bool {
+    cells[0].is_empty()
+        && cells[1..]
+            .iter()
+            .enumerate()
+            .all(|(i, cell)| *cell == i.to_string())
+}
+
+/// The typical row of data, when the text is split at one separator.
+#[derive(Default)]
+struct Sample {
+    numbers: usize,
+    width: usize,
+}
+
+impl Sample {
+    fn of(text: &str, separator: u8) -> Self {
+        let (mut rows, mut seen) = (Rows::new(text, separator), Vec::new());
+        // Rows without numbers count only toward a far larger allowance, as titles.
+        for _ in 0..SAMPLE * SAMPLE {
+            let Some(row) = rows.next_row().filter(|_| seen.len() < SAMPLE) else {
+                break;
+            };
+            let numbers = row.cells().filter_map(number).count();
+            if !row.is_comment() && (numbers > 0 || !seen.is_empty()) {
+                seen.push((numbers, row.width()));
+            }
+        }
+        let count = |width| seen.iter().filter(|row| row.1 == width).count();
+        // Among widths that are equally common, the first.
+        let width = seen
+            .iter()
+            .rev()
+            .map(|row| row.1)
+            .max_by_key(|&width| count(width));
+        seen.sort_unstable();
+        Self {
+            numbers: seen.get(seen.len() / 2).map_or(0, |row| row.0),
+            width: width.unwrap_or(1),
+        }
+    }
+}
+
+/// Whether rows such as `1,5` are one column with decimal commas, rather than two of integers.
+fn has_decimal_commas(text: &str, start: usize) -> Result<bool> {
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let (mut is_decimal, mut is_ragged, mut example) = (false, false, "");
+    for line in text[start..]
+        .split(['\r', '\n'])
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+    {
+        let Some((whole, fraction)) = line.split_once(',') else {
+            is_ragged = true;
+            continue;
+        };
+        let digits = fraction.split(['e', 'E']).next().unwrap_or_default();
+        if !is_digits(whole.trim_start_matches(['-', '−'])) || !is_digits(digits) {
+            return Ok(false);
+        }
+        // No program writes an integer as -0 or as 05.
+        is_decimal |= whole == "-0" || (digits.len() > 1 && digits.starts_with('0'));
+        example = if example.is_empty() { line } else { example };
+    }
+    require!(
+        is_decimal || is_ragged,
+        "\"{example}\" may be one number with a decimal comma, or two integers: use decimal \
+         points, or add a header that names both columns"
+    );
+    Ok(is_decimal)
+}
