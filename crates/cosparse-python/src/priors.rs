@@ -1,7 +1,304 @@
-//! Bindings: priors.
+//! Bindings: priors and their decay.
 
+use cosparse::linalg::parallel;
+use cosparse::prior::{self, Band, Decay, Family, MultivariateLomax, Prior, Threshold};
+use numpy::{PyArray1, PyUntypedArray};
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+use crate::convert::{Buffer, raise};
+use crate::watch::watched;
+
+type Array<'py> = Bound<'py, PyUntypedArray>;
+type Values<'py> = PyResult<Bound<'py, PyArray1<f64>>>;
+type Object<'py> = Bound<'py, PyAny>;
+
+/// The Rust value of a `cosparse.priors.Prior`.
+pub fn prior_from_py(prior: &Object<'_>) -> PyResult<Prior> {
+    expect_class(prior, "Prior", "a scalar prior from cosparse.priors")?;
+    let (name, q, scale, s): (String, f64, f64, Option<f64>) =
+        prior.call_method0("_parts")?.extract()?;
+    Family::from_name(&name, s)
+        .and_then(|family| Prior::new(family, q, scale))
+        .map_err(raise)
+}
+
+/// The `cosparse.priors.Prior` of a Rust value.
+pub fn prior_to_py(py: Python<'_>, prior: Prior) -> PyResult<Object<'_>> {
+    let family = prior.family();
+    let s = if let Family::ScaleMixture { s } = family {
+        Some(s)
+    } else {
+        None
+    };
+    let parts = (family.name(), prior.q(), prior.scale(), s);
+    py.import("cosparse.priors")?
+        .call_method1("_from_parts", parts)
+}
+
+/// The Rust value of a `cosparse.priors.MultivariateLomax`.
+pub fn lomax_from_py(prior: &Object<'_>) -> PyResult<MultivariateLomax> {
+    expect_class(
+        prior,
+        "MultivariateLomax",
+        "a cosparse.priors.MultivariateLomax",
+    )?;
+    let (q, scale) = (prior.getattr("q")?.extract()?, prior.getattr("scale")?);
+    let lomax = match scale.cast::<PyUntypedArray>() {
+        Ok(scales) => MultivariateLomax::with_scales(q, Buffer::new(scales)?.as_ref().to_vec()),
+        Err(_) => MultivariateLomax::new(q, scale.extract()?),
+    };
+    lomax.map_err(raise)
+}
+
+fn lomax_to_py(py: Python<'_>, prior: cosparse::Result<MultivariateLomax>) -> PyResult<Object<'_>> {
+    let prior = prior.map_err(raise)?;
+    let class = py.import("cosparse.priors")?.getattr("MultivariateLomax")?;
+    match prior.dimension() {
+        Some(n) => class.call1((
+            prior.q(),
+            PyArray1::from_iter(py, (0..n).map(|i| prior.scale(i))),
+        )),
+        None => class.call1((prior.q(), prior.scale(0))),
+    }
+}
+
+fn expect_class(prior: &Object<'_>, class: &str, wanted: &str) -> PyResult<()> {
+    if prior.is_instance(&prior.py().import("cosparse.priors")?.getattr(class)?)? {
+        return Ok(());
+    }
+    let found = prior.get_type().name()?;
+    Err(PyTypeError::new_err(format!(
+        "prior must be {wanted}, not {found}"
+    )))
+}
+
+/// Fills `out` with `value(0), value(1), …`, on all threads, and stops for Ctrl-C.
+fn tabulate<const K: usize>(
+    py: Python<'_>,
+    count: usize,
+    value: &(dyn Fn(usize) -> [f64; K] + Sync),
+) -> PyResult<Vec<f64>> {
+    const BLOCK: usize = 1024;
+    let mut out = vec![[0.0; K]; count];
+    watched(py, None, |monitor| {
+        let blocks = out.chunks_mut(BLOCK).enumerate();
+        let limit = blocks.len();
+        parallel::for_each(50 * count, blocks, |(iteration, block)| {
+            if monitor.proceed(cosparse::Progress {
+                iteration,
+                limit,
+                error: None,
+            }) {
+                (iteration * BLOCK..)
+                    .zip(block)
+                    .for_each(|(i, slot)| *slot = value(i));
+            }
+        });
+        Ok(())
+    })?;
+    Ok(out.into_flattened())
+}
+
+#[pyfunction]
+fn check(prior: &Object<'_>) -> PyResult<()> {
+    prior_from_py(prior).map(drop)
+}
+
+#[pyfunction]
+fn evaluate<'py>(prior: &Object<'py>, function: &str, x: &Array<'py>) -> Values<'py> {
+    let function: fn(&Prior, f64) -> f64 = match function {
+        "pdf" => Prior::pdf,
+        "logpdf" => Prior::ln_pdf,
+        "cdf" => Prior::cdf,
+        "magnitude_cdf" => Prior::magnitude_cdf,
+        "magnitude_sf" => Prior::magnitude_sf,
+        "magnitude_quantile" => Prior::magnitude_quantile,
+        "magnitude_isf" => Prior::magnitude_isf,
+        other => return Err(PyValueError::new_err(format!("no function {other}"))),
+    };
+    let (py, prior, x) = (prior.py(), prior_from_py(prior)?, Buffer::<f64>::new(x)?);
+    let x = x.as_ref();
+    Ok(PyArray1::from_vec(
+        py,
+        tabulate(py, x.len(), &|i| [function(&prior, x[i])])?,
+    ))
+}
+
+#[pyfunction]
+fn sample<'py>(prior: &Object<'py>, n: usize, seed: u64) -> Values<'py> {
+    let (py, prior) = (prior.py(), prior_from_py(prior)?);
+    Ok(PyArray1::from_vec(
+        py,
+        watched(py, None, |_| prior.sample(n, seed))?,
+    ))
+}
+
+#[pyfunction]
+fn order_statistics<'py>(prior: &Object<'py>, n: usize, ranks: &Array<'py>) -> Values<'py> {
+    let (py, prior, ranks) = (
+        prior.py(),
+        prior_from_py(prior)?,
+        Buffer::<usize>::new(ranks)?,
+    );
+    let ranks = ranks.as_ref();
+    Ok(PyArray1::from_vec(
+        py,
+        tabulate(py, ranks.len(), &|i| [prior.order_statistic(ranks[i], n)])?,
+    ))
+}
+
+/// The lower and upper ends for each rank in turn.
+#[pyfunction]
+fn band<'py>(
+    prior: &Object<'py>,
+    n: usize,
+    ranks: &Array<'py>,
+    level: f64,
+    exact: bool,
+) -> Values<'py> {
+    let (py, prior, ranks) = (
+        prior.py(),
+        prior_from_py(prior)?,
+        Buffer::<usize>::new(ranks)?,
+    );
+    let (ranks, band) = (
+        ranks.as_ref(),
+        if exact { Band::Exact } else { Band::Normal },
+    );
+    let ends = tabulate(py, ranks.len(), &|i| {
+        prior.order_statistic_band(ranks[i], n, level, band)
+    })?;
+    Ok(PyArray1::from_vec(py, ends))
+}
+
+#[pyfunction]
+fn decay(prior: &Object<'_>, n: usize) -> PyResult<(f64, f64)> {
+    let decay = prior_from_py(prior)?.decay(n).map_err(raise)?;
+    Ok((decay.p, decay.radius))
+}
+
+#[pyfunction]
+fn fit<'py>(
+    name: &str,
+    s: Option<f64>,
+    x: &Array<'py>,
+    by_likelihood: bool,
+) -> PyResult<Object<'py>> {
+    let values = Buffer::<f64>::new(x)?;
+    let values = values.as_ref();
+    let fitted = watched(x.py(), None, |_| match (name, s, by_likelihood) {
+        ("scale-mixture", None, true) => Prior::fit_scale_mixture(values),
+        ("scale-mixture", None, false) => Prior::fit_scale_mixture_order_statistics(values),
+        (_, _, true) => Prior::fit(Family::from_name(name, s)?, values),
+        (_, _, false) => Prior::fit_order_statistics(Family::from_name(name, s)?, values),
+    })?;
+    prior_to_py(x.py(), fitted)
+}
+
+#[pyfunction]
+fn fit_decay(
+    x: &Array<'_>,
+    terms: Option<usize>,
+    width: Option<f64>,
+    tail_probability: Option<f64>,
+    seed: u64,
+) -> PyResult<(f64, f64)> {
+    let values = Buffer::<f64>::new(x)?;
+    let threshold = width
+        .map(Threshold::Log)
+        .or(tail_probability.map(Threshold::TailProbability));
+    let fit = || Decay::fit(values.as_ref(), terms, threshold.unwrap_or_default(), seed);
+    let decay = watched(x.py(), None, |_| fit())?;
+    Ok((decay.p, decay.radius))
+}
+
+#[pyfunction]
+fn decay_at<'py>(p: f64, radius: f64, ranks: &Array<'py>) -> Values<'py> {
+    let (decay, values) = (Decay { p, radius }, Buffer::<f64>::new(ranks)?);
+    Ok(PyArray1::from_iter(
+        ranks.py(),
+        values.as_ref().iter().map(|&rank| decay.at(rank)),
+    ))
+}
+
+#[pyfunction]
+fn best_term_error(p: f64, radius: f64, terms: usize, r: f64) -> PyResult<f64> {
+    Decay { p, radius }.best_term_error(terms, r).map_err(raise)
+}
+
+#[pyfunction]
+fn terms_for_share(p: f64, radius: f64, share: f64) -> PyResult<usize> {
+    Decay { p, radius }.terms_for_share(share).map_err(raise)
+}
+
+#[pyfunction]
+fn resolvable_terms(m: usize, n: usize) -> usize {
+    prior::resolvable_terms(m, n)
+}
+
+#[pyfunction]
+fn generalized_gaussian_shape(p: f64, n: usize) -> PyResult<f64> {
+    prior::generalized_gaussian_shape(p, n).map_err(raise)
+}
+
+#[pyfunction]
+fn check_lomax(prior: &Object<'_>) -> PyResult<()> {
+    lomax_from_py(prior).map(drop)
+}
+
+/// The log-density of each run of `n` entries.
+#[pyfunction]
+fn lomax_logpdf<'py>(prior: &Object<'py>, x: &Array<'py>, n: usize) -> Values<'py> {
+    let (py, prior, x) = (prior.py(), lomax_from_py(prior)?, Buffer::<f64>::new(x)?);
+    let values = watched(py, None, |_| {
+        x.as_ref().chunks(n).map(|x| prior.ln_pdf(x)).collect()
+    })?;
+    Ok(PyArray1::from_vec(py, values))
+}
+
+#[pyfunction]
+fn lomax_sample<'py>(prior: &Object<'py>, n: usize, draws: usize, seed: u64) -> Values<'py> {
+    let (py, prior) = (prior.py(), lomax_from_py(prior)?);
+    Ok(PyArray1::from_vec(
+        py,
+        watched(py, None, |_| prior.sample(n, draws, seed))?,
+    ))
+}
+
+#[pyfunction]
+fn lomax_marginal<'py>(prior: &Object<'py>, index: usize) -> PyResult<Object<'py>> {
+    prior_to_py(
+        prior.py(),
+        lomax_from_py(prior)?.marginal(index).map_err(raise)?,
+    )
+}
+
+#[pyfunction]
+fn lomax_joint_marginal<'py>(prior: &Object<'py>, indices: Vec<usize>) -> PyResult<Object<'py>> {
+    lomax_to_py(prior.py(), lomax_from_py(prior)?.joint_marginal(&indices))
+}
+
+#[pyfunction]
+fn lomax_conditional<'py>(
+    prior: &Object<'py>,
+    indices: Vec<usize>,
+    values: &Array<'py>,
+) -> PyResult<Object<'py>> {
+    let values = Buffer::<f64>::new(values)?;
+    lomax_to_py(
+        prior.py(),
+        lomax_from_py(prior)?.conditional(&indices, values.as_ref()),
+    )
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    macro_rules! add {
+        ($($function:ident)+) => { $(module.add_function(wrap_pyfunction!($function, module)?)?;)+ };
+    }
+    add! { check evaluate sample order_statistics band decay fit generalized_gaussian_shape }
+    add! { fit_decay decay_at best_term_error terms_for_share resolvable_terms }
+    add! { check_lomax lomax_logpdf lomax_sample }
+    add! { lomax_marginal lomax_joint_marginal lomax_conditional }
+    module.add("MOST_DRAWS", prior::MOST_DRAWS)
 }

@@ -1,3 +1,0 @@
-"""priors."""
-
-__all__: list[str] = []

@@ -1,0 +1,39 @@
+"""Arguments that the priors share."""
+
+import numbers
+
+import numpy as np
+
+from .._arrays import Array, as_array, as_real_array, contiguous
+
+
+def as_number(value: object, name: str) -> float:
+    """Return one real number."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a real number, not {type(value).__name__}")
+    return float(value)
+
+
+def as_points(value: object, name: str) -> tuple[Array, tuple[int, ...]]:
+    """Return the flat arguments of a function, and their shape. Infinity is allowed."""
+    array = as_array(value, name)
+    _refuse(np.isnan(array), f"{name} holds NaN")
+    return as_real_array(array, name).ravel(), array.shape
+
+
+def as_magnitudes(x: object) -> Array:
+    """Return flat real data with the magnitudes of ``x``."""
+    array = as_array(x, "x")
+    if array.ndim > 1:  # The core would report a position in the flattened data.
+        _refuse(~np.isfinite(array), "x holds NaN or infinity")
+    if array.dtype.kind == "c":
+        array = np.abs(array.astype(np.complex128, copy=False))
+    return contiguous(array, np.float64).ravel()
+
+
+def _refuse(faulty: Array, fault: str) -> None:
+    if faulty.any():
+        position = np.unravel_index(faulty.argmax(), faulty.shape)
+        raise ValueError(f"{fault} at index {[int(i) for i in position]}")
