@@ -1,0 +1,33 @@
+//! `cosparse completions`.
+
+use std::io::Write;
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use crate::Arguments;
+use crate::failure::Result;
+
+/// Print a script with which a shell completes this command
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  cosparse completions bash > ~/.local/share/bash-completion/completions/cosparse")]
+pub struct Completions {
+    /// The shell
+    shell: Shell,
+}
+
+impl Completions {
+    pub fn run(&self) -> Result<()> {
+        // The generator panics if a pipe closes under it.
+        let mut script = Vec::new();
+        clap_complete::generate(
+            self.shell,
+            &mut Arguments::command(),
+            "cosparse",
+            &mut script,
+        );
+        _ = std::io::stdout().write_all(&script);
+        Ok(())
+    }
+}

@@ -1,0 +1,64 @@
+//! Bad input, in words for the user.
+
+use std::path::Path;
+
+/// Why a command did nothing.
+#[derive(Debug)]
+pub struct Failure {
+    pub message: String,
+    names_file: bool,
+}
+
+pub type Result<T> = std::result::Result<T, Failure>;
+
+impl Failure {
+    pub fn new(message: String) -> Self {
+        Self {
+            message,
+            names_file: false,
+        }
+    }
+
+    /// Names the file that is to blame, unless one is named already.
+    pub fn about(self, path: &Path) -> Self {
+        if self.names_file {
+            return self;
+        }
+        Self {
+            message: format!("{}: {}", path.display(), self.message),
+            names_file: true,
+        }
+    }
+}
+
+impl From<cosparse_io::Error> for Failure {
+    fn from(error: cosparse_io::Error) -> Self {
+        Self {
+            message: error.to_string(),
+            names_file: true,
+        }
+    }
+}
+
+impl From<cosparse::Error> for Failure {
+    fn from(error: cosparse::Error) -> Self {
+        Self::new(error.to_string())
+    }
+}
+
+/// A [`Failure`] with a formatted message.
+macro_rules! failure {
+    ($($message:tt)*) => { $crate::failure::Failure::new(format!($($message)*)) };
+}
+
+/// Returns a [`failure!`] unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($message:tt)*) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::failure::failure!($($message)*));
+        }
+    };
+}
+
+pub(crate) use {failure, require};

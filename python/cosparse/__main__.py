@@ -1,0 +1,31 @@
+"""The ``cosparse`` command, which ``python -m cosparse`` runs too."""
+
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+
+from cosparse import _core
+
+
+def main(args: Sequence[str] | None = None) -> int:
+    """Run a command, by default the one in ``sys.argv``, and return its exit status.
+
+    As in the executable, Ctrl-C ends the process at once. No output is left half written.
+    """
+    # Python's own handler would wait for the command to finish.
+    takes_over = (
+        threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    )
+    if takes_over:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        return _core.command.run(list(sys.argv[1:] if args is None else args))
+    finally:
+        if takes_over:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,166 @@
+"""Array formats, on files that NumPy and SciPy wrote."""
+
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.io
+import scipy.sparse
+from numpy.testing import assert_array_equal
+
+INTEGERS = ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"]
+FLOATS = ["f4", "f8", "c8", "c16"]
+
+
+def numbers(dtype, shape=(3, 4, 5)):
+    rng, dtype = np.random.default_rng(0), np.dtype(dtype)
+    if dtype.kind in "iu":
+        bounds = np.iinfo(dtype)
+        return rng.integers(max(bounds.min, -(2**50)), min(bounds.max, 2**50), shape).astype(dtype)
+    real, imaginary = rng.standard_normal((2, *shape))
+    return {"b": real > 0, "f": real, "c": real + 1j * imaginary}[dtype.kind].astype(dtype)
+
+
+def sparse(dtype="f8"):
+    return numbers(dtype, (6, 8)) * (np.random.default_rng(1).random((6, 8)) < 0.3)
+
+
+@pytest.mark.parametrize("dtype", ["?", "f2", *INTEGERS, *FLOATS])
+def test_npy_of_any_type_and_order(cli, dtype):
+    array = numbers(dtype)
+    for byte_order in "<>":
+        for memory_order in "CF":
+            np.save("a.npy", array.astype(array.dtype.newbyteorder(byte_order), order=memory_order))
+            assert_array_equal(cli.read("a.npy"), array, strict=True)
+
+
+@pytest.mark.parametrize(("long", "double"), [(np.longdouble, "f8"), (np.clongdouble, "c16")])
+def test_long_doubles_are_read_as_doubles(cli, long, double):
+    np.save("a.npy", numbers(double).astype(long))
+    assert_array_equal(cli.read("a.npy"), numbers(double), strict=True)
+
+
+@pytest.mark.parametrize("array", [np.array(["a"]), np.array([{}]), np.zeros(2, "f4,i4")])
+def test_npy_without_numbers_is_refused(cli, array):
+    np.save("a.npy", array)
+    assert "a.npy: the array's type" in cli.error("convert a.npy -o b.npy")
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_npz_variables(cli, save):
+    save("one.npz", numbers("f4"))
+    assert_array_equal(cli.read("one.npz"), numbers("f4"))
+    save("two.npz", A=np.asfortranarray(numbers("c16")), y=numbers("i2"))
+    assert_array_equal(cli.read("two.npz:A"), numbers("c16"))
+    assert "several arrays (A, y)" in cli.error("convert two.npz -o b.npy")
+    assert 'named "z"; there are A, y' in cli.error("convert two.npz:z -o b.npy")
+
+
+@pytest.mark.parametrize("layout", ["csr", "csc", "coo", "bsr", "dia"])
+@pytest.mark.parametrize("dtype", ["f4", "c16", "i8"])
+def test_scipy_sparse_npz(cli, layout, dtype):
+    matrix = scipy.sparse.csr_array(sparse(dtype))
+    matrix = matrix.tobsr((3, 2)) if layout == "bsr" else matrix.asformat(layout)
+    scipy.sparse.save_npz("a.npz", matrix)
+    assert_array_equal(cli.read("a.npz"), sparse(dtype), strict=True)
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+@pytest.mark.parametrize("dtype", ["?", *INTEGERS, *FLOATS])
+def test_mat_among_other_variables(cli, dtype, compressed):
+    others = {"text": "hello", "cell": np.array([[1], "a"], object), "record": {"a": 1}}
+    scipy.io.savemat("a.mat", {**others, "long_name": numbers(dtype)}, do_compression=compressed)
+    assert_array_equal(cli.read("a.mat"), numbers(dtype), strict=True)
+
+
+@pytest.mark.parametrize("version", ["4", "5"])
+@pytest.mark.parametrize("dtype", ["f8", "c16"])
+def test_mat_dense_and_sparse_by_name(cli, version, dtype):
+    matrix = sparse(dtype)
+    variables = {"S": scipy.sparse.csc_array(matrix), "note": "text", "D": matrix}
+    scipy.io.savemat("a.mat", variables, format=version)
+    assert_array_equal(cli.read("a.mat:S"), matrix)
+    assert_array_equal(cli.read("a.mat:D"), matrix)
+
+
+def test_mat_7_3_says_how_to_resave(cli):
+    Path("a.mat").write_bytes(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM" + bytes(512))
+    assert "save('name.mat', '-v7')" in cli.error("convert a.mat -o b.npy")
+
+
+@pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.coo_array])
+@pytest.mark.parametrize("symmetry", ["general", "symmetric", "skew-symmetric", "hermitian"])
+@pytest.mark.parametrize("dtype", ["f8", "c16"])
+def test_matrix_market(cli, layout, symmetry, dtype):
+    a = sparse(dtype)[:, :6]
+    mirrored = {"symmetric": a + a.T, "skew-symmetric": a - a.T, "hermitian": a + a.conj().T}
+    matrix = mirrored.get(symmetry, sparse(dtype))
+    scipy.io.mmwrite("a.mtx", layout(matrix), comment="a remark", symmetry=symmetry, precision=17)
+    assert_array_equal(cli.read("a.mtx"), matrix)
+
+
+def test_matrix_market_pattern_and_faults(cli):
+    start = "%%MatrixMarket matrix coordinate pattern general\r\n2 2 2\r\n1 2\r\n"
+    Path("a.mtx").write_text(start + "2 1\r\n")
+    assert_array_equal(cli.read("a.mtx"), [[0, 1], [1, 0]])
+    for rest, message in [("3 1", "line 4: (3, 1) is outside"), ("", "promises 2 entries")]:
+        Path("a.mtx").write_text(start + rest)
+        assert message in cli.error("convert a.mtx -o b.npy")
+
+
+def test_bart_both_ways(cli):
+    array = numbers("c8")
+    Path("a.hdr").write_text("# Dimensions\n3 4 5" + " 1" * 13 + " \n# Command\nphantom a\n")
+    Path("a.cfl").write_bytes(array.tobytes("F"))
+    assert_array_equal(cli.read("a.cfl"), array, strict=True)
+    cli("convert as_read.npy -o b.cfl")
+    assert Path("b.cfl").read_bytes() == array.tobytes("F")
+    assert Path("b.hdr").read_text() == "# Dimensions\n3 4 5\n"
+    assert "--overwrite" in cli.error("convert a.hdr -o a.cfl")
+    np.save("wide.npy", numbers("c16"))
+    assert cli("convert wide.npy -o b.cfl")["notes"] == ["b.cfl: rounded to 32-bit floats"]
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "i4", *FLOATS])
+def test_other_programs_read_what_is_written(cli, dtype):
+    array = numbers(dtype, (3, 5))
+    np.save("a.npy", array)
+    for extension in ["npz", "mat", "mtx"]:
+        assert cli(f"convert a.npy -o b.{extension}")["notes"] == []
+    assert_array_equal(np.load("b.npz")["x"], array, strict=True)
+    assert_array_equal(scipy.io.loadmat("b.mat")["x"], array, strict=True)
+    assert_array_equal(scipy.io.mmread("b.mtx"), array)
+
+
+@pytest.mark.parametrize(
+    ("shape", "message"),
+    [
+        ((10**6, 10**6), "past the limit"),
+        ((2**40, 2**40), "past the limit"),
+        ((40000, 40000), "truncated"),
+        ((0, 3), "no entries"),
+    ],
+)
+def test_header_that_claims_too_much(cli, shape, message):
+    with open("a.npy", "wb") as file:
+        header = {"descr": "<f8", "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(file, header)
+    error = cli.error("convert a.npy -o b.npy")
+    assert "a.npy: " in error
+    assert message in error
+
+
+@pytest.mark.parametrize(
+    ("name", "contents"),
+    [
+        ("a.npy", b"\x93NUMPY\x02\x00\xff\xff\xff\xff"),
+        ("a.mtx", b"%%MatrixMarket matrix array real general\n99999 99999\n1\n"),
+        ("a.mtx", b"%%MatrixMarket matrix coordinate real general\n9 9999999999 1\n1 1 1\n"),
+        ("a.hdr", b"# Dimensions\n99999 99999\n"),
+        ("a.mat", struct.pack("<5i", 0, 99999, 99999, 0, 2) + b"a\0"),
+    ],
+)
+def test_limits_of_each_format(cli, name, contents):
+    Path(name).write_bytes(contents)
+    assert "past the limit" in cli.error(f"convert {name} -o b.npy")

@@ -1,0 +1,204 @@
+"""Images and audio, on files that Pillow, tifffile and soundfile wrote."""
+
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.io
+import scipy.sparse
+import soundfile
+import tifffile
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image, ImageCms, ImageOps
+
+
+def levels(shape=(9, 13), dtype="u1"):
+    values = np.random.default_rng(0).random(shape)
+    return (values * (np.iinfo(dtype).max if dtype[0] in "iu" else 1)).astype(dtype)
+
+
+def smooth(channels=3):
+    ramps = np.add.outer(np.arange(24) * 5, np.arange(40) * 2)
+    return np.dstack([ramps, 200 - ramps, ramps // 2])[..., :channels].squeeze().astype("u1")
+
+
+def opened(path):
+    with Image.open(path) as image:
+        return image.copy()
+
+
+@pytest.mark.parametrize("extension", ["png", "tif"])
+@pytest.mark.parametrize(
+    ("shape", "dtype"),
+    [((9, 13), "u1"), ((9, 13), "u2"), *[((9, 13, c), "u1") for c in (2, 3, 4)], ((1, 50), "u1")],
+)
+def test_pictures_keep_depth_channels_and_resolution(cli, extension, shape, dtype):
+    picture = Image.fromarray(levels(shape, dtype))
+    picture.save(f"a.{extension}", dpi=(300, 150))
+    assert_array_equal(cli.read(f"a.{extension}"), levels(shape, dtype), strict=True)
+    for output in ["b.png", "b.tif"]:
+        assert cli(f"convert a.{extension} -o {output}")["notes"] == []
+        assert_array_equal(opened(output), picture)
+        assert_allclose(np.array(opened(output).info["dpi"], float), (300, 150), rtol=1e-3)
+
+
+def test_colour_profile_is_kept(cli):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    Image.fromarray(smooth()).save("a.jpg", icc_profile=profile, dpi=(144, 144))
+    for source, output in [("a.jpg", "b.tif"), ("b.tif", "c.png"), ("c.png", "d.png")]:
+        cli(f"convert {source} -o {output}")
+        assert opened(output).info["icc_profile"] == profile
+        assert_allclose(np.array(opened(output).info["dpi"], float), 144, rtol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+@pytest.mark.parametrize("colours", [4, 200])
+def test_palettes(cli, name, colours):
+    coloured = Image.fromarray(levels((9, 13, 3))).quantize(colours)
+    coloured.save(name)
+    assert_array_equal(cli.read(name), coloured.convert("RGB"))
+    grey = Image.fromarray(levels()).quantize(colours)
+    grey.save(name)
+    assert_array_equal(cli.read(name), grey.convert("L"))
+
+
+@pytest.mark.parametrize("options", [{"byteorder": ">"}, {"bigtiff": True}])
+def test_palette_pages_of_any_tiff(cli, options):
+    indices, palette = levels((5, 9, 13)), levels((3, 256))
+    colours = palette.astype("u2") * 257
+    tifffile.imwrite("a.tif", indices, photometric="palette", colormap=colours, **options)
+    assert_array_equal(cli.read("a.tif"), palette.T[indices])
+
+
+def test_two_level_pictures(cli):
+    mask = levels() > 100
+    for name, options in [("a.png", {}), ("a.tif", {}), ("b.tif", {"compression": "group4"})]:
+        Image.fromarray(mask).save(name, **options)
+        assert_array_equal(cli.read(name) > 0, mask)
+
+
+@pytest.mark.parametrize("compression", ["tiff_lzw", "tiff_adobe_deflate", "packbits"])
+def test_compressed_tiff(cli, compression):
+    Image.fromarray(levels((9, 13, 3))).save("a.tif", compression=compression)
+    assert_array_equal(cli.read("a.tif"), levels((9, 13, 3)))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "i2", "u4", "f2", "f4", "f8"])
+@pytest.mark.parametrize(
+    "options", [{}, {"byteorder": ">"}, {"compression": "zlib", "tile": (16, 16)}]
+)
+def test_tiff_pages_are_a_volume(cli, dtype, options):
+    volume = levels((5, 20, 3), dtype)
+    tifffile.imwrite("a.tif", volume, photometric="minisblack", **options)
+    assert_array_equal(cli.read("a.tif"), volume, strict=True)
+    cli("convert a.tif -o b.tif")
+    assert_array_equal(tifffile.imread("b.tif"), volume, strict=True)
+
+
+def test_planar_and_16_bit_colour(cli):
+    picture = levels((9, 13, 3), "u2")
+    tifffile.imwrite(
+        "a.tif", picture.transpose(2, 0, 1), photometric="rgb", planarconfig="separate"
+    )
+    cli("convert a.tif -o b.png")
+    assert_array_equal(cli.read("b.png"), picture, strict=True)
+    assert_array_equal(opened("b.png"), picture >> 8)
+
+
+def test_unlike_tiff_pages_are_refused(cli):
+    with tifffile.TiffWriter("a.tif") as file:
+        file.write(levels())
+        file.write(levels((5, 5)))
+    assert "page 2 differs" in cli.error("convert a.tif -o b.npy")
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_jpeg_is_read_as_it_is_shown(cli, orientation, channels):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    Image.fromarray(smooth(channels)).save("a.jpg", exif=exif, progressive=orientation % 2)
+    with Image.open("a.jpg") as picture:
+        assert_allclose(cli.read("a.jpg").astype(int), ImageOps.exif_transpose(picture), atol=4)
+
+
+@pytest.mark.parametrize(
+    ("scale", "white", "note"),
+    [(1, 255, "1.0 is white"), (255, 255, "rounded"), (1e-9, 65535, "1e-9 is white")],
+)
+def test_floats_become_a_visible_png(cli, scale, white, note):
+    ramp = np.linspace(0, 1, 35).reshape(5, 7)
+    np.save("a.npy", scale * ramp)
+    assert note in cli("convert a.npy -o b.png")["notes"][0]
+    assert_allclose(opened("b.png"), white * ramp, atol=0.5001)
+
+
+def test_losses_are_reported(cli):
+    np.save("a.npy", [[-3.0, 100, 260]])
+    assert cli("convert a.npy -o b.png")["notes"] == [
+        "b.png: 2 of 3 samples were clipped to 0..255"
+    ]
+    assert_array_equal(opened("b.png"), [[0, 100, 255]])
+    np.save("a.npy", [[30 + 40j]])
+    assert "magnitudes" in cli.run("convert a.npy -o b.tif")[2]
+    assert tifffile.imread("b.tif") == 50
+    assert "write .png" in cli.error("convert a.npy -o b.jpg")
+
+
+@pytest.mark.parametrize("container", ["WAV", "WAVEX"])
+@pytest.mark.parametrize("shape", [(50,), (50, 2), (50, 6)])
+@pytest.mark.parametrize(
+    ("subtype", "full_scale"),
+    [("PCM_U8", 2**7), ("PCM_16", 2**15), ("PCM_24", 2**23), ("PCM_32", 2**31), ("FLOAT", 1)],
+)
+def test_wav_keeps_units_depth_and_rate(cli, container, shape, subtype, full_scale):
+    soundfile.write("a.wav", 2 * levels(shape, "f8") - 1, 22050, subtype, format=container)
+    sound = soundfile.read("a.wav")[0]
+    assert_array_equal(cli.read("a.wav"), sound * full_scale)
+    assert cli("convert a.wav -o b.wav")["notes"] == []
+    assert_array_equal(soundfile.read("b.wav")[0], sound)
+    assert (soundfile.info("b.wav").subtype, soundfile.info("b.wav").samplerate) == (subtype, 22050)
+
+
+@pytest.mark.parametrize(("side", "message"), [(10**5, "past the limit"), (40000, "truncated")])
+def test_png_that_claims_too_much(cli, side, message):
+    Image.fromarray(levels()).save("a.png")
+    file = Path("a.png").read_bytes()
+    header = b"IHDR" + struct.pack(">II", side, side) + file[24:29]
+    Path("a.png").write_bytes(
+        file[:12] + header + struct.pack(">I", zlib.crc32(header)) + file[33:]
+    )
+    assert message in cli.error("convert a.png -o b.npy")
+
+
+WRITERS = {
+    "a.npy": lambda name: np.save(name, smooth()),
+    "a.npz": lambda name: scipy.sparse.save_npz(name, scipy.sparse.csr_array(smooth(1)), False),
+    "a.mat": lambda name: scipy.io.savemat(name, {"a": scipy.sparse.csc_array(np.eye(9))}),
+    "b.mat": lambda name: scipy.io.savemat(name, {"a": smooth()}, do_compression=True),
+    "c.mat": lambda name: scipy.io.savemat(name, {"a": np.eye(9)}, format="4"),
+    "a.png": lambda name: Image.fromarray(smooth()).quantize().save(name),
+    "a.jpg": lambda name: Image.fromarray(levels((40, 40, 3))).save(name),
+    "a.tif": lambda name: Image.fromarray(smooth()).quantize().save(name),
+    "b.tif": lambda name: Image.fromarray(smooth()).save(name, compression="tiff_lzw"),
+    "a.wav": lambda name: soundfile.write(name, levels(99, "f8"), 8000),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_damaged_files_get_an_error_that_names_them(cli, name):
+    WRITERS[name](name)
+    whole = Path(name).read_bytes()
+    for length in [0, 3, len(whole) // 3, len(whole) * 3 // 4]:
+        Path(name).write_bytes(whole[:length])
+        assert cli.error(f"convert {name} -o out.npy").startswith(f"error: {name}: ")
+    assert not Path("out.npy").exists()
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        damaged = bytearray(whole)
+        damaged[rng.integers(-150, 250) % len(whole)] = rng.integers(256)
+        Path(name).write_bytes(damaged)
+        status, _, error = cli.run(f"convert {name} -o out.npy")
+        assert status == 0 or error.startswith(f"error: {name}: ")
