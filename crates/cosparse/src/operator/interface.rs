@@ -65,7 +65,87 @@ pub trait Operator<T: Scalar>: Send + Sync {
     fn bands(&self) -> Option<Vec<u32>> {
         None
     }
+
+    /// `Aᴴ A`, or a close upper bound on it, if that is diagonal in these waves.
+    fn gram_spectrum(&self, _waves: Waves) -> Option<Spectrum> {
+        self.has_orthonormal_columns().then(|| Spectrum {
+            values: vec![1.0; self.cols()],
+            exact: true,
+        })
+    }
+
+    /// The outputs that are components of vectors, whose lengths an isotropic penalty sums.
+    ///
+    /// By default, an output with one more leading axis than the input is one such field.
+    fn vector_fields(&self) -> Vec<VectorField> {
+        match self.output_shape() {
+            [components, grid @ ..] if grid == self.input_shape() => vec![VectorField {
+                start: 0,
+                components: *components,
+                points: self.cols(),
+            }],
+            _ => Vec::new(),
+        }
+    }
 }
+
+/// An orthonormal transform over every axis of an operator's input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Waves {
+    /// The discrete Fourier transform, with the zero frequency first.
+    Fourier,
+    /// The transform of [`Dct`](super::Dct).
+    Cosine,
+}
+
+/// The matrix `Wᴴ diag(values) W`, for a transform `W` of [`Waves`].
+#[derive(Clone, Debug)]
+pub struct Spectrum {
+    /// One eigenvalue for each wave.
+    pub values: Vec<f64>,
+    /// Whether the matrix equals `Aᴴ A`. If not, it exceeds it by a positive semidefinite one.
+    pub exact: bool,
+}
+
+/// A run of outputs that holds a vector for each point, one whole component after another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct VectorField {
+    /// The first output of the run.
+    pub start: usize,
+    /// The length of each vector.
+    pub components: usize,
+    /// The number of vectors.
+    pub points: usize,
+}
+
+/// The methods of an operator that is right by construction and stores its shapes in these fields.
+macro_rules! built_in {
+    ($input:ident => $output:ident) => {
+        fn input_shape(&self) -> &[usize] {
+            &self.$input
+        }
+
+        fn output_shape(&self) -> &[usize] {
+            &self.$output
+        }
+
+        fn check(&self) -> $crate::Result<()> {
+            Ok(())
+        }
+    };
+    (unitary $shape:ident) => {
+        built_in!($shape => $shape);
+
+        fn has_orthonormal_rows(&self) -> bool {
+            true
+        }
+
+        fn has_orthonormal_columns(&self) -> bool {
+            true
+        }
+    };
+}
+pub(super) use built_in;
 
 /// A matrix in compressed sparse column form, with each entry stored once.
 #[derive(Clone, Copy, Debug)]

@@ -1,7 +1,51 @@
 //! Linear maps: how a signal is measured, and the bases in which it is compressible.
+//!
+//! ```
+//! use cosparse::operator::{Adjoint, Fourier, Product, Wavelet};
+//! use cosparse::{Operator, c32};
+//!
+//! // From the wavelet coefficients of an image to every third of its Fourier samples.
+//! let shape = [48, 64];
+//! let keep: Vec<bool> = (0..48 * 64).map(|i| i % 3 == 0).collect();
+//! let samples = Fourier::<c32>::new(&shape, &keep, false)?;
+//! let a = Product::new(samples, Adjoint(Wavelet::new(&shape, "db4", None)?))?;
+//! assert_eq!((a.rows(), a.cols()), (1024, 3072));
+//! assert!(a.has_orthonormal_rows());
+//! # Ok::<(), cosparse::Error>(())
+//! ```
 
+mod basis;
+mod compose;
+mod convolution;
+mod dct;
 mod dense;
+mod fourier;
+mod gaussian;
+mod gradient;
+mod hadamard;
 mod interface;
+pub(crate) mod kernel;
+mod mask;
+mod norm;
+mod patches;
+mod pointer;
+mod sparse;
+mod stack;
+mod wavelet;
 
+pub use basis::basis;
+pub use compose::{Adjoint, Product, Scaled};
+pub use convolution::{Boundary, Convolution};
+pub use dct::Dct;
 pub use dense::Dense;
-pub use interface::{Operator, SparseColumns};
+pub use fourier::Fourier;
+pub use gaussian::gaussian;
+pub use gradient::Gradient;
+pub use hadamard::Hadamard;
+pub use interface::{Operator, SparseColumns, Spectrum, VectorField, Waves};
+pub use mask::{Identity, Mask};
+pub use norm::spectral_norm;
+pub use patches::Patches;
+pub use sparse::Sparse;
+pub use stack::Stack;
+pub use wavelet::Wavelet;

@@ -1,0 +1,197 @@
+//! Samples of the orthonormal Fourier transform, as in MRI and interferometry.
+
+use std::f64::consts::TAU;
+
+use super::interface::built_in;
+use super::kernel::fft::{GridFft, as_complex};
+use super::kernel::grid::{self, checked_size, for_each_share};
+use super::kernel::{Direction, Scratch};
+use super::mask::kept_positions;
+use super::{Operator, Spectrum, Waves};
+use crate::error::ensure;
+use crate::linalg::vector::ensure_finite;
+use crate::{Result, Scalar, c64};
+
+/// Some samples of a complex signal's orthonormal Fourier transform over every axis.
+///
+/// ```
+/// use cosparse::{Operator, c64, operator::Fourier};
+///
+/// let a = Fourier::new(&[4], &[true, false, true, false], false)?;
+/// let mut y = [c64::default(); 2];
+/// a.apply(&[c64::new(1.0, 0.0); 4], &mut y)?;
+/// assert_eq!(y, [c64::new(2.0, 0.0), c64::new(0.0, 0.0)]);
+/// # Ok::<(), cosparse::Error>(())
+/// ```
+pub struct Fourier<T: Scalar> {
+    shape: Vec<usize>,
+    output: Vec<usize>,
+    /// Where each sample lies in the transform, whose zero frequency comes first.
+    positions: Vec<u32>,
+    /// Each sample's normalisation, times the phase that centres the signal.
+    factors: Vec<T>,
+    coils: Option<Vec<T>>,
+    fft: GridFft<T::Part>,
+    scratch: Scratch<T>,
+}
+
+impl<T: Scalar> Fourier<T> {
+    /// The samples where `keep` is true, in row-major order. `T` must be complex.
+    ///
+    /// With `centered`, entry `n / 2` of each axis is both the signal's origin and the zero
+    /// frequency: the transform is `fftshift ∘ fft ∘ ifftshift`.
+    pub fn new(shape: &[usize], keep: &[bool], centered: bool) -> Result<Self> {
+        ensure!(
+            T::IS_COMPLEX,
+            "the Fourier operator needs a complex scalar type"
+        );
+        let mut positions = kept_positions(shape, keep)?;
+        let scale = (keep.len() as f64).sqrt().recip();
+        let mut factors = vec![T::of(scale); positions.len()];
+        if centered {
+            for (position, factor) in positions.iter_mut().zip(&mut factors) {
+                let turns;
+                (*position, turns) = uncentre(*position, shape);
+                *factor = c64::from_polar(scale, TAU * turns).cast();
+            }
+        }
+        Ok(Self {
+            shape: shape.to_vec(),
+            output: vec![positions.len()],
+            positions,
+            factors,
+            coils: None,
+            fft: GridFft::new(shape)?,
+            scratch: Scratch::default(),
+        })
+    }
+
+    /// Measures the signal times each of these sensitivity maps, which lie one after another.
+    ///
+    /// The output has the shape (coils, samples).
+    pub fn with_coils(mut self, coils: Vec<T>) -> Result<Self> {
+        let (len, size) = (coils.len(), self.cols());
+        ensure!(
+            len > 0 && len.is_multiple_of(size),
+            "coils has {len} entries, which are not whole maps of shape {:?}",
+            self.shape
+        );
+        ensure_finite("coils", &coils, &[&[len / size], &self.shape[..]].concat())?;
+        self.output = vec![len / size, self.positions.len()];
+        checked_size("the output", &self.output)?;
+        self.coils = Some(coils);
+        Ok(self)
+    }
+
+    /// Transforms `signal` in place, and picks the samples.
+    fn sample(&self, signal: &mut [T], samples: &mut [T]) {
+        self.fft.transform(as_complex(signal), Direction::Forward);
+        for_each_share(samples, 8, &|start, share| {
+            let places = self.positions[start..].iter().zip(&self.factors[start..]);
+            for (sample, (&position, &factor)) in share.iter_mut().zip(places) {
+                *sample = signal[position as usize] * factor;
+            }
+        });
+    }
+
+    fn zero_fill(&self, samples: &[T], signal: &mut [T]) {
+        signal.fill(T::zero());
+        for ((&sample, &position), factor) in samples.iter().zip(&self.positions).zip(&self.factors)
+        {
+            signal[position as usize] = sample * factor.conjugate();
+        }
+        self.fft.transform(as_complex(signal), Direction::Adjoint);
+    }
+}
+
+/// The plain position of a centred frequency, and the turns of phase that move the origin.
+fn uncentre(centred: u32, shape: &[usize]) -> (u32, f64) {
+    let (mut rest, mut position, mut stride, mut turns) = (centred as usize, 0, 1, 0.0);
+    for &n in shape.iter().rev() {
+        let frequency = (rest % n + n - n / 2) % n;
+        turns += (frequency as u64 * (n / 2) as u64 % n as u64) as f64 / n as f64;
+        position += frequency * stride;
+        (rest, stride) = (rest / n, stride * n);
+    }
+    (position as u32, turns.fract())
+}
+
+impl<T: Scalar> Operator<T> for Fourier<T> {
+    built_in!(shape => output);
+
+    fn apply(&self, x: &[T], out: &mut [T]) -> Result<()> {
+        let signal = &mut *self.scratch.take(x.len());
+        let Some(coils) = &self.coils else {
+            grid::copy(x, signal);
+            self.sample(signal, out);
+            return Ok(());
+        };
+        for (coil, samples) in coils
+            .chunks(x.len())
+            .zip(out.chunks_mut(self.positions.len()))
+        {
+            for_each_share(signal, 4, &|start, share| {
+                for ((seen, &x), &gain) in share.iter_mut().zip(&x[start..]).zip(&coil[start..]) {
+                    *seen = x * gain;
+                }
+            });
+            self.sample(signal, samples);
+        }
+        Ok(())
+    }
+
+    fn adjoint(&self, y: &[T], out: &mut [T]) -> Result<()> {
+        let Some(coils) = &self.coils else {
+            self.zero_fill(y, out);
+            return Ok(());
+        };
+        let signal = &mut *self.scratch.take(out.len());
+        out.fill(T::zero());
+        for (coil, samples) in coils.chunks(out.len()).zip(y.chunks(self.positions.len())) {
+            self.zero_fill(samples, signal);
+            for_each_share(out, 4, &|start, share| {
+                for ((x, &seen), gain) in share.iter_mut().zip(&signal[start..]).zip(&coil[start..])
+                {
+                    *x += seen * gain.conjugate();
+                }
+            });
+        }
+        Ok(())
+    }
+
+    fn has_orthonormal_rows(&self) -> bool {
+        self.coils.is_none()
+    }
+
+    fn has_orthonormal_columns(&self) -> bool {
+        self.coils.is_none() && self.positions.len() == self.cols()
+    }
+
+    fn norm_bound(&self) -> Option<f64> {
+        let Some(coils) = &self.coils else {
+            return Some(1.0);
+        };
+        let size = self.cols();
+        let power = |i: usize| {
+            coils
+                .chunks(size)
+                .map(|coil| coil[i].cast::<c64>().norm_sqr())
+                .sum()
+        };
+        Some((0..size).map(power).fold(0.0, f64::max).sqrt())
+    }
+
+    fn gram_spectrum(&self, waves: Waves) -> Option<Spectrum> {
+        let diagonal = waves == Waves::Fourier || self.has_orthonormal_columns();
+        (diagonal && self.coils.is_none()).then(|| {
+            let mut values = vec![0.0; self.cols()];
+            self.positions
+                .iter()
+                .for_each(|&i| values[i as usize] = 1.0);
+            Spectrum {
+                values,
+                exact: true,
+            }
+        })
+    }
+}

@@ -1,0 +1,126 @@
+//! A matrix that stores only its non-zero entries.
+
+use super::kernel::grid::checked_size;
+use super::{Operator, SparseColumns};
+use crate::error::ensure;
+use crate::linalg::parallel;
+use crate::{Error, Result, Scalar};
+
+/// Columns in one thread's share of the adjoint.
+const SHARE: usize = 256;
+
+/// A matrix in compressed sparse column form.
+///
+/// ```
+/// use cosparse::{Operator, operator::Sparse};
+///
+/// let a = Sparse::from_columns(2, vec![0, 1, 1, 3], vec![1, 0, 1], vec![5.0, 2.0, 3.0])?;
+/// let mut y = [0.0; 2];
+/// a.apply(&[1.0, 1.0, 1.0], &mut y)?;
+/// assert_eq!(y, [2.0, 8.0]);
+/// # Ok::<(), cosparse::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Sparse<T> {
+    shape: [usize; 2],
+    starts: Vec<usize>,
+    rows: Vec<u32>,
+    values: Vec<T>,
+}
+
+impl<T: Scalar> Sparse<T> {
+    /// A matrix of `height` rows, laid out as in [`SparseColumns`]. Rows rise within each column.
+    pub fn from_columns(
+        height: usize,
+        starts: Vec<usize>,
+        rows: Vec<u32>,
+        values: Vec<T>,
+    ) -> Result<Self> {
+        let shape = [height, starts.len().saturating_sub(1)];
+        ensure!(
+            !shape.contains(&0),
+            "the matrix is empty: its shape is {height}×{}",
+            shape[1]
+        );
+        checked_size("a column", &shape[..1])?;
+        ensure!(
+            starts[0] == 0
+                && starts.is_sorted()
+                && starts[shape[1]] == rows.len()
+                && rows.len() == values.len(),
+            "the sparse matrix's columns do not divide its entries among them"
+        );
+        let matrix = Self {
+            shape,
+            starts,
+            rows,
+            values,
+        };
+        for j in 0..shape[1] {
+            let (rows, _) = matrix.columns().column(j);
+            ensure!(
+                rows.is_sorted_by(|a, b| a < b) && rows.iter().all(|&row| (row as usize) < height),
+                "the rows in column {j} of the sparse matrix must rise, and stay below {height}"
+            );
+        }
+        Ok(matrix)
+    }
+
+    fn columns(&self) -> SparseColumns<'_, T> {
+        SparseColumns {
+            starts: &self.starts,
+            rows: &self.rows,
+            values: &self.values,
+        }
+    }
+}
+
+impl<T: Scalar> Operator<T> for Sparse<T> {
+    fn input_shape(&self) -> &[usize] {
+        &self.shape[1..]
+    }
+
+    fn output_shape(&self) -> &[usize] {
+        &self.shape[..1]
+    }
+
+    fn apply(&self, x: &[T], out: &mut [T]) -> Result<()> {
+        out.fill(T::zero());
+        for (j, &factor) in x.iter().enumerate().filter(|&(_, &x)| x != T::zero()) {
+            let (rows, values) = self.columns().column(j);
+            for (&row, &value) in rows.iter().zip(values) {
+                out[row as usize] += value * factor;
+            }
+        }
+        Ok(())
+    }
+
+    fn adjoint(&self, y: &[T], out: &mut [T]) -> Result<()> {
+        let shares = out.chunks_mut(SHARE).enumerate();
+        parallel::for_each(4 * self.values.len(), shares, |(part, share)| {
+            for (j, sum) in share.iter_mut().enumerate() {
+                let (rows, values) = self.columns().column(part * SHARE + j);
+                let products = rows.iter().zip(values);
+                *sum = products
+                    .map(|(&row, value)| value.conjugate() * y[row as usize])
+                    .sum();
+            }
+        });
+        Ok(())
+    }
+
+    fn check(&self) -> Result<()> {
+        let Some(entry) = self.values.iter().position(|value| !value.finite()) else {
+            return Ok(());
+        };
+        let column = self.starts.partition_point(|&start| start <= entry) - 1;
+        Err(Error::NonFinite {
+            name: "A".to_owned(),
+            position: vec![self.rows[entry] as usize, column],
+        })
+    }
+
+    fn sparse_columns(&self) -> Option<SparseColumns<'_, T>> {
+        Some(self.columns())
+    }
+}

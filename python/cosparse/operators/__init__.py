@@ -1,0 +1,26 @@
+"""Linear maps: how a signal is measured, and the bases in which it is compressible."""
+
+from ._base import Operator
+from ._convert import Stack, as_basis, as_operator
+from ._matrices import Dense, Gaussian, Sparse
+from ._sampling import Convolution, Fourier, Identity, Mask, Patches
+from ._transforms import DCT, Gradient, Hadamard, Wavelet
+
+__all__ = [
+    "DCT",
+    "Convolution",
+    "Dense",
+    "Fourier",
+    "Gaussian",
+    "Gradient",
+    "Hadamard",
+    "Identity",
+    "Mask",
+    "Operator",
+    "Patches",
+    "Sparse",
+    "Stack",
+    "Wavelet",
+    "as_basis",
+    "as_operator",
+]

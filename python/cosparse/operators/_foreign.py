@@ -1,0 +1,74 @@
+"""Users' own operators, which follow SciPy's or PyLops's protocol."""
+
+import math
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._arrays import Array, DType, Shape, as_array, contiguous, working_dtype
+from ._base import REAL, Native, Operator, as_shape
+
+
+class Foreign(Operator):
+    """An object with ``shape``, ``matvec`` and ``rmatvec``, which work on flat arrays."""
+
+    def __init__(self, source: Any, name: str) -> None:
+        for needed, role in (("shape", "(M, N)"), ("rmatvec", "its adjoint")):
+            if not hasattr(source, needed):
+                raise TypeError(f"{name} has matvec, but needs {needed} too: {role}")
+        if not getattr(source, "clinear", True):
+            raise ValueError(f"{name} is linear over the reals only, so it has no complex adjoint")
+        shape = as_shape(source.shape, f"the shape of {name}")
+        if len(shape) != 2:
+            raise ValueError(f"the shape of {name} must be (M, N), but is {shape}")
+        self._source, self._name = source, name
+        self.output_shape = _own_shape(getattr(source, "dimsd", None), shape[0])
+        self.input_shape = _own_shape(getattr(source, "dims", None), shape[1])
+        # A declared type may be missing, or be a real default on a complex operator: so try it.
+        declared = getattr(source, "dtype", None)
+        stated = REAL if declared is None else working_dtype(np.dtype(declared))
+        answer = self._call("matvec", np.ones(shape[1], stated), shape[0])
+        shown = declared is None or answer.dtype.kind == "c"
+        self._least_dtype = working_dtype(stated, answer.dtype if shown else stated)
+
+    def _call(self, method: str, x: Array, size: int) -> Array:
+        label = f"the result of {self._name}.{method}"
+        result = as_array(getattr(self._source, method)(x), label)
+        if result.size != size:
+            raise ValueError(f"{label} has shape {result.shape}, but {size} entries are needed")
+        return result.reshape(size)
+
+    def _build(self, dtype: DType) -> Native:
+        # A batch is solved on several threads, and the source may have buffers of its own.
+        turn = threading.RLock()
+        by_parts = dtype.kind == "c" and self._least_dtype.kind != "c"
+
+        def call_real(method: str, x: Array, size: int) -> Array:
+            result = self._call(method, x, size)
+            if result.dtype.kind == "c" and result.imag.any():
+                raise TypeError(f"{self._name}.{method} is complex: give it a complex dtype")
+            return result.real
+
+        def wrap(method: str, size: int) -> Callable[[Array], Array]:
+            def run(x: Array) -> Array:
+                with turn:
+                    if not by_parts:
+                        call = self._call if dtype.kind == "c" else call_real
+                        return contiguous(call(method, x, size), dtype).copy()
+                    result = np.empty(size, dtype)
+                    result.real = call_real(method, x.real.copy(), size)
+                    result.imag = call_real(method, x.imag.copy(), size)
+                    return result
+
+            return run
+
+        forward, adjoint = wrap("matvec", self.shape[0]), wrap("rmatvec", self.shape[1])
+        return _core.operators.foreign(dtype, self.input_shape, self.output_shape, forward, adjoint)
+
+
+def _own_shape(dims: object, size: int) -> Shape:
+    shape = (size,) if dims is None else as_shape(dims, "dims")
+    return shape if math.prod(shape) == size else (size,)

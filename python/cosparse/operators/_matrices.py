@@ -1,0 +1,60 @@
+"""Operators whose entries are stored."""
+
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._arrays import DType, as_array, as_count, contiguous, working_dtype
+from ._base import Native, Operator
+
+
+class Dense(Operator):
+    """A matrix in either memory order, which is not copied."""
+
+    def __init__(self, matrix: object, name: str = "A") -> None:
+        self.matrix = as_array(matrix, name)
+        if self.matrix.ndim != 2:
+            raise ValueError(f"{name} must be a matrix, but has shape {self.matrix.shape}")
+        self.output_shape, self.input_shape = self.matrix.shape[:1], self.matrix.shape[1:]
+        self._least_dtype = working_dtype(self.matrix.dtype)
+
+    def _build(self, dtype: DType) -> Native:
+        transposed = self.matrix.flags.f_contiguous
+        entries = self.matrix.T if transposed else self.matrix
+        return _core.operators.dense(contiguous(entries, dtype), transposed)
+
+
+class Sparse(Operator):
+    """A SciPy sparse matrix or array, in any format."""
+
+    def __init__(self, matrix: Any, name: str = "A") -> None:
+        if len(matrix.shape) != 2:
+            raise ValueError(f"{name} must be a matrix, but has shape {matrix.shape}")
+        if max(matrix.shape) >= 2**32:
+            raise ValueError(
+                f"{name} of shape {matrix.shape} is too large: a side's limit is 2**32"
+            )
+        self.matrix = matrix
+        self.output_shape, self.input_shape = (int(matrix.shape[0]),), (int(matrix.shape[1]),)
+        self._least_dtype = working_dtype(matrix.dtype)
+
+    def _build(self, dtype: DType) -> Native:
+        columns = self.matrix.tocsc(copy=True)
+        columns.sum_duplicates()
+        starts, rows = contiguous(columns.indptr, np.uintp), contiguous(columns.indices, np.uint32)
+        return _core.operators.sparse(self.shape[0], starts, rows, contiguous(columns.data, dtype))
+
+
+class Gaussian(Operator):
+    """An m×n matrix of independent real Gaussian entries with variance 1/m.
+
+    Its columns have about unit norm. The same seed gives the same matrix on every machine.
+    """
+
+    def __init__(self, m: int, n: int, seed: int = 0) -> None:
+        self.output_shape, self.input_shape = (as_count(m, "m"),), (as_count(n, "n"),)
+        self.seed = as_count(seed, "seed", least=0)
+
+    def _build(self, dtype: DType) -> Native:
+        return _core.operators.gaussian(dtype, *self.shape, self.seed)
