@@ -1,5 +1,9 @@
+from os import PathLike
+from typing import Any
+
 from .._arrays import Array
 from ..priors import GeneralizedPareto, MultivariateLomax, Prior
+from .operators import Native
 
 MOST_DRAWS: int
 
@@ -26,3 +30,7 @@ def lomax_joint_marginal(prior: MultivariateLomax, indices: list[int]) -> Multiv
 def lomax_conditional(
     prior: MultivariateLomax, indices: list[int], values: Array
 ) -> MultivariateLomax: ...
+def analyse(x: Array, basis: Native | None, title: str) -> dict[str, Any]: ...
+def measurements_for(parts: object, relative_error: float) -> int: ...
+def error_for(parts: object, measurements: int) -> float: ...
+def write_text(path: str | PathLike[str], text: str) -> None: ...

@@ -26,11 +26,16 @@ def as_points(value: object, name: str) -> tuple[Array, tuple[int, ...]]:
 def as_magnitudes(x: object) -> Array:
     """Return flat real data with the magnitudes of ``x``."""
     array = as_array(x, "x")
-    if array.ndim > 1:  # The core would report a position in the flattened data.
-        _refuse(~np.isfinite(array), "x holds NaN or infinity")
+    refuse_nonfinite(array)
     if array.dtype.kind == "c":
         array = np.abs(array.astype(np.complex128, copy=False))
     return contiguous(array, np.float64).ravel()
+
+
+def refuse_nonfinite(x: Array) -> None:
+    """Name the position of a NaN on several axes; the core sees, and checks, flat data."""
+    if x.ndim > 1:
+        _refuse(~np.isfinite(x), "x holds NaN or infinity")
 
 
 def _refuse(faulty: Array, fault: str) -> None:

@@ -22,8 +22,8 @@ class Decay:
 
     def __post_init__(self) -> None:
         for name in ("p", "radius"):
-            if not as_number(getattr(self, name), name) > 0:
-                raise ValueError(f"{name} must be positive, but is {getattr(self, name)}")
+            if not as_number(getattr(self, name), name) >= 0:
+                raise ValueError(f"{name} must not be negative, but is {getattr(self, name)}")
 
     @classmethod
     def fit(

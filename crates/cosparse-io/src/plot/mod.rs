@@ -1,1 +1,5 @@
 //! Plots, as SVG.
+
+mod decay;
+
+pub use decay::decay_svg;

@@ -68,11 +68,14 @@ impl LogSample {
         let unit = f64::from_bits(high);
         ensure_varied(f64::from_bits(low), unit)?;
 
-        let mut points = condensed(values, count, low, high)
-            .unwrap_or_else(|| nonzero_magnitudes(values).map(|x| (x, 1.0)).collect());
-        let ln_unit = unit.ln();
+        let mut points = condensed(values, count, low, high).unwrap_or_else(|| {
+            let mut points = Vec::with_capacity(count);
+            points.extend(nonzero_magnitudes(values).map(|x| (x, 1.0)));
+            points
+        });
+        let (ln_unit, share) = (unit.ln(), 1.0 / count as f64);
         for (x, weight) in &mut points {
-            (*x, *weight) = (x.ln() - ln_unit, *weight / count as f64);
+            (*x, *weight) = (x.ln() - ln_unit, *weight * share);
         }
         let mut sample = Self {
             points,

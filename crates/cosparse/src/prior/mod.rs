@@ -4,9 +4,11 @@
 //! [`Prior`] is compressible when its draws are. The source throughout is Cevher, *Learning with
 //! Compressible Priors* (NIPS 2009), whose equation numbers these pages use.
 
+mod compressibility;
 mod curve_fit;
 mod decay;
 mod family;
+mod forecast;
 mod law;
 mod likelihood;
 mod lomax;
@@ -18,10 +20,13 @@ mod scalar;
 mod search;
 mod special;
 
+pub use compressibility::Compressibility;
+pub use curve_fit::Fit;
 pub use decay::{Decay, resolvable_terms};
 pub use family::Family;
+pub use forecast::Forecast;
 pub use lomax::MultivariateLomax;
-pub use order::{Band, generalized_gaussian_shape, log_spaced_ranks};
+pub use order::{Band, generalized_gaussian_shape};
 pub use ransac::Threshold;
 pub use sample::MOST_DRAWS;
 pub use scalar::Prior;

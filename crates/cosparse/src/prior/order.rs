@@ -109,7 +109,7 @@ pub(super) fn typical_tails(rank: usize, n: usize) -> Tails {
 }
 
 /// At most `count` distinct ranks from 1 to `last`, evenly spread on a logarithmic axis.
-pub fn log_spaced_ranks(last: usize, count: usize) -> Vec<usize> {
+pub(super) fn log_spaced_ranks(last: usize, count: usize) -> Vec<usize> {
     let rank = |i| {
         (last as f64)
             .powf(i as f64 / (count.max(2) - 1) as f64)

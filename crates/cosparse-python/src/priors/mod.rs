@@ -1,7 +1,18 @@
 //! Bindings: priors and their decay.
 
+macro_rules! add_functions {
+    ($module:ident: $($function:ident)+) => {
+        $($module.add_function(wrap_pyfunction!($function, $module)?)?;)+
+    };
+}
+
+mod compressibility;
+mod lomax;
+
+pub use lomax::lomax_from_py;
+
 use cosparse::linalg::parallel;
-use cosparse::prior::{self, Band, Decay, Family, MultivariateLomax, Prior, Threshold};
+use cosparse::prior::{self, Band, Decay, Family, Prior, Threshold};
 use numpy::{PyArray1, PyUntypedArray};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -34,33 +45,6 @@ pub fn prior_to_py(py: Python<'_>, prior: Prior) -> PyResult<Object<'_>> {
     let parts = (family.name(), prior.q(), prior.scale(), s);
     py.import("cosparse.priors")?
         .call_method1("_from_parts", parts)
-}
-
-/// The Rust value of a `cosparse.priors.MultivariateLomax`.
-pub fn lomax_from_py(prior: &Object<'_>) -> PyResult<MultivariateLomax> {
-    expect_class(
-        prior,
-        "MultivariateLomax",
-        "a cosparse.priors.MultivariateLomax",
-    )?;
-    let (q, scale) = (prior.getattr("q")?.extract()?, prior.getattr("scale")?);
-    let lomax = match scale.cast::<PyUntypedArray>() {
-        Ok(scales) => MultivariateLomax::with_scales(q, Buffer::new(scales)?.as_ref().to_vec()),
-        Err(_) => MultivariateLomax::new(q, scale.extract()?),
-    };
-    lomax.map_err(raise)
-}
-
-fn lomax_to_py(py: Python<'_>, prior: cosparse::Result<MultivariateLomax>) -> PyResult<Object<'_>> {
-    let prior = prior.map_err(raise)?;
-    let class = py.import("cosparse.priors")?.getattr("MultivariateLomax")?;
-    match prior.dimension() {
-        Some(n) => class.call1((
-            prior.q(),
-            PyArray1::from_iter(py, (0..n).map(|i| prior.scale(i))),
-        )),
-        None => class.call1((prior.q(), prior.scale(0))),
-    }
 }
 
 fn expect_class(prior: &Object<'_>, class: &str, wanted: &str) -> PyResult<()> {
@@ -242,63 +226,11 @@ fn generalized_gaussian_shape(p: f64, n: usize) -> PyResult<f64> {
     prior::generalized_gaussian_shape(p, n).map_err(raise)
 }
 
-#[pyfunction]
-fn check_lomax(prior: &Object<'_>) -> PyResult<()> {
-    lomax_from_py(prior).map(drop)
-}
-
-/// The log-density of each run of `n` entries.
-#[pyfunction]
-fn lomax_logpdf<'py>(prior: &Object<'py>, x: &Array<'py>, n: usize) -> Values<'py> {
-    let (py, prior, x) = (prior.py(), lomax_from_py(prior)?, Buffer::<f64>::new(x)?);
-    let values = watched(py, None, |_| {
-        x.as_ref().chunks(n).map(|x| prior.ln_pdf(x)).collect()
-    })?;
-    Ok(PyArray1::from_vec(py, values))
-}
-
-#[pyfunction]
-fn lomax_sample<'py>(prior: &Object<'py>, n: usize, draws: usize, seed: u64) -> Values<'py> {
-    let (py, prior) = (prior.py(), lomax_from_py(prior)?);
-    Ok(PyArray1::from_vec(
-        py,
-        watched(py, None, |_| prior.sample(n, draws, seed))?,
-    ))
-}
-
-#[pyfunction]
-fn lomax_marginal<'py>(prior: &Object<'py>, index: usize) -> PyResult<Object<'py>> {
-    prior_to_py(
-        prior.py(),
-        lomax_from_py(prior)?.marginal(index).map_err(raise)?,
-    )
-}
-
-#[pyfunction]
-fn lomax_joint_marginal<'py>(prior: &Object<'py>, indices: Vec<usize>) -> PyResult<Object<'py>> {
-    lomax_to_py(prior.py(), lomax_from_py(prior)?.joint_marginal(&indices))
-}
-
-#[pyfunction]
-fn lomax_conditional<'py>(
-    prior: &Object<'py>,
-    indices: Vec<usize>,
-    values: &Array<'py>,
-) -> PyResult<Object<'py>> {
-    let values = Buffer::<f64>::new(values)?;
-    lomax_to_py(
-        prior.py(),
-        lomax_from_py(prior)?.conditional(&indices, values.as_ref()),
-    )
-}
-
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    macro_rules! add {
-        ($($function:ident)+) => { $(module.add_function(wrap_pyfunction!($function, module)?)?;)+ };
-    }
-    add! { check evaluate sample order_statistics band decay fit generalized_gaussian_shape }
-    add! { fit_decay decay_at best_term_error terms_for_share resolvable_terms }
-    add! { check_lomax lomax_logpdf lomax_sample }
-    add! { lomax_marginal lomax_joint_marginal lomax_conditional }
-    module.add("MOST_DRAWS", prior::MOST_DRAWS)
+    add_functions!(module: check evaluate sample order_statistics band decay fit fit_decay decay_at);
+    add_functions!(module: best_term_error terms_for_share resolvable_terms);
+    add_functions!(module: generalized_gaussian_shape);
+    module.add("MOST_DRAWS", prior::MOST_DRAWS)?;
+    compressibility::register(module)?;
+    lomax::register(module)
 }
