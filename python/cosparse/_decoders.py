@@ -1,3 +1,209 @@
-"""_decoders."""
+"""The convex l1 decoders, and orthogonal matching pursuit."""
 
-__all__: list[str] = []
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _core
+from ._arrays import Array, Shape, as_count, as_real_array
+from ._progress import ProgressArgument
+from ._recovery import Problem, Recovery
+
+__all__ = ["LassoPath", "basis_pursuit", "bpdn", "lasso", "lasso_constrained", "lasso_path", "omp"]
+
+Settings: TypeAlias = tuple[Array | None, bool, float | None, int | None, Array | None]
+
+
+def basis_pursuit(
+    A: object,
+    y: ArrayLike,
+    *,
+    weights: ArrayLike | None = None,
+    nonnegative: bool = False,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    x0: ArrayLike | None = None,
+    progress: ProgressArgument = None,
+) -> Recovery:
+    """Minimise ``|x|_1`` subject to ``A x = y``.
+
+    If no ``x`` fits, the status is ``infeasible``: use :func:`bpdn` for noisy data.
+    The arguments are those of :func:`lasso`.
+    """
+    problem = Problem(A, y, progress)
+    settings = as_settings(problem, weights, nonnegative, tol, max_iter, x0)
+    return _solve(problem, "epsilon", 0.0, settings)
+
+
+def bpdn(
+    A: object,
+    y: ArrayLike,
+    epsilon: ArrayLike,
+    *,
+    weights: ArrayLike | None = None,
+    nonnegative: bool = False,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    x0: ArrayLike | None = None,
+    progress: ProgressArgument = None,
+) -> Recovery:
+    """Minimise ``|x|_1`` subject to ``|y - A x|_2 <= epsilon``.
+
+    ``epsilon`` bounds the norm, not its square: for M measurements with noise of deviation
+    ``sigma``, it is about ``sigma * sqrt(M)``. The other arguments are those of :func:`lasso`.
+    """
+    problem = Problem(A, y, progress)
+    settings = as_settings(problem, weights, nonnegative, tol, max_iter, x0)
+    return _solve(problem, "epsilon", epsilon, settings)
+
+
+def lasso(
+    A: object,
+    y: ArrayLike,
+    lam: ArrayLike,
+    *,
+    weights: ArrayLike | None = None,
+    nonnegative: bool = False,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    x0: ArrayLike | None = None,
+    progress: ProgressArgument = None,
+) -> Recovery:
+    """Minimise ``|y - A x|^2 / 2 + lam * |x|_1``.
+
+    Args:
+        A: An array, a SciPy sparse matrix, one of ``cosparse.operators``, or any object with
+            ``shape``, ``matvec`` and ``rmatvec``.
+        y: The measurements. One more axis, the last, is a batch of independent problems.
+        lam: The penalty, or one for each problem of a batch. It is not divided by M.
+        weights: Replaces ``|x|_1`` by ``sum(weights * |x|)``. Zero leaves an entry unpenalised.
+        nonnegative: Restricts ``x`` to real numbers that are not negative.
+        tol: The relative duality gap to reach: by default 1e-6 for a matrix and 1e-4 for a
+            matrix-free operator, or up to 1e-3 where single precision can do no better.
+        max_iter: The most iterations to take.
+        x0: A guess to start from.
+        progress: A function of a :class:`Progress`, which may return ``False`` to cancel;
+            or ``True`` to print.
+    """
+    problem = Problem(A, y, progress)
+    settings = as_settings(problem, weights, nonnegative, tol, max_iter, x0)
+    return _solve(problem, "lam", lam, settings)
+
+
+def lasso_constrained(
+    A: object,
+    y: ArrayLike,
+    radius: ArrayLike,
+    *,
+    weights: ArrayLike | None = None,
+    nonnegative: bool = False,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    x0: ArrayLike | None = None,
+    progress: ProgressArgument = None,
+) -> Recovery:
+    """Minimise ``|y - A x|_2`` subject to ``|x|_1 <= radius``.
+
+    The other arguments are those of :func:`lasso`.
+    """
+    problem = Problem(A, y, progress)
+    settings = as_settings(problem, weights, nonnegative, tol, max_iter, x0)
+    return _solve(problem, "radius", radius, settings)
+
+
+@dataclass(frozen=True, eq=False)
+class LassoPath(Recovery):
+    """The lasso at several penalties: a :class:`Recovery` with an axis for them.
+
+    That axis is the last, or the one before a batch's.
+    """
+
+    lams: Array = field(kw_only=True, repr=False)
+    """The penalties."""
+
+
+def lasso_path(
+    A: object,
+    y: ArrayLike,
+    *,
+    lams: ArrayLike | None = None,
+    count: int = 100,
+    ratio: float = 1e-3,
+    weights: ArrayLike | None = None,
+    nonnegative: bool = False,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    x0: ArrayLike | None = None,
+    progress: ProgressArgument = None,
+) -> LassoPath:
+    """Solve the :func:`lasso` at each of ``lams``; ``x[..., i]`` belongs to ``lams[i]``.
+
+    By default there are ``count`` penalties, falling geometrically from the smallest one that
+    leaves every penalised entry zero to ``ratio`` times that. ``max_iter`` is for each of them.
+    """
+    problem = Problem(A, y, progress)
+    settings = as_settings(problem, weights, nonnegative, tol, max_iter, x0)
+    given = None if lams is None else as_real_array(lams, "lams")
+    if given is not None and given.ndim != 1:
+        raise ValueError(f"lams must be a vector, but has shape {given.shape}")
+    values = None if given is None else given.tolist()
+    paths = _core.decoders.lasso_path(problem, values, as_count(count, "count"), ratio, settings)
+    penalties = np.array([penalties for penalties, _ in paths]).T
+    if not problem.is_batch:
+        penalties = penalties[:, 0]
+    # The path is reported as one batch, whose axis is then split.
+    problem.is_batch = True
+    steps = zip(*(reports for _, reports in paths), strict=True)
+    flat = problem.finish([report for step in steps for report in step])
+    parts: dict[str, Any] = {part.name: getattr(flat, part.name) for part in fields(flat)}
+    for name, value in parts.items():
+        if isinstance(value, np.ndarray):
+            parts[name] = value.reshape(value.shape[:-1] + penalties.shape)
+    return LassoPath(**parts, lams=penalties)
+
+
+def omp(
+    A: object,
+    y: ArrayLike,
+    *,
+    sparsity: int | None = None,
+    epsilon: float | None = None,
+    progress: ProgressArgument = None,
+) -> Recovery:
+    """Orthogonal matching pursuit: add the column that lowers the residual most, and refit.
+
+    It stops at ``sparsity`` columns or at ``|y - A x|_2 <= epsilon``, whichever comes first; with
+    neither, when no column lowers the residual. The other arguments are those of :func:`lasso`.
+    """
+    problem = Problem(A, y, progress)
+    count = None if sparsity is None else as_count(sparsity, "sparsity", 0)
+    return problem.finish(_core.decoders.omp(problem, count, epsilon))
+
+
+def as_settings(
+    problem: Problem,
+    weights: ArrayLike | None,
+    nonnegative: bool,
+    tol: float | None,
+    max_iter: int | None,
+    x0: ArrayLike | None,
+    penalised_shape: Shape | None = None,
+) -> Settings:
+    """Return the options of an l1 decoder, whose weights have the signal's shape by default."""
+    shape = penalised_shape or problem.operator.input_shape
+    weighting = None if weights is None else as_real_array(weights, "weights")
+    if weighting is not None and weighting.ndim > 1 and weighting.shape != shape:
+        raise ValueError(f"weights has shape {weighting.shape}, but needs {shape}")
+    limit = None if max_iter is None else as_count(max_iter, "max_iter")
+    return weighting, bool(nonnegative), tol, limit, problem.guesses(x0)
+
+
+def _solve(problem: Problem, name: str, value: ArrayLike, settings: Settings) -> Recovery:
+    values = [value] if isinstance(value, float) else as_real_array(value, name).ravel().tolist()
+    if len(values) == 1:
+        values *= len(problem.y)
+    if len(values) != len(problem.y):
+        raise ValueError(f"{name} has {len(values)} values, but y holds {len(problem.y)} problems")
+    return problem.finish(_core.decoders.convex(problem, name, values, settings), stacklevel=4)

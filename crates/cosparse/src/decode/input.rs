@@ -35,7 +35,27 @@ impl<T> Default for Options<'_, T> {
     }
 }
 
-impl<T: Scalar> Options<'_, T> {
+impl<'a, T: Scalar> Options<'a, T> {
+    /// The same options with another guess, which may be of another type.
+    pub(crate) fn with_guess<U>(&self, x0: Option<&'a [U]>) -> Options<'a, U> {
+        let Self {
+            weights,
+            nonnegative,
+            tol,
+            max_iter,
+            monitor,
+            ..
+        } = *self;
+        Options {
+            weights,
+            nonnegative,
+            tol,
+            max_iter,
+            x0,
+            monitor,
+        }
+    }
+
     /// Checks the options for a signal and for penalised terms of these shapes.
     pub fn check(&self, signal_shape: &[usize], penalised_shape: &[usize]) -> Result<()> {
         if let Some(weights) = self.weights {

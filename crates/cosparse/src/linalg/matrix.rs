@@ -24,11 +24,13 @@ pub fn is_column_major<T>(a: MatRef<'_, T>) -> bool {
     a.row_stride() == 1
 }
 
-/// `out = A x`, for contiguous columns or rows. Columns that meet a zero are skipped if contiguous.
+/// `out = A x`, for contiguous columns or rows. Zeros in `x` save work.
 #[inline(never)]
 pub fn apply<T: Scalar>(a: MatRef<'_, T>, x: &[T], out: &mut [T]) {
     if is_column_major(a) {
         combine_columns(a, x, out);
+    } else if x.iter().filter(|&&x| x != T::zero()).count() < x.len() / 12 {
+        sample_rows(a, x, out);
     } else {
         conjugated(x, out, |x, out| dot_columns(a.transpose(), x, out));
     }
@@ -51,6 +53,25 @@ fn conjugated<T: Scalar>(x: &[T], out: &mut [T], product: impl FnOnce(&[T], &mut
     }
     product(&x.iter().map(|x| x.conjugate()).collect::<Vec<_>>(), out);
     out.iter_mut().for_each(|value| *value = value.conjugate());
+}
+
+/// `out = A x` for contiguous rows, reading only the entries that meet a non-zero.
+fn sample_rows<T: Scalar>(a: MatRef<'_, T>, x: &[T], out: &mut [T]) {
+    assert_eq!((out.len(), x.len()), a.shape());
+    let entries = x.iter().copied().enumerate();
+    let entries: Vec<_> = entries.filter(|&(_, x)| x != T::zero()).collect();
+    let cost = 8 * entries.len() * out.len();
+    parallel::for_each(cost, out.chunks_mut(64).enumerate(), |(part, out)| {
+        for (group, out) in out.chunks_mut(4).enumerate() {
+            let first = part * 64 + group * 4;
+            let rows = [0, 1, 2, 3].map(|i| column(a.transpose(), first + i.min(out.len() - 1)));
+            let mut sums = [T::zero(); 4];
+            for &(j, x) in &entries {
+                (0..4).for_each(|i| sums[i] += rows[i][j] * x);
+            }
+            out.copy_from_slice(&sums[..out.len()]);
+        }
+    });
 }
 
 fn dot_columns<T: Scalar>(a: MatRef<'_, T>, y: &[T], out: &mut [T]) {

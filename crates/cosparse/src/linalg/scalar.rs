@@ -41,6 +41,8 @@ pub trait Scalar:
     type Part: Real + RealField;
     /// The double-precision type of the same kind.
     type Wide: Scalar<Part = f64, Wide = Self::Wide>;
+    /// The single-precision type of the same kind.
+    type Narrow: Scalar<Part = f32>;
     /// Whether there is an imaginary part.
     const IS_COMPLEX: bool;
     /// The spacing of numbers near one.
@@ -218,10 +220,11 @@ lanes! { c32, c32s, splat_c32s, mul_add_e_c32s, conj_mul_add_e_c32s, add_c32s, r
 lanes! { c64, c64s, splat_c64s, mul_add_e_c64s, conj_mul_add_e_c64s, add_c64s, reduce_sum_c64s }
 
 macro_rules! scalar {
-    ($t:ty, $real:ty, $wide:ty, $complex:expr, $join:expr, $split:expr) => {
+    ($t:ty, $real:ty, $narrow:ty, $wide:ty, $complex:expr, $join:expr, $split:expr) => {
         impl Scalar for $t {
             type Part = $real;
             type Wide = $wide;
+            type Narrow = $narrow;
             const IS_COMPLEX: bool = $complex;
             const PRECISION: f64 = <$real>::EPSILON as f64;
             #[inline(always)]
@@ -247,7 +250,7 @@ macro_rules! scalar {
         }
     };
 }
-scalar!(f32, f32, f64, false, |re, _| re, |x| (x, 0.0));
-scalar!(f64, f64, f64, false, |re, _| re, |x| (x, 0.0));
-scalar!(c32, f32, c64, true, c32::new, |z: c32| (z.re, z.im));
-scalar!(c64, f64, c64, true, c64::new, |z: c64| (z.re, z.im));
+scalar! { f32, f32, f32, f64, false, |re, _| re, |x| (x, 0.0) }
+scalar! { f64, f64, f32, f64, false, |re, _| re, |x| (x, 0.0) }
+scalar! { c32, f32, c32, c64, true, c32::new, |z: c32| (z.re, z.im) }
+scalar! { c64, f64, c32, c64, true, c64::new, |z: c64| (z.re, z.im) }

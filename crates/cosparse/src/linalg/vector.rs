@@ -184,3 +184,20 @@ pub fn ensure_finite<T: Scalar>(name: &str, values: &[T], shape: &[usize]) -> Re
     let name = name.to_owned();
     Err(Error::NonFinite { name, position })
 }
+
+/// `|a - b|₂`, for data near unit scale.
+#[inline(never)]
+pub fn distance<T: Scalar>(a: &[T], b: &[T]) -> f64 {
+    assert_eq!(a.len(), b.len());
+    let (mut difference, mut sum) = ([T::zero(); 256], 0.0);
+    for (a, b) in a.chunks(256).zip(b.chunks(256)) {
+        let difference = &mut difference[..a.len()];
+        difference
+            .iter_mut()
+            .zip(a)
+            .zip(b)
+            .for_each(|((out, &a), &b)| *out = a - b);
+        sum += real_dot(difference, difference);
+    }
+    sum.sqrt()
+}

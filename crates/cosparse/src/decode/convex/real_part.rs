@@ -1,0 +1,67 @@
+//! A real signal seen through a complex operator, as a real problem with twice the rows.
+
+use super::strategy;
+use crate::decode::{Options, Recovery};
+use crate::linalg::vector::{cast, parts};
+use crate::operator::Dense;
+use crate::solver::l1::Goal;
+use crate::{Operator, Result, Scalar};
+
+/// Solves for a real `x`, and returns it in the operator's complex type.
+pub(super) fn decode<T: Scalar>(
+    a: &dyn Operator<T>,
+    y: &[T],
+    goals: &[Goal],
+    options: &Options<T>,
+) -> Result<Vec<Recovery<T>>> {
+    a.check()?;
+    let rows = parts(y).len();
+    let real: Box<dyn Operator<T::Real>> = match a.matrix() {
+        Some(matrix) => {
+            let entries = matrix.col_iter().flat_map(|column| column.iter());
+            let entries: Vec<T::Real> = entries.flat_map(|z| [z.real(), z.imag()]).collect();
+            Box::new(Dense::column_major::<T::Real>(rows, a.cols(), entries)?)
+        }
+        None => Box::new(RealPart { a, shape: [rows] }),
+    };
+    let x0 = options.x0.map(cast::<T, T::Real>);
+    let recoveries = strategy::solve(&*real, parts(y), goals, &options.with_guess(x0.as_deref()))?;
+    let join = |dual: &[T::Real]| bytemuck::cast_slice(dual).to_vec();
+    Ok(recoveries
+        .into_iter()
+        .map(|real| super::report::convert(real, cast, join))
+        .collect())
+}
+
+struct RealPart<'a, T> {
+    a: &'a dyn Operator<T>,
+    shape: [usize; 1],
+}
+
+impl<T: Scalar> Operator<T::Real> for RealPart<'_, T> {
+    fn input_shape(&self) -> &[usize] {
+        self.a.input_shape()
+    }
+
+    fn output_shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    fn apply(&self, x: &[T::Real], out: &mut [T::Real]) -> Result<()> {
+        self.a.apply(&cast(x), bytemuck::cast_slice_mut(out))
+    }
+
+    fn adjoint(&self, y: &[T::Real], out: &mut [T::Real]) -> Result<()> {
+        let mut back = vec![T::zero(); out.len()];
+        self.a.adjoint(bytemuck::cast_slice(y), &mut back)?;
+        out.iter_mut()
+            .zip(back)
+            .for_each(|(out, value)| *out = value.real());
+        Ok(())
+    }
+
+    /// The complex operator has been checked.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+}

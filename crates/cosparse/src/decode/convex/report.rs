@@ -1,0 +1,87 @@
+//! From a solver's last point to the user's report.
+
+use crate::decode::Recovery;
+use crate::error::ensure;
+use crate::linalg::vector::{norm, real_dot};
+use crate::solver::Run;
+use crate::solver::l1::{Goal, Point, Problem};
+use crate::{Result, Scalar, Status};
+
+/// Certifies a point. Its gap, and not the solver's word, decides whether it has converged.
+pub(super) fn conclude<T: Scalar>(
+    problem: &Problem<T>,
+    goal: Goal,
+    mut point: Point<T>,
+    method: &'static str,
+    mut run: Run,
+    accepted: f64,
+) -> Result<Recovery<T>> {
+    if let (Goal::Penalty(_), Some(_)) = (goal, &point.dual) {
+        point.dual = None;
+        problem.evaluate(&mut point)?;
+    }
+    let verdict = match run.status {
+        Status::Cancelled | Status::Infeasible => problem.measure(goal, &point)?,
+        _ => problem.certify(goal, &mut point)?,
+    };
+    run.status = match run.status {
+        Status::Cancelled | Status::Infeasible => run.status,
+        _ if verdict.error <= accepted => Status::Converged,
+        Status::Converged => Status::Stalled,
+        status => status,
+    };
+    let [residual_unit, objective_unit, dual_unit] = problem.report_units(goal);
+    let dual = rescaled(point.direction().to_vec(), verdict.dual_scale * dual_unit);
+    let was_zero = real_dot(&point.x, &point.x) == 0.0;
+    let x = rescaled(point.x, problem.x_unit());
+    ensure_in_range(&x, was_zero)?;
+    let (objective, residual) = (
+        verdict.objective * objective_unit,
+        verdict.residual_norm * residual_unit,
+    );
+    let mut recovery = Recovery::new(x, method, run, objective, residual);
+    if !matches!(run.status, Status::Cancelled | Status::Infeasible) {
+        (recovery.gap, recovery.dual) = (Some(verdict.gap), Some(dual));
+    }
+    Ok(recovery)
+}
+
+/// The product is taken in double precision, where the factor itself has room.
+fn rescaled<T: Scalar>(mut values: Vec<T>, factor: f64) -> Vec<T> {
+    values
+        .iter_mut()
+        .for_each(|value| *value = value.cast::<T::Wide>().scaled(factor).cast());
+    values
+}
+
+/// Refuses a solution that its type cannot hold, as when tiny `A` meets huge `y`.
+pub(in crate::decode) fn ensure_in_range<T: Scalar>(x: &[T], may_be_zero: bool) -> Result<()> {
+    let smallest = <T::Real as num_traits::Float>::min_positive_value().real_f64();
+    let size = norm(x);
+    ensure!(
+        size.is_finite() && (may_be_zero || size > smallest),
+        "the solution is out of the range of its number type: rescale A or y"
+    );
+    Ok(())
+}
+
+/// The same report in another scalar type.
+pub(super) fn convert<T: Scalar, U: Scalar>(
+    from: Recovery<T>,
+    signal: fn(&[T]) -> Vec<U>,
+    dual: fn(&[T]) -> Vec<U>,
+) -> Recovery<U> {
+    let run = Run {
+        status: from.status,
+        iterations: from.iterations,
+    };
+    let mut to = Recovery::new(
+        signal(&from.x),
+        from.method,
+        run,
+        from.objective,
+        from.residual_norm,
+    );
+    (to.gap, to.dual) = (from.gap, from.dual.as_deref().map(dual));
+    to
+}

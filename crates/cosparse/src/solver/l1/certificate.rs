@@ -1,0 +1,267 @@
+//! The duality gap, which alone decides whether an l1 problem is solved.
+
+use super::problem::{Goal, Point, Problem, pull};
+use crate::error::ensure;
+use crate::linalg::vector::{add_scaled, distance, norm, real_dot, scale};
+use crate::solver::Step;
+use crate::{Result, Scalar, Status};
+
+/// The most conjugate gradient steps in a projection off the unpenalised columns.
+const PROJECTION_STEPS: usize = 100;
+
+/// How good a point is.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Verdict {
+    pub objective: f64,
+    pub gap: f64,
+    pub residual_norm: f64,
+    /// The larger of the gap and the constraint's violation: at most `tol` once solved.
+    pub error: f64,
+    /// What turns the point's direction into the dual point.
+    pub dual_scale: f64,
+}
+
+impl<T: Scalar> Problem<'_, T> {
+    /// Judges a point during a solve. Its error is within `tol` only if that is proven.
+    pub fn judge(&self, goal: Goal, point: &Point<T>) -> Result<Verdict> {
+        let mut verdict = self.measure(goal, point)?;
+        if self.free.is_empty() || verdict.error > self.tol || self.is_exact_fit(&verdict) {
+            return Ok(verdict);
+        }
+        // Projecting costs many products, so try only when it is likely to succeed.
+        let defect = self.free_defect(point) / norm(point.direction());
+        if defect > self.projection_bar.get() && self.free_defect(point) > self.noise(point) {
+            verdict.error = defect.max(2.0 * self.tol);
+            return Ok(verdict);
+        }
+        self.projection_bar.set(defect / 2.0);
+        self.certify(goal, &mut point.clone())
+    }
+
+    /// The final verdict. The point's direction is made feasible on the unpenalised entries.
+    pub fn certify(&self, goal: Goal, point: &mut Point<T>) -> Result<Verdict> {
+        let noise = self.noise(point);
+        let mut bound: Vec<usize> = Vec::new();
+        for _ in 0..3 {
+            if self.free_defect(point) <= noise {
+                return self.measure(goal, point);
+            }
+            // Under a sign constraint, an entry at zero needs only a correlation that is not positive.
+            let is_slack = |j: usize| {
+                self.nonnegative
+                    && point.x[j] == T::zero()
+                    && point.correlations[j].real_f64() <= 0.0
+            };
+            bound.extend(
+                self.free
+                    .iter()
+                    .filter(|&&j| !is_slack(j) && self.size(j) > 0.0),
+            );
+            bound.sort_unstable();
+            bound.dedup();
+            self.project_off(&bound, noise, point)?;
+        }
+        if self.free_defect(point) > noise {
+            // Zero is always dual feasible.
+            point.dual = Some(vec![T::zero(); self.rows()]);
+            point.correlations.fill(T::zero());
+        }
+        self.measure(goal, point)
+    }
+
+    /// The residual norm up to which a bound of `epsilon` counts as met.
+    pub fn residual_allowance(&self, epsilon: f64) -> f64 {
+        epsilon + self.tol * self.residual_reference(epsilon)
+    }
+
+    /// The size that a violation of `|r| ≤ epsilon` is relative to.
+    fn residual_reference(&self, epsilon: f64) -> f64 {
+        if epsilon > self.tol * self.y_norm {
+            epsilon
+        } else {
+            0.1 * self.y_norm
+        }
+    }
+
+    /// A residual this small is rounding error.
+    pub fn rounding(&self) -> f64 {
+        32.0 * self.precision * self.y_norm
+    }
+
+    /// Whether the objective is zero but for rounding, so that nothing can be better.
+    fn is_exact_fit(&self, verdict: &Verdict) -> bool {
+        verdict.gap == 0.0 && verdict.dual_scale == 0.0
+    }
+
+    /// The verdict if the direction were feasible on the unpenalised entries.
+    pub fn measure(&self, goal: Goal, point: &Point<T>) -> Result<Verdict> {
+        let (direction, residual_norm) = (point.direction(), norm(&point.residual));
+        let (penalty, dual_norm) = (self.penalty(&point.x), self.dual_norm(&point.correlations));
+        let length = if point.dual.is_some() {
+            norm(direction)
+        } else {
+            residual_norm
+        };
+        ensure!(
+            (residual_norm + length).is_finite(),
+            "the operator returned NaN or infinity"
+        );
+        // What is left of the unpenalised correlations must not count toward the bound.
+        let leftover = |&j: &usize| point.correlations[j].real_product(point.x[j]).real_f64();
+        let alignment = real_dot(direction, &self.y) - self.free.iter().map(leftover).sum::<f64>();
+        let inverse = |size: f64| if size > 0.0 { 1.0 / size } else { 0.0 };
+        let excess = |value: f64, bound: f64, reference: f64| match value - bound {
+            over if over > 0.0 => over / reference,
+            _ => 0.0,
+        };
+        let (objective, mut dual_scale, bound, violation) = match goal {
+            Goal::Penalty(lam) => {
+                let scale = if dual_norm > lam {
+                    lam / dual_norm
+                } else {
+                    1.0
+                };
+                let bound = scale * alignment - 0.5 * (scale * length).powi(2);
+                (
+                    0.5 * residual_norm.powi(2) + lam * penalty,
+                    scale,
+                    bound,
+                    0.0,
+                )
+            }
+            Goal::Residual(epsilon) => {
+                let scale = inverse(dual_norm);
+                let allowed = epsilon + self.rounding() / 8.0;
+                let violation = excess(residual_norm, allowed, self.residual_reference(epsilon));
+                (
+                    penalty,
+                    scale,
+                    scale * (alignment - epsilon * length),
+                    violation,
+                )
+            }
+            Goal::Radius(radius) => {
+                let scale = inverse(length);
+                // At a least-squares fit the correlations are rounding, which a loose radius must not magnify.
+                let noise = self.noise(point);
+                let is_flat = |(j, &c): (usize, &T)| {
+                    pull(c, self.nonnegative).real_f64() <= noise * self.size(j)
+                };
+                let is_loose = point.correlations.iter().enumerate().all(is_flat);
+                let reach = if is_loose {
+                    penalty.min(radius)
+                } else {
+                    radius
+                };
+                let bound = scale * (alignment - reach * dual_norm);
+                (residual_norm, scale, bound, excess(penalty, radius, radius))
+            }
+        };
+        let mut gap = (objective - bound) / objective;
+        if let Goal::Radius(_) = goal {
+            // Where y can be fitted, the optimum is zero and no gap is small relative to it.
+            gap = gap.min(objective / self.y_norm);
+        }
+        if objective == 0.0 || (penalty == 0.0 && residual_norm <= 32.0 * self.rounding()) {
+            (gap, dual_scale) = (0.0, 0.0);
+        }
+        let error = if gap.is_nan() {
+            f64::INFINITY
+        } else {
+            gap.abs().max(violation)
+        };
+        Ok(Verdict {
+            objective,
+            gap,
+            residual_norm,
+            error,
+            dual_scale,
+        })
+    }
+
+    /// The rounding error of a unit column's correlation.
+    fn noise(&self, point: &Point<T>) -> f64 {
+        let source = if point.dual.is_some() {
+            0.0
+        } else {
+            self.y_norm
+        };
+        16.0 * self.precision * norm(point.direction()).max(source)
+    }
+
+    /// The largest correlation of an unpenalised unit column that optimality forbids.
+    fn free_defect(&self, point: &Point<T>) -> f64 {
+        let defect = |&j: &usize| {
+            let one_sided = self.nonnegative && point.x[j] == T::zero();
+            pull(point.correlations[j], one_sided).real_f64() / self.size(j)
+        };
+        self.free.iter().map(defect).fold(0.0, f64::max)
+    }
+
+    /// Projects the direction off some columns, by conjugate gradients on their least squares.
+    fn project_off(&self, columns: &[usize], noise: f64, point: &mut Point<T>) -> Result<()> {
+        let direction = point.dual.get_or_insert_with(|| point.residual.clone());
+        let (mut spread, mut image) = (vec![T::zero(); self.cols()], direction.clone());
+        let (mut search, mut previous) = (vec![T::zero(); columns.len()], f64::INFINITY);
+        let per_size = |value: T, j: usize| value.scaled(Scalar::of(1.0 / self.size(j)));
+        for _ in 0..PROJECTION_STEPS {
+            let slopes: Vec<T> = columns
+                .iter()
+                .map(|&j| per_size(point.correlations[j], j))
+                .collect();
+            if slopes
+                .iter()
+                .all(|slope| slope.modulus().real_f64() <= noise / 2.0)
+            {
+                break;
+            }
+            let steepness = norm(&slopes);
+            scale(&mut search, (steepness / previous).powi(2));
+            add_scaled(&mut search, T::one(), &slopes);
+            columns
+                .iter()
+                .zip(&search)
+                .for_each(|(&j, &value)| spread[j] = per_size(value, j));
+            self.apply(&spread, &mut image)?;
+            let step = (steepness / norm(&image)).powi(2);
+            if !step.is_finite() {
+                break;
+            }
+            add_scaled(direction, T::of(-step), &image);
+            self.adjoint(direction, &mut point.correlations)?;
+            previous = steepness;
+        }
+        Ok(())
+    }
+}
+
+/// Stops a first-order method once it is solved, or once only rounding errors move it.
+#[derive(Default)]
+pub(super) struct Patience {
+    /// The best error so far.
+    record: Option<f64>,
+    steps_since: usize,
+}
+
+impl Patience {
+    pub fn decide<T: Scalar>(
+        &mut self,
+        problem: &Problem<T>,
+        error: f64,
+        x: &[T],
+        last: &[T],
+    ) -> Step {
+        if error <= problem.tol {
+            return Step::Stop(Status::Converged);
+        }
+        self.steps_since += 1;
+        if self.record.is_none_or(|record| error < 0.9 * record) {
+            (self.record, self.steps_since) = (Some(error), 0);
+        } else if self.steps_since.is_multiple_of(100)
+            && distance(x, last) < 4.0 * problem.precision * norm(x)
+        {
+            return Step::Stop(Status::Stalled);
+        }
+        Step::Continue(Some(error))
+    }
+}

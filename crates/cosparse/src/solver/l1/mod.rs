@@ -1,0 +1,15 @@
+//! Algorithms for the convex l1 problems, and the certificate that they share.
+
+mod active_set;
+mod certificate;
+mod coordinate;
+mod primal_dual;
+mod problem;
+mod proximal;
+mod working_set;
+
+pub(crate) use active_set::ActiveSet;
+pub(crate) use coordinate::CoordinateDescent;
+pub(crate) use primal_dual::PrimalDual;
+pub(crate) use problem::{Goal, Point, Problem};
+pub(crate) use proximal::ProximalGradient;

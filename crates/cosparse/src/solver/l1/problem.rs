@@ -1,0 +1,307 @@
+//! An l1 problem, scaled so that its data is of unit size.
+
+use std::cell::Cell;
+
+use crate::linalg::vector::{norm, scale};
+use crate::linalg::vectorized;
+use crate::{Operator, Result, Scalar};
+
+/// What trades the fit against `Σ w|x|`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Goal {
+    /// `min ½|y - A x|² + lam Σ w|x|`.
+    Penalty(f64),
+    /// `min Σ w|x|` subject to `|y - A x| ≤ epsilon`.
+    Residual(f64),
+    /// `min |y - A x|` subject to `Σ w|x| ≤ radius`.
+    Radius(f64),
+}
+
+/// The data of a problem; the [`Goal`] is apart, since it changes along a path.
+pub(crate) struct Problem<'a, T: Scalar> {
+    a: &'a dyn Operator<T>,
+    /// The solvers' operator is `gain A`.
+    gain: f64,
+    pub y: Vec<T>,
+    pub y_norm: f64,
+    pub weights: Vec<T::Real>,
+    /// The entries with zero weight.
+    pub free: Vec<usize>,
+    pub nonnegative: bool,
+    /// The norm of each column, or only one value: a bound on the operator's norm.
+    sizes: Vec<f64>,
+    /// The precision of the operator's arithmetic, which may be lower than `T`'s.
+    pub precision: f64,
+    /// The gap to reach.
+    pub tol: f64,
+    /// How nearly the unpenalised entries must be optimal before the dual point is projected.
+    pub(super) projection_bar: Cell<f64>,
+    y_unit: f64,
+    weight_unit: f64,
+}
+
+/// A candidate with the products that judge it.
+#[derive(Clone)]
+pub(crate) struct Point<T> {
+    pub x: Vec<T>,
+    /// `y - A x`.
+    pub residual: Vec<T>,
+    /// A direction in the dual space; `None` stands for the residual.
+    pub dual: Option<Vec<T>>,
+    /// `Aᴴ` of that direction.
+    pub correlations: Vec<T>,
+}
+
+impl<T> Point<T> {
+    pub fn direction(&self) -> &[T] {
+        self.dual.as_ref().unwrap_or(&self.residual)
+    }
+}
+
+/// The power of two below a size, by which scaling is exact; one for zero.
+fn unit_of(size: f64) -> f64 {
+    if size.is_normal() {
+        size.log2().floor().exp2()
+    } else {
+        1.0
+    }
+}
+
+impl<'a, T: Scalar> Problem<'a, T> {
+    /// `sizes` holds the columns' norms or, for a matrix-free operator, a bound on its own.
+    pub fn new(
+        a: &'a dyn Operator<T>,
+        mut sizes: Vec<f64>,
+        y: &[T],
+        weights: Option<&[f64]>,
+        nonnegative: bool,
+        precision: f64,
+        tol: f64,
+    ) -> Self {
+        let largest = |values: &[f64]| values.iter().copied().fold(0.0, f64::max);
+        let gain = match unit_of(largest(&sizes)) {
+            1e-3..1e3 => 1.0,
+            unit => 1.0 / unit,
+        };
+        scale(&mut sizes, gain);
+        let y_unit = unit_of(norm(y));
+        let y: Vec<T> = y
+            .iter()
+            .map(|y| y.cast::<T::Wide>().scaled(1.0 / y_unit).cast())
+            .collect();
+        let weight_unit = weights.map_or(1.0, |weights| unit_of(largest(weights)));
+        let weights: Vec<T::Real> = match weights {
+            Some(weights) => weights
+                .iter()
+                .map(|w| Scalar::of(w / weight_unit))
+                .collect(),
+            None => vec![Scalar::of(1.0); a.cols()],
+        };
+        Self {
+            a,
+            gain,
+            y_norm: norm(&y),
+            y,
+            free: (0..a.cols())
+                .filter(|&j| weights[j].real_f64() == 0.0)
+                .collect(),
+            weights,
+            nonnegative,
+            sizes,
+            precision,
+            tol,
+            projection_bar: Cell::new(1e-2),
+            y_unit,
+            weight_unit,
+        }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.y.len()
+    }
+
+    pub fn cols(&self) -> usize {
+        self.weights.len()
+    }
+
+    /// The norm of column `j`, or a bound on it.
+    pub fn size(&self, j: usize) -> f64 {
+        self.sizes[j.min(self.sizes.len() - 1)]
+    }
+
+    /// The weight of column `j` once it has unit norm.
+    pub fn unit_weight(&self, j: usize) -> f64 {
+        self.weights[j].real_f64() / self.size(j)
+    }
+
+    /// What one unit of the solvers' `x` is to the user.
+    pub fn x_unit(&self) -> f64 {
+        self.y_unit * self.gain
+    }
+
+    /// The user's goal in the solvers' units.
+    pub fn scaled(&self, goal: Goal) -> Goal {
+        match goal {
+            Goal::Penalty(lam) => Goal::Penalty((lam / self.lam_unit()).min(1e100)),
+            Goal::Residual(epsilon) => Goal::Residual((epsilon / self.y_unit).min(1e100)),
+            Goal::Radius(radius) => {
+                Goal::Radius((radius / self.weight_unit / self.x_unit()).min(1e100))
+            }
+        }
+    }
+
+    /// What one unit of the solvers' `lam` is to the user.
+    pub fn lam_unit(&self) -> f64 {
+        self.y_unit / self.gain / self.weight_unit
+    }
+
+    /// What one unit of the residual, of the objective and of the dual point is to the user.
+    pub fn report_units(&self, goal: Goal) -> [f64; 3] {
+        let (y, weight) = (self.y_unit, self.weight_unit);
+        match goal {
+            Goal::Penalty(_) => [y, y * y, y],
+            Goal::Residual(_) => [y, weight * self.x_unit(), weight * self.gain],
+            Goal::Radius(_) => [y, y, 1.0],
+        }
+    }
+
+    pub fn apply(&self, x: &[T], out: &mut [T]) -> Result<()> {
+        self.a.apply(x, out)?;
+        self.amplify(out);
+        Ok(())
+    }
+
+    pub fn adjoint(&self, y: &[T], out: &mut [T]) -> Result<()> {
+        self.a.adjoint(y, out)?;
+        self.amplify(out);
+        Ok(())
+    }
+
+    fn amplify(&self, values: &mut [T]) {
+        if self.gain != 1.0 {
+            scale(values, self.gain);
+        }
+    }
+
+    /// `out = y - A x`.
+    pub fn residual(&self, x: &[T], out: &mut [T]) -> Result<()> {
+        self.apply(x, out)?;
+        out.iter_mut()
+            .zip(&self.y)
+            .for_each(|(out, &y)| *out = y - *out);
+        Ok(())
+    }
+
+    /// The evaluated point at the user's guess, or at zero.
+    pub fn start(&self, guess: Option<&[T]>) -> Result<Point<T>> {
+        let mut x = vec![T::zero(); self.cols()];
+        for (j, &value) in guess.into_iter().flatten().enumerate() {
+            if self.size(j) > 0.0 && self.y_norm > 0.0 {
+                let value = value.cast::<T::Wide>().scaled(1.0 / self.x_unit()).cast();
+                x[j] = shrink(value, Scalar::of(0.0), self.nonnegative);
+            }
+        }
+        // Rounding errors in so large a guess would swamp the data.
+        let swamps = |(j, x): (usize, &T)| {
+            let part = x.modulus().real_f64() * self.size(j);
+            !part.is_finite() || part * self.precision.sqrt() > self.y_norm
+        };
+        if guess.is_some() && x.iter().enumerate().any(swamps) {
+            x.fill(T::zero());
+        }
+        let (residual, correlations) = (self.y.clone(), vec![T::zero(); self.cols()]);
+        let mut point = Point {
+            x,
+            residual,
+            dual: None,
+            correlations,
+        };
+        match guess {
+            Some(_) => self.evaluate(&mut point)?,
+            None => self.adjoint(&self.y, &mut point.correlations)?,
+        }
+        Ok(point)
+    }
+
+    /// Brings a point's products up to date with its `x` and `dual`.
+    pub fn evaluate(&self, point: &mut Point<T>) -> Result<()> {
+        self.residual(&point.x, &mut point.residual)?;
+        let direction = point.dual.as_ref().unwrap_or(&point.residual);
+        self.adjoint(direction, &mut point.correlations)
+    }
+
+    /// `Σ w|x|`.
+    pub fn penalty(&self, x: &[T]) -> f64 {
+        let blocks = x.chunks(BLOCK).zip(self.weights.chunks(BLOCK));
+        let add = |sum, x: T, weight| sum + x.modulus() * weight;
+        blocks
+            .flat_map(|(x, weights)| fold_lanes(x, weights, add))
+            .sum()
+    }
+
+    /// The least `lam` for which these correlations are dual feasible on the penalised entries.
+    pub fn dual_norm(&self, correlations: &[T]) -> f64 {
+        let nonnegative = self.nonnegative;
+        let keep_larger = |largest, correlation: T, weight| {
+            let ratio = pull(correlation, nonnegative) / weight;
+            if (ratio > largest) & (weight > T::Real::of(0.0)) {
+                ratio
+            } else {
+                largest
+            }
+        };
+        fold_lanes(correlations, &self.weights, keep_larger)
+            .into_iter()
+            .fold(0.0, f64::max)
+    }
+}
+
+const BLOCK: usize = 2048;
+const LANES: usize = 16;
+
+/// Folds from zero into independent lanes, which the compiler can vectorise.
+#[inline(always)]
+fn fold_lanes<T: Scalar>(
+    values: &[T],
+    weights: &[T::Real],
+    fold: impl Fn(T::Real, T, T::Real) -> T::Real,
+) -> [f64; LANES] {
+    let (values, last_values) = values.as_chunks::<LANES>();
+    let (weights, last_weights) = weights.as_chunks::<LANES>();
+    vectorized(
+        #[inline(always)]
+        || {
+            let mut lanes = [T::Real::of(0.0); LANES];
+            for (values, weights) in values.iter().zip(weights) {
+                for i in 0..LANES {
+                    lanes[i] = fold(lanes[i], values[i], weights[i]);
+                }
+            }
+            for (i, (&value, &weight)) in last_values.iter().zip(last_weights).enumerate() {
+                lanes[i] = fold(lanes[i], value, weight);
+            }
+            lanes.map(Scalar::real_f64)
+        },
+    )
+}
+
+/// How strongly a correlation draws its entry away from zero.
+#[inline(always)]
+pub(super) fn pull<T: Scalar>(correlation: T, nonnegative: bool) -> T::Real {
+    if nonnegative {
+        correlation.real()
+    } else {
+        correlation.modulus()
+    }
+}
+
+/// The proximal map of `threshold |·|`, within the sign constraint.
+#[inline(always)]
+pub(super) fn shrink<T: Scalar>(value: T, threshold: T::Real, nonnegative: bool) -> T {
+    let barred = nonnegative & (value.real() < T::Real::of(0.0));
+    if barred {
+        T::zero()
+    } else {
+        value.shrink(threshold)
+    }
+}

@@ -1,0 +1,125 @@
+//! Accelerated proximal gradient (FISTA: Beck and Teboulle, 2009), for the lasso and its
+//! constrained form through a matrix-free operator.
+//!
+//! The momentum restarts when the objective rises (O'Donoghue and Candès, 2015), and `lam` falls to
+//! its value from above. The gradient at the extrapolated point is the same extrapolation of the
+//! last two gradients, so each step costs two products and yields the duality gap too.
+
+use super::certificate::Patience;
+use super::problem::{Goal, Point, Problem, pull, shrink};
+use crate::linalg::{parallel, vectorized};
+use crate::solver::{Solver, Step};
+use crate::{Result, Scalar};
+
+/// Entries in one thread's share.
+pub(super) const SHARE: usize = 1 << 14;
+
+pub(crate) struct ProximalGradient<'a, T: Scalar> {
+    problem: &'a Problem<'a, T>,
+    goal: Goal,
+    pub point: Point<T>,
+    previous: Point<T>,
+    /// The `lam` of the last step.
+    level: f64,
+    /// Nesterov's sequence.
+    inertia: f64,
+    objective: f64,
+    patience: Patience,
+}
+
+impl<'a, T: Scalar> ProximalGradient<'a, T> {
+    pub fn new(problem: &'a Problem<T>, goal: Goal, start: Point<T>) -> Self {
+        Self {
+            problem,
+            goal,
+            level: problem.dual_norm(&start.correlations),
+            previous: start.clone(),
+            point: start,
+            inertia: 1.0,
+            objective: f64::INFINITY,
+            patience: Patience::default(),
+        }
+    }
+
+    /// Overwrites the previous `x` with the shrunk gradient step from the extrapolated point.
+    fn extrapolate(&mut self, momentum: f64, step: f64, threshold: f64) {
+        let [momentum, step, threshold] = [momentum, step, threshold].map(T::Real::of);
+        let (problem, point, older) = (self.problem, &self.point, &self.previous.correlations);
+        let (weights, nonnegative) = (&problem.weights, problem.nonnegative);
+        let shares = self.previous.x.chunks_mut(SHARE).enumerate();
+        parallel::for_each(4 * weights.len(), shares, |(share, out)| {
+            let range = share * SHARE..share * SHARE + out.len();
+            let (x, weights) = (&point.x[range.clone()], &weights[range.clone()]);
+            let (slopes, older) = (&point.correlations[range.clone()], &older[range]);
+            vectorized(
+                #[inline(always)]
+                || {
+                    for j in 0..out.len() {
+                        let now = x[j] + slopes[j].scaled(step);
+                        let before = out[j] + older[j].scaled(step);
+                        let ahead = now + (now - before).scaled(momentum);
+                        out[j] = shrink(ahead, threshold * weights[j], nonnegative);
+                    }
+                },
+            );
+        });
+    }
+
+    /// Projects the previous `x` on the ball, by Newton's method on the threshold.
+    fn project(&mut self, radius: f64, mut threshold: f64) -> f64 {
+        let (problem, x) = (self.problem, &mut self.previous.x);
+        let mut last_slope = -1.0;
+        for _ in 0..100 {
+            let (mut total, mut slope) = (0.0, 0.0);
+            for (&x, weight) in x.iter().zip(&problem.weights) {
+                let (size, weight) = (pull(x, false).real_f64(), weight.real_f64());
+                let kept = f64::from(size > threshold * weight) * weight;
+                (total, slope) = (total + kept * size, slope + kept * weight);
+            }
+            if slope == last_slope || (slope == 0.0 && (threshold == 0.0 || radius == 0.0)) {
+                break;
+            }
+            (threshold, last_slope) = (((total - radius) / slope).max(0.0), slope);
+        }
+        let cut = T::Real::of(if radius > 0.0 {
+            threshold
+        } else {
+            2.0 * threshold
+        });
+        x.iter_mut()
+            .zip(&problem.weights)
+            .for_each(|(x, &weight)| *x = x.shrink(cut * weight));
+        threshold
+    }
+}
+
+impl<T: Scalar> Solver for ProximalGradient<'_, T> {
+    fn step(&mut self) -> Result<Step> {
+        let step = self.problem.size(0).powi(-2).min(1e30);
+        let inertia = 0.5 + (0.25 + self.inertia.powi(2)).sqrt();
+        let momentum = (self.inertia - 1.0) / inertia;
+        let mut is_final = true;
+        match self.goal {
+            Goal::Radius(radius) => {
+                self.extrapolate(momentum, step, 0.0);
+                self.level = self.project(radius, self.level * step) / step;
+            }
+            Goal::Penalty(lam) | Goal::Residual(lam) => {
+                let rate = if self.level > 30.0 * lam { 0.5 } else { 0.8 };
+                self.level = lam.max(rate * self.level);
+                is_final = self.level == lam;
+                self.extrapolate(momentum, step, (self.level * step).min(1e30));
+            }
+        }
+        std::mem::swap(&mut self.point, &mut self.previous);
+        self.problem.evaluate(&mut self.point)?;
+        let verdict = self.problem.judge(self.goal, &self.point)?;
+        // Near the optimum the objective's changes drown in its rounding errors.
+        let rose = verdict.objective > self.objective * (1.0 + self.problem.precision);
+        self.inertia = if rose && is_final { 1.0 } else { inertia };
+        self.objective = verdict.objective;
+        Ok(self
+            .patience
+            .decide(self.problem, verdict.error, &self.point.x, &self.previous.x))
+    }
+}
