@@ -1,3 +1,85 @@
-//! Learned models, to and from bytes.
+//! Learned models, to and from bytes, and the signals that they describe.
 
+mod analysis_operator;
+mod archive;
 pub mod cascade;
+pub(crate) mod chunks;
+mod coding;
+mod dictionary;
+mod grid;
+mod patterns;
+mod signals;
+
+use std::borrow::Cow;
+
+pub use analysis_operator::AnalysisOperator;
+pub(crate) use archive::{Archive, Stored};
+pub use coding::{Coder, Codes, Coding};
+pub use dictionary::Dictionary;
+pub use grid::{Grid, Samples};
+pub use patterns::Patterns;
+pub use signals::Signals;
+pub(crate) use signals::{center, normalize, restrict};
+
+use crate::{Error, Result};
+
+/// A model of any kind, as a file holds it.
+///
+/// ```
+/// use cosparse::model::{Dictionary, Model, Patterns};
+///
+/// let atoms = Patterns::new(vec![1.0, 0.0, 0.6, 0.8], 2, None)?;
+/// let model = Model::Dictionary(Dictionary::new(atoms));
+/// assert_eq!(Model::from_bytes(&model.to_bytes())?, model);
+/// # Ok::<(), cosparse::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub enum Model {
+    /// Rows to which signals are orthogonal.
+    AnalysisOperator(AnalysisOperator),
+    /// Atoms of which signals are made.
+    Dictionary(Dictionary),
+}
+
+impl Model {
+    /// The largest file that can hold a model, before or after decompression: 257 MiB.
+    pub const MOST_BYTES: u64 = archive::MOST_BYTES;
+
+    /// The name of its kind, as the file has it.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::AnalysisOperator(_) => AnalysisOperator::KIND,
+            Self::Dictionary(_) => Dictionary::KIND,
+        }
+    }
+
+    /// Its rows or atoms.
+    pub fn patterns(&self) -> Cow<'_, Patterns> {
+        match self {
+            Self::AnalysisOperator(operator) => Cow::Borrowed(operator.rows()),
+            Self::Dictionary(dictionary) => Cow::Borrowed(dictionary.atoms()),
+        }
+    }
+
+    /// The contents of an `.npz` file. Equal models give equal bytes.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut archive = Archive::new(self.kind());
+        match self {
+            Self::AnalysisOperator(operator) => operator.store(&mut archive),
+            Self::Dictionary(dictionary) => dictionary.store(&mut archive),
+        }
+        archive.to_bytes()
+    }
+
+    /// The model in the contents of an `.npz` file.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let archive = Archive::from_bytes(bytes)?;
+        match archive.kind()?.as_str() {
+            AnalysisOperator::KIND => Stored::restore(&archive).map(Self::AnalysisOperator),
+            Dictionary::KIND => Stored::restore(&archive).map(Self::Dictionary),
+            other => Err(Error::Invalid(format!(
+                "the model is of an unknown kind, {other:?}"
+            ))),
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! Uniform normalised tight frames: `ΩᵀΩ = I`, and every row has norm `√(n/a)`.
+//!
+//! No formula projects onto them, and alternating the two conditions can take thousands of sweeps.
+//! Scaling the rows of a tight frame by `exp(t)` and tightening it again changes their squared
+//! norms by `2 (diag(P) - P∘P) t`, where `P = Ω Ωᵀ`. That graph Laplacian gives both a Newton
+//! method for the norms and the projection onto the tangent space.
+
+use crate::linalg::factor::{cholesky, solve_lower, solve_lower_adjoint};
+use crate::linalg::matrix::{add_product, multiply};
+use crate::linalg::random::{Generator, gaussian};
+use crate::linalg::vector::{add_scaled, dot, norm, scale};
+use crate::linalg::{MatMut, MatRef};
+use crate::model::chunks::proceed;
+use crate::model::normalize;
+use crate::{Error, Monitor, Result};
+
+/// How closely a finished frame meets both conditions.
+const FEASIBLE: f64 = 1e-11;
+/// The most iterations of either Newton method.
+const MOST_ITERATIONS: usize = 60;
+
+/// A row-major matrix: an operator, or a change to one.
+#[derive(Clone)]
+pub(super) struct Frame {
+    pub values: Vec<f64>,
+    pub rows: usize,
+    pub cols: usize,
+}
+
+impl Frame {
+    pub fn new(values: Vec<f64>, cols: usize) -> Self {
+        let rows = values.len() / cols;
+        Self { values, rows, cols }
+    }
+
+    pub fn zeros(rows: usize, cols: usize) -> Self {
+        Self::new(vec![0.0; rows * cols], cols)
+    }
+
+    pub fn view(&self) -> MatRef<'_, f64> {
+        MatRef::from_row_major_slice(&self.values, self.rows, self.cols)
+    }
+
+    pub fn view_mut(&mut self) -> MatMut<'_, f64> {
+        MatMut::from_row_major_slice_mut(&mut self.values, self.rows, self.cols)
+    }
+
+    pub fn row(&self, row: usize) -> &[f64] {
+        &self.values[row * self.cols..][..self.cols]
+    }
+
+    pub fn rows_mut(&mut self) -> impl Iterator<Item = &mut [f64]> {
+        self.values.chunks_exact_mut(self.cols)
+    }
+
+    pub fn product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Self {
+        let mut product = Self::zeros(a.nrows(), b.ncols());
+        multiply(product.view_mut(), a, b);
+        product
+    }
+
+    /// The squared norm that each row must have.
+    pub fn row_share(&self) -> f64 {
+        self.cols as f64 / self.rows as f64
+    }
+
+    /// `|ωᵢ|² - n/a`.
+    pub fn row_excesses(&self) -> Vec<f64> {
+        let excess = |row: &[f64]| dot(row, row) - self.row_share();
+        self.values.chunks_exact(self.cols).map(excess).collect()
+    }
+
+    /// `ΩᵀΩ - I`.
+    pub fn slack(&self) -> Self {
+        let mut slack = Self::product(self.view().transpose(), self.view());
+        let diagonal = slack.values.iter_mut().step_by(self.cols + 1);
+        diagonal.for_each(|entry| *entry -= 1.0);
+        slack
+    }
+
+    /// The nearest matrix with the right row norms.
+    pub fn normalize_rows(&mut self) {
+        self.rows_mut().for_each(|row| _ = normalize(row));
+        let norm = self.row_share().sqrt();
+        scale(&mut self.values, norm);
+    }
+
+    /// The nearest tight frame, `Ω (ΩᵀΩ)^(-1/2)`, by the Newton-Schulz iteration: near the
+    /// constraint, a few products cost less than one decomposition. `false` if `Ω` lacks rank.
+    pub fn tighten(&mut self, tolerance: f64) -> bool {
+        for iteration in 0..MOST_ITERATIONS {
+            let mut slack = self.slack();
+            let error = norm(&slack.values);
+            // Eigenvalues must be below 3. At first 1 + error bounds them, and from then on 1.
+            let bound = if iteration == 0 { 1.0 + error } else { 1.0 };
+            let shrink = (2.0 / bound).min(1.0);
+            scale(&mut slack.values, -0.5 * shrink.powf(1.5));
+            for entry in slack.values.iter_mut().step_by(self.cols + 1) {
+                *entry += shrink.sqrt() * (1.5 - 0.5 * shrink);
+            }
+            *self = Self::product(self.view(), slack.view());
+            if error * error <= tolerance {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Moves to a uniform normalised tight frame nearby.
+    ///
+    /// Scaling cannot fix rows that crowd into a subspace; growing noise then parts them.
+    pub fn project(&mut self, generator: &mut Generator, monitor: &dyn Monitor) -> Result<()> {
+        self.normalize_rows();
+        for noise in [0.0, 1e-5, 1e-2, 1.0] {
+            let mut trial = self.clone();
+            let draws = gaussian(generator, self.values.len());
+            add_scaled(&mut trial.values, noise / (self.rows as f64).sqrt(), &draws);
+            trial.normalize_rows();
+            for iteration in 0..MOST_ITERATIONS {
+                proceed(monitor, iteration, MOST_ITERATIONS)?;
+                if !trial.tighten(1e-15) {
+                    break;
+                }
+                let excesses = trial.row_excesses();
+                let error = largest(&excesses);
+                if error <= FEASIBLE * trial.row_share() {
+                    *self = trial;
+                    return Ok(());
+                }
+                Geometry::new(&trial, error + 1e-13).balance(&mut trial, excesses);
+            }
+        }
+        Err(Error::Invalid(
+            "no tight frame lies near the operator".into(),
+        ))
+    }
+
+    /// The operator on signals of `len` samples. With one column too few, a frame holds its rows
+    /// in a basis of the signals that have zero mean.
+    pub fn to_samples(&self, len: usize) -> Self {
+        let mut operator = Self::zeros(self.rows, len);
+        for (index, row) in operator.rows_mut().enumerate() {
+            row[..self.cols].copy_from_slice(self.row(index));
+            if self.cols < len {
+                reflect(row);
+            }
+        }
+        operator
+    }
+
+    /// The adjoint of [`Frame::to_samples`].
+    pub fn into_basis(mut self, cols: usize) -> Self {
+        if cols == self.cols {
+            return self;
+        }
+        let mut values = Vec::with_capacity(self.rows * cols);
+        for row in self.rows_mut() {
+            reflect(row);
+            values.extend_from_slice(&row[..cols]);
+        }
+        Self::new(values, cols)
+    }
+}
+
+/// The Householder reflection that swaps the last axis with the constant direction.
+fn reflect(row: &mut [f64]) {
+    let (level, last) = ((row.len() as f64).sqrt().recip(), row.len() - 1);
+    let along = (level * row.iter().sum::<f64>() - row[last]) / (1.0 - level);
+    row.iter_mut().for_each(|value| *value -= along * level);
+    row[last] += along;
+}
+
+fn largest(values: &[f64]) -> f64 {
+    values.iter().fold(0.0, |most, value| value.abs().max(most))
+}
+
+/// The constraint's linearisation at a tight frame.
+pub(super) struct Geometry {
+    /// `P`, the inner products of the rows.
+    pub overlaps: Frame,
+    /// The Cholesky factor of the damped Laplacian, column-major.
+    factor: Option<Frame>,
+}
+
+impl Geometry {
+    pub fn new(frame: &Frame, damping: f64) -> Self {
+        let overlaps = Frame::product(frame.view(), frame.view().transpose());
+        let mut laplacian = overlaps.clone();
+        for (index, row) in laplacian.rows_mut().enumerate() {
+            // Not P's diagonal: this sum keeps the matrix definite when the frame is not quite tight.
+            let degree = dot(row, row);
+            row.iter_mut().for_each(|entry| *entry *= -*entry);
+            row[index] += degree + damping;
+        }
+        let factor = cholesky(laplacian.view_mut().transpose_mut()).then_some(laplacian);
+        Self { overlaps, factor }
+    }
+
+    fn solve(&self, side: &mut [f64]) {
+        if let Some(factor) = &self.factor {
+            let mut side = MatMut::from_column_major_slice_mut(side, factor.rows, 1);
+            solve_lower(factor.view().transpose(), side.as_mut());
+            solve_lower_adjoint(factor.view().transpose(), side);
+        }
+    }
+
+    /// Scales the rows so that tightening will remove these excesses, to first order.
+    pub fn balance(&self, frame: &mut Frame, mut excesses: Vec<f64>) {
+        self.solve(&mut excesses);
+        let rate = -0.5 / largest(&excesses).max(1.0);
+        for (row, excess) in frame.rows_mut().zip(excesses) {
+            scale(row, (rate * excess).exp());
+        }
+    }
+
+    /// Keeps the part of `change` along which `frame` stays feasible.
+    pub fn keep_tangent(&self, frame: &Frame, change: &mut Frame) {
+        let mut inner = Frame::product(frame.view().transpose(), change.view());
+        let size = inner.cols;
+        for i in 0..size {
+            for j in 0..=i {
+                let mean = 0.5 * (inner.values[i * size + j] + inner.values[j * size + i]);
+                (inner.values[i * size + j], inner.values[j * size + i]) = (mean, mean);
+            }
+        }
+        add_product(change.view_mut(), -1.0, frame.view(), inner.view());
+        let growth = |row| dot(frame.row(row), change.row(row));
+        let mut stretches: Vec<f64> = (0..frame.rows).map(growth).collect();
+        self.solve(&mut stretches);
+        let mut normal = frame.clone();
+        for (row, stretch) in normal.rows_mut().zip(stretches) {
+            scale(row, stretch);
+        }
+        add_scaled(&mut change.values, -1.0, &normal.values);
+        add_product(change.view_mut(), 1.0, self.overlaps.view(), normal.view());
+    }
+}

@@ -1,0 +1,78 @@
+//! The synthesis model: a signal is a sum of a few atoms.
+
+use super::{Archive, Coder, Codes, Coding, Patterns, Signals, Stored};
+use crate::error::ensure_nonnegative;
+use crate::{Monitor, Result};
+
+/// Atoms, of which a few make up each signal.
+///
+/// ```
+/// use cosparse::model::{Coding, Dictionary, Grid, Patterns, Signals};
+/// use cosparse::solver::Unwatched;
+///
+/// let dictionary = Dictionary::new(Patterns::new(vec![1.0, 0.0, 0.0, 1.0, 0.6, 0.8], 2, None)?);
+/// let signals = Signals::rows(Grid::new(&[3.0f64, 4.0][..], &[1, 2]))?;
+/// let coding = Coding::Greedy { sparsity: Some(1), epsilon: None };
+/// let codes = dictionary.encode(&signals, coding, &Unwatched)?;
+/// assert_eq!(codes.atoms, [2]);
+/// assert!((codes.values[0] - 5.0).abs() < 1e-12);
+/// # Ok::<(), cosparse::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Dictionary {
+    atoms: Patterns,
+    lam: Option<f64>,
+}
+
+impl Dictionary {
+    /// A dictionary of these atoms, which may have any norms.
+    pub fn new(atoms: Patterns) -> Self {
+        Self { atoms, lam: None }
+    }
+
+    /// Records the penalty with which it was learned.
+    pub fn with_lam(self, lam: f64) -> Result<Self> {
+        ensure_nonnegative("lam", lam)?;
+        let lam = Some(lam);
+        Ok(Self { lam, ..self })
+    }
+
+    /// The atoms.
+    pub fn atoms(&self) -> &Patterns {
+        &self.atoms
+    }
+
+    /// The penalty with which it was learned, in the units of those signals.
+    pub fn lam(&self) -> Option<f64> {
+        self.lam
+    }
+
+    /// Each signal's sparse coefficients. For many calls, keep a [`Coder`].
+    pub fn encode(
+        &self,
+        signals: &Signals,
+        coding: Coding,
+        monitor: &dyn Monitor,
+    ) -> Result<Codes> {
+        Coder::for_signals(&self.atoms, signals).encode(signals, coding, monitor)
+    }
+}
+
+impl Stored for Dictionary {
+    const KIND: &str = "dictionary";
+
+    fn store(&self, archive: &mut Archive) {
+        self.atoms.store("atoms", archive);
+        if let Some(lam) = self.lam {
+            archive.put("lam", &[], &[lam]);
+        }
+    }
+
+    fn restore(archive: &Archive) -> Result<Self> {
+        let dictionary = Self::new(Patterns::restore("atoms", archive)?);
+        match archive.has("lam") {
+            true => dictionary.with_lam(archive.get("lam", 0)?.1[0]),
+            false => Ok(dictionary),
+        }
+    }
+}

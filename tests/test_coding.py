@@ -1,0 +1,172 @@
+"""Dictionary.encode, against plain NumPy and the optimality conditions."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
+
+import cosparse as cs
+
+CODINGS = [{"sparsity": 4}, {"lam": 0.3}, {"epsilon": 1.5}]
+
+
+@pytest.fixture
+def problem():
+    rng = np.random.default_rng(0)
+    atoms = rng.standard_normal((70, 12)) * rng.uniform(0.2, 3, (70, 1))
+    return atoms, rng.standard_normal((150, 12))
+
+
+def encode(atoms, signals, *missing, **coding):
+    return cs.Dictionary(atoms).encode(signals, *missing, **coding).toarray()
+
+
+def forward_selection(atoms, signal, sparsity):
+    def fit(support):
+        values = np.linalg.lstsq(atoms[support].T, signal, rcond=None)[0]
+        return np.linalg.norm(signal - values @ atoms[support]), support, values
+
+    support = []
+    for _ in range(sparsity):
+        trials = [fit([*support, atom]) for atom in range(len(atoms)) if atom not in support]
+        _, support, values = min(trials, key=lambda trial: trial[0])
+    code = np.zeros(len(atoms))
+    code[support] = values
+    return code
+
+
+def assert_lasso_is_optimal(atoms, signals, codes, lam, known=1):
+    correlations = (known * (signals - codes @ atoms)) @ atoms.T
+    slack = 1e-9 * abs(signals).max() * abs(atoms).max()
+    assert abs(correlations).max() <= lam + slack
+    assert_allclose(correlations[codes != 0], lam * np.sign(codes[codes != 0]), rtol=0, atol=slack)
+
+
+def test_sparsity_picks_the_atom_that_lowers_the_residual_most(problem):
+    atoms, signals = problem
+    codes = cs.Dictionary(atoms).encode(signals, sparsity=5)
+    assert isinstance(codes, csr_array)
+    assert codes.shape == (150, 70)
+    assert codes.has_canonical_format
+    for row in (0, 64, 149):
+        assert_allclose(codes.toarray()[row], forward_selection(atoms, signals[row], 5), atol=1e-10)
+
+
+def test_epsilon_stops_at_the_first_code_that_is_close_enough(problem):
+    atoms, signals = problem
+    codes = encode(atoms, signals, epsilon=2.5)
+    assert np.linalg.norm(signals - codes @ atoms, axis=1).max() <= 2.5
+    sizes = (codes != 0).sum(axis=1)
+    assert sizes.min() == 0
+    for size in range(1, sizes.max() + 1):
+        chosen = signals[sizes == size]
+        shorter = encode(atoms, chosen, sparsity=size - 1)
+        assert np.linalg.norm(chosen - shorter @ atoms, axis=1).min() > 2.5
+    assert (encode(atoms, signals, epsilon=0.1, sparsity=2) != 0).sum(axis=1).max() == 2
+    assert_allclose(encode(atoms, signals, epsilon=0) @ atoms, signals, atol=1e-10)
+
+
+def test_an_unreachable_epsilon_warns(problem):
+    atoms, signals = problem
+    with pytest.warns(cs.ConvergenceWarning, match="cannot reach epsilon for 150 signals"):
+        codes = encode(atoms[:3], signals, epsilon=1e-3)
+    assert_allclose(codes, signals @ np.linalg.pinv(atoms[:3]), atol=1e-10)
+
+
+def test_an_exact_code_takes_no_more_atoms(problem):
+    atoms, _ = problem
+    assert_allclose(encode(atoms, 2 * atoms, sparsity=500), 2 * np.eye(70), rtol=1e-12, atol=0)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_lasso_is_optimal_on_any_dictionary(seed):
+    rng = np.random.default_rng(seed)
+    count, length = rng.integers(1, 140), rng.integers(1, 30)
+    atoms = rng.standard_normal((count, length))
+    signals = rng.standard_normal((rng.integers(1, 80), length))
+    if seed % 4 == 1:  # Ties, repeated atoms and zero ones.
+        atoms, signals = np.round(0.7 * atoms[rng.integers(count, size=count)]), np.round(signals)
+    elif seed % 4 == 2:
+        atoms = np.cumsum(np.cumsum(atoms, axis=1), axis=1)
+    elif seed % 4 == 3:
+        atoms *= 10 ** rng.uniform(-3, 3, (count, 1))
+    lam = abs(signals @ atoms.T).max() * rng.choice([0.5, 1e-2, 1e-6])
+    missing = rng.random(signals.shape) < (0.4 if seed % 3 == 0 else 0)
+    codes = encode(atoms, signals, missing, lam=lam)
+    assert_lasso_is_optimal(atoms, signals, codes, lam, ~missing)
+
+
+@pytest.mark.parametrize("coding", CODINGS)
+def test_missing_samples_are_left_out(problem, coding):
+    atoms, signals = problem
+    missing = np.random.default_rng(1).random(signals.shape) < 0.3
+    missing[0], missing[1] = True, False
+    codes = encode(atoms, np.where(missing, np.nan, signals), missing, **coding)
+    assert not codes[0].any()
+    for row in range(1, 12):
+        known = ~missing[row]
+        alone = encode(atoms[:, known], signals[row, known], **coding)
+        assert_allclose(codes[row], alone[0], atol=1e-9)
+
+
+@pytest.mark.parametrize("coding", CODINGS)
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+def test_units_do_not_matter(problem, coding, unit):
+    atoms, signals = problem
+    expected = encode(atoms, signals, **coding)
+    scaled = {name: size if name == "sparsity" else size * unit for name, size in coding.items()}
+    assert_allclose(encode(atoms, unit * signals, **scaled) / unit, expected, atol=1e-9)
+    scaled = scaled if "lam" in coding else coding
+    assert_allclose(encode(unit * atoms, signals, **scaled) * unit, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("coding", CODINGS)
+def test_zero_and_repeated_atoms_change_nothing(problem, coding):
+    atoms, signals = problem
+    signals[3] = 0
+    padded = np.vstack([np.zeros(12), atoms, atoms])
+    codes = encode(padded, signals, **coding)
+    assert not codes[:, 0].any()
+    assert not codes[3].any()
+    assert_allclose(codes[:, 1:71] + codes[:, 71:], encode(atoms, signals, **coding), atol=1e-9)
+
+
+def test_any_layout_and_type(problem):
+    atoms, signals = problem
+    signals = np.round(20 * abs(signals))
+    expected = encode(atoms, signals, sparsity=3)
+    views = [np.asfortranarray(signals), signals[::-1].copy()[::-1], signals.tolist()]
+    for view in views + [signals.astype(t) for t in ("u1", "u2", ">u2", "i2", "i8", ">f8")]:
+        assert_array_equal(encode(np.asfortranarray(atoms), view, sparsity=3), expected)
+    single = encode(atoms, signals.astype(np.float32), sparsity=3)
+    assert single.dtype == np.float32
+    assert_allclose(single, expected, rtol=1e-6)
+    missing = signals > 30
+    assert_array_equal(
+        encode(atoms, np.asfortranarray(signals), missing, sparsity=3),
+        encode(atoms, signals, missing, sparsity=3),
+    )
+
+
+def test_bad_input_is_named(problem):
+    atoms, signals = problem
+    for arguments, message in [
+        ({}, "give sparsity, epsilon or lam"),
+        ({"lam": 1, "sparsity": 2}, "lam alone"),
+        ({"lam": -1}, "lam must be finite and not negative"),
+        ({"epsilon": np.nan}, "epsilon must be finite"),
+        ({"sparsity": -1}, "sparsity must be at least 0"),
+        ({"sparsity": 1, "missing": np.zeros(12, bool)}, "missing must be boolean and of shape"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            encode(atoms, signals, **arguments)
+    with pytest.raises(ValueError, match="150 samples, but the model needs 12"):
+        encode(atoms, signals.T, sparsity=1)
+    with pytest.raises(ValueError, match="has shape"):
+        encode(atoms, signals[:0], sparsity=1)
+    with pytest.raises(TypeError, match="must be real"):
+        encode(atoms, 1j * signals, sparsity=1)
+    signals[7, 2] = np.inf
+    for order in "CF":
+        with pytest.raises(ValueError, match=r"index \[7, 2\]"):
+            encode(atoms, np.asarray(signals, order=order), sparsity=1)
