@@ -143,6 +143,16 @@ class Operator(ABC):
     matmat = _matvec = matvec
     rmatmat = _rmatvec = rmatvec
 
+    def eigs(
+        self, neigs: int = 6, symmetric: bool = False, niter: int | None = None, **options: Any
+    ) -> Any:
+        """Return the largest eigenvalues, from which PyLops's solvers take their step sizes."""
+        from scipy.sparse import linalg
+
+        solve: Any = linalg.eigsh if symmetric else linalg.eigs
+        values = solve(self, k=neigs, maxiter=niter, return_eigenvectors=False, **options)
+        return values[np.argsort(-abs(values))]
+
     @property
     def dims(self) -> Shape:
         """PyLops's name for ``input_shape``."""

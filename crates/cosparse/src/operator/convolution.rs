@@ -3,6 +3,7 @@
 use num_complex::Complex;
 
 use super::interface::built_in;
+use super::kernel::copy::copy;
 use super::kernel::fft::{GridFft, as_complex, fast_length};
 use super::kernel::filter::filter;
 use super::kernel::grid::{self, checked_size, for_each_share, read_corner, write_corner};
@@ -14,7 +15,7 @@ use crate::linalg::vector::{cast, ensure_finite, parts, parts_mut};
 use crate::{Result, Scalar, c64};
 
 /// Past this many taps on real data, or half as many on complex data, the FFT is faster.
-const MOST_DIRECT_TAPS: usize = 400;
+const MOST_DIRECT_TAPS: usize = 256;
 
 /// How a signal goes on past its edges.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -174,7 +175,7 @@ impl<T: Scalar> Operator<T> for Convolution<T> {
         }
         let (len, before, margins) = self.line_layout();
         self.for_each_line(0, (0, 0), &mut |from, to| {
-            extended[to + before..][..len].copy_from_slice(&x[from..][..len]);
+            copy(&x[from..][..len], &mut extended[to + before..][..len]);
             margins
                 .clone()
                 .for_each(|(i, source)| extended[to + i] = x[from + source]);

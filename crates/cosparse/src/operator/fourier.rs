@@ -30,6 +30,8 @@ pub struct Fourier<T: Scalar> {
     positions: Vec<u32>,
     /// Each sample's normalisation, times the phase that centres the signal.
     factors: Vec<T>,
+    /// The samples, by rising position.
+    order: Vec<u32>,
     coils: Option<Vec<T>>,
     fft: GridFft<T::Part>,
     scratch: Scratch<T>,
@@ -55,7 +57,10 @@ impl<T: Scalar> Fourier<T> {
                 *factor = c64::from_polar(scale, TAU * turns).cast();
             }
         }
+        let mut order: Vec<u32> = (0..positions.len() as u32).collect();
+        order.sort_by_key(|&sample| positions[sample as usize]);
         Ok(Self {
+            order,
             shape: shape.to_vec(),
             output: vec![positions.len()],
             positions,
@@ -95,11 +100,15 @@ impl<T: Scalar> Fourier<T> {
     }
 
     fn zero_fill(&self, samples: &[T], signal: &mut [T]) {
-        signal.fill(T::zero());
-        for ((&sample, &position), factor) in samples.iter().zip(&self.positions).zip(&self.factors)
-        {
-            signal[position as usize] = sample * factor.conjugate();
-        }
+        for_each_share(signal, 4, &|start, share| {
+            let position = |sample: u32| self.positions[sample as usize] as usize;
+            let rank = |end| self.order.partition_point(|&sample| position(sample) < end);
+            share.fill(T::zero());
+            for &sample in &self.order[rank(start)..rank(start + share.len())] {
+                let factor = self.factors[sample as usize].conjugate();
+                share[position(sample) - start] = samples[sample as usize] * factor;
+            }
+        });
         self.fft.transform(as_complex(signal), Direction::Adjoint);
     }
 }
@@ -122,7 +131,7 @@ impl<T: Scalar> Operator<T> for Fourier<T> {
     fn apply(&self, x: &[T], out: &mut [T]) -> Result<()> {
         let signal = &mut *self.scratch.take(x.len());
         let Some(coils) = &self.coils else {
-            grid::copy(x, signal);
+            grid::copy_all(x, signal);
             self.sample(signal, out);
             return Ok(());
         };

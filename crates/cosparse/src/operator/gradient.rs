@@ -53,6 +53,16 @@ impl Gradient {
         self.shape[axis + 1..].iter().product()
     }
 
+    /// Fills `out` with the outputs from `start` on.
+    pub(crate) fn apply_piece<T: Scalar>(&self, x: &[T], mut start: usize, mut out: &mut [T]) {
+        while !out.is_empty() {
+            let (axis, first) = (start / x.len(), start % x.len());
+            let (piece, rest) = out.split_at_mut(out.len().min(x.len() - first));
+            self.differences(axis, x, first, piece);
+            (start, out) = (start + piece.len(), rest);
+        }
+    }
+
     /// Fills `out` with the differences along `axis`, from entry `start` on.
     fn differences<T: Scalar>(&self, axis: usize, x: &[T], start: usize, out: &mut [T]) {
         let stride = self.stride(axis);
@@ -76,7 +86,7 @@ impl Gradient {
     }
 
     /// Fills `out` with the adjoint of `y`, from entry `start` on.
-    fn convergence<T: Scalar>(&self, y: &[T], start: usize, out: &mut [T]) {
+    pub(crate) fn adjoint_piece<T: Scalar>(&self, y: &[T], start: usize, out: &mut [T]) {
         let end = start + out.len();
         out.fill(T::zero());
         vectorized(
@@ -106,17 +116,17 @@ impl<T: Scalar> Operator<T> for Gradient {
     built_in!(shape => output);
 
     fn apply(&self, x: &[T], out: &mut [T]) -> Result<()> {
-        for (axis, slopes) in out.chunks_exact_mut(x.len()).enumerate() {
-            for_each_share(slopes, 2, &|start, share| {
-                self.differences(axis, x, start, share)
-            });
-        }
+        for_each_share(out, 2, &|start, share| self.apply_piece(x, start, share));
         Ok(())
     }
 
     fn adjoint(&self, y: &[T], out: &mut [T]) -> Result<()> {
-        for_each_share(out, 4, &|start, share| self.convergence(y, start, share));
+        for_each_share(out, 4, &|start, share| self.adjoint_piece(y, start, share));
         Ok(())
+    }
+
+    fn as_gradient(&self) -> Option<&Gradient> {
+        Some(self)
     }
 
     fn norm_bound(&self) -> Option<f64> {

@@ -1,5 +1,6 @@
 //! The trait that every linear map implements.
 
+use super::Gradient;
 use crate::error::ensure;
 use crate::linalg::vector::{dot, norm, scale};
 use crate::linalg::{MatRef, Scalar, c64, random};
@@ -72,6 +73,11 @@ pub trait Operator<T: Scalar>: Send + Sync {
             values: vec![1.0; self.cols()],
             exact: true,
         })
+    }
+
+    /// This operator, if it is a gradient, which solvers can apply piece by piece in the cache.
+    fn as_gradient(&self) -> Option<&Gradient> {
+        None
     }
 
     /// The outputs that are components of vectors, whose lengths an isotropic penalty sums.

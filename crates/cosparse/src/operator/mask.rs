@@ -26,7 +26,7 @@ impl<T: Scalar> Operator<T> for Identity {
     built_in!(unitary shape);
 
     fn apply(&self, x: &[T], out: &mut [T]) -> Result<()> {
-        grid::copy(x, out);
+        grid::copy_all(x, out);
         Ok(())
     }
 

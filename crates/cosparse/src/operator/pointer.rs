@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Operator, SparseColumns, Spectrum, VectorField, Waves};
+use super::{Gradient, Operator, SparseColumns, Spectrum, VectorField, Waves};
 use crate::Result;
 use crate::linalg::{MatRef, Scalar};
 
@@ -30,6 +30,7 @@ macro_rules! pointers {
                 norm_bound() -> Option<f64>;
                 bands() -> Option<Vec<u32>>;
                 gram_spectrum(waves: Waves) -> Option<Spectrum>;
+                as_gradient() -> Option<&Gradient>;
                 vector_fields() -> Vec<VectorField>;
             }
         }

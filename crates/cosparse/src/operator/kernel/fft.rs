@@ -16,7 +16,7 @@ use crate::{Real, Result, Scalar};
 const LONGEST_AXIS: usize = 1 << 28;
 
 /// The forward and the inverse transform of complex lines.
-type Plans<R> = [Arc<dyn Fft<R>>; 2];
+pub type Plans<R> = [Arc<dyn Fft<R>>; 2];
 /// The forward and the inverse transform of real lines.
 pub type RealPlans<R> = (Arc<dyn RealToComplex<R>>, Arc<dyn ComplexToReal<R>>);
 
@@ -53,6 +53,11 @@ fn plan<R: Real, P: 'static>(len: usize, real: bool) -> Result<P> {
         .expect("there are two real types"))
 }
 
+/// Plans the transforms of complex lines.
+pub fn plan_complex<R: Real>(len: usize) -> Result<Plans<R>> {
+    plan::<R, _>(len, false)
+}
+
 /// Plans the transforms of real lines.
 pub fn plan_real<R: Real>(len: usize) -> Result<RealPlans<R>> {
     plan::<R, _>(len, true)
@@ -66,7 +71,7 @@ pub struct GridFft<R: Real> {
 
 impl<R: Real> GridFft<R> {
     pub fn new(shape: &[usize]) -> Result<Self> {
-        let axes = Axis::all(shape).map(|axis| Ok((axis, plan::<R, _>(axis.len, false)?)));
+        let axes = Axis::all(shape).map(|axis| Ok((axis, plan_complex(axis.len)?)));
         Ok(Self {
             axes: axes.collect::<Result<_>>()?,
             scratch: Scratch::default(),

@@ -1,5 +1,6 @@
 //! Positions in row-major arrays, and loops over them.
 
+use super::copy::copy;
 use crate::error::ensure;
 use crate::linalg::parallel;
 use crate::{Result, Scalar};
@@ -52,18 +53,18 @@ fn corner_lines(corner: &[usize], shape: &[usize]) -> (impl Iterator<Item = usiz
 }
 
 /// Copies the corner of `whole` to `part`.
-pub fn read_corner<T: Copy>(whole: &[T], shape: &[usize], part: &mut [T], corner: &[usize]) {
+pub fn read_corner<T: Scalar>(whole: &[T], shape: &[usize], part: &mut [T], corner: &[usize]) {
     let (starts, len) = corner_lines(corner, shape);
     for (start, line) in starts.zip(part.chunks_exact_mut(len)) {
-        line.copy_from_slice(&whole[start..start + len]);
+        copy(&whole[start..start + len], line);
     }
 }
 
 /// Copies `part` to the corner of `whole`.
-pub fn write_corner<T: Copy>(whole: &mut [T], shape: &[usize], part: &[T], corner: &[usize]) {
+pub fn write_corner<T: Scalar>(whole: &mut [T], shape: &[usize], part: &[T], corner: &[usize]) {
     let (starts, len) = corner_lines(corner, shape);
     for (start, line) in starts.zip(part.chunks_exact(len)) {
-        whole[start..start + len].copy_from_slice(line);
+        copy(line, &mut whole[start..start + len]);
     }
 }
 
@@ -93,9 +94,9 @@ pub fn for_each_share<T: Send>(
 }
 
 /// `out = x`, in parallel.
-pub fn copy<T: Scalar>(x: &[T], out: &mut [T]) {
+pub fn copy_all<T: Scalar>(x: &[T], out: &mut [T]) {
     assert_eq!(x.len(), out.len());
     for_each_share(out, 2, &|start, share| {
-        share.copy_from_slice(&x[start..start + share.len()]);
+        copy(&x[start..start + share.len()], share);
     });
 }

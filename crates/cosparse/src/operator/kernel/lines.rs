@@ -4,12 +4,12 @@ use bytemuck::Pod;
 
 use super::Scratch;
 use super::grid::SHARE;
-use crate::linalg::{parallel, vectorized};
+use crate::linalg::parallel;
 
-/// The side of the squares in which a tile is transposed.
-const SQUARE: usize = 4;
 /// The size to which a tile is kept, if it can be, so that it stays in the second-level cache.
 const TILE_BYTES: usize = 1 << 16;
+
+type Square<T> = [[T; 4]; 4];
 
 /// Transforms whole lines that lie one after another, given a workspace.
 pub type LineWork<'a, T> = &'a (dyn Fn(&mut [T], &mut [T]) + Sync);
@@ -33,6 +33,15 @@ impl Axis {
         axes.filter(|axis| axis.len > 1)
     }
 
+    /// The most entries that [`Axis::transform`] hands over at once.
+    fn batch<T>(self) -> usize {
+        let fitting = (TILE_BYTES / size_of::<T>() / self.len).next_power_of_two();
+        match self.stride {
+            1 => SHARE.next_multiple_of(2 * self.len),
+            stride => self.len * fitting.max(64 / size_of::<T>()).min(stride),
+        }
+    }
+
     /// Replaces every line of `data` by what `work` makes of it, with `room` entries of workspace.
     pub fn transform<T: Pod + Send + Sync>(
         self,
@@ -45,14 +54,13 @@ impl Axis {
         assert!(data.len().is_multiple_of(len * stride));
         let cost = data.len() * (4 + len.ilog2() as usize);
         if stride == 1 {
-            let shares = data.chunks_mut(SHARE.next_multiple_of(len));
+            let shares = data.chunks_mut(self.batch::<T>());
             let workspace = || scratch.take(room);
             return parallel::for_each_with(cost, shares, workspace, |room, lines| {
                 work(lines, room)
             });
         }
-        let fitting = (TILE_BYTES / size_of::<T>() / len).next_power_of_two();
-        let width = fitting.max(64 / size_of::<T>()).min(stride);
+        let width = self.batch::<T>() / len;
         let across = stride.div_ceil(width);
         let tiles = 0..data.len() / (len * stride) * across;
         let data = &Disjoint(data.as_mut_ptr());
@@ -93,32 +101,83 @@ unsafe fn transpose<T: Pod>(
     rows: usize,
     cols: usize,
 ) {
-    // Strides are often powers of two, where few lines fit in the cache at once. So each step
-    // reads whole cache lines and writes whole cache lines.
-    let side = 64 / size_of::<T>();
+    #[cfg(target_arch = "x86_64")]
+    if let (8, Some(simd)) = (size_of::<T>(), pulp::x86::V3::try_new()) {
+        // SAFETY: the caller vouches for the matrices.
+        return simd.vectorize(
+            #[inline(always)]
+            move || unsafe {
+                by_squares(
+                    from,
+                    from_stride,
+                    to,
+                    to_stride,
+                    [rows, cols],
+                    #[inline(always)]
+                    |square| turn_wide(simd, square),
+                )
+            },
+        );
+    }
+    let turn = |[a, b, c, d]: Square<T>| std::array::from_fn(|k| [a[k], b[k], c[k], d[k]]);
+    // SAFETY: as above.
+    unsafe { by_squares(from, from_stride, to, to_stride, [rows, cols], turn) }
+}
+
+/// [`transpose`], given the transposition of one square.
+#[inline(always)]
+unsafe fn by_squares<T: Pod>(
+    from: *const T,
+    from_stride: usize,
+    to: *mut T,
+    to_stride: usize,
+    [rows, cols]: [usize; 2],
+    turn: impl Fn(Square<T>) -> Square<T>,
+) {
+    // Strides are often powers of two, where few lines fit in the cache at once. So each block
+    // reads whole cache lines and writes whole cache lines, and the array's rows are visited once.
+    let side = (64 / size_of::<T>()).max(4);
     let (whole_rows, whole_cols) = (rows / side * side, cols / side * side);
     // SAFETY: every index is below `rows` and `cols`.
-    vectorized(
-        #[inline(always)]
-        || unsafe {
-            for top in (0..whole_rows).step_by(side) {
-                for left in (0..whole_cols).step_by(side) {
-                    for j in (0..side / SQUARE).map(|j| left + j * SQUARE) {
-                        for i in (0..side / SQUARE).map(|i| top + i * SQUARE) {
-                            let row = |k| from.add((i + k) * from_stride + j).cast::<[T; SQUARE]>();
-                            let [a, b, c, d] = [*row(0), *row(1), *row(2), *row(3)];
-                            for k in 0..SQUARE {
-                                *to.add((j + k) * to_stride + i).cast() = [a[k], b[k], c[k], d[k]];
-                            }
+    unsafe {
+        for long in 0..rows.max(cols) / side {
+            for short in 0..rows.min(cols) / side {
+                let (top, left) = if rows >= cols {
+                    (long, short)
+                } else {
+                    (short, long)
+                };
+                let (top, left) = (top * side, left * side);
+                for j in (0..side / 4).map(|j| left + 4 * j) {
+                    for i in (0..side / 4).map(|i| top + 4 * i) {
+                        let row = |k| *from.add((i + k) * from_stride + j).cast::<[T; 4]>();
+                        let turned = turn([row(0), row(1), row(2), row(3)]);
+                        for (k, &column) in turned.iter().enumerate() {
+                            *to.add((j + k) * to_stride + i).cast() = column;
                         }
                     }
                 }
             }
-            for i in 0..rows {
-                for j in if i < whole_rows { whole_cols } else { 0 }..cols {
-                    *to.add(j * to_stride + i) = *from.add(i * from_stride + j);
-                }
+        }
+        for i in 0..rows {
+            for j in if i < whole_rows { whole_cols } else { 0 }..cols {
+                *to.add(j * to_stride + i) = *from.add(i * from_stride + j);
             }
-        },
-    );
+        }
+    }
+}
+
+/// Transposes a square of 8-byte entries in registers, which the compiler does not find itself.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn turn_wide<T: Pod>(simd: pulp::x86::V3, square: Square<T>) -> Square<T> {
+    let ([a, b, c, d], avx) = (bytemuck::cast(square), simd.avx);
+    let (even_top, odd_top) = (avx._mm256_unpacklo_pd(a, b), avx._mm256_unpackhi_pd(a, b));
+    let (even_bottom, odd_bottom) = (avx._mm256_unpacklo_pd(c, d), avx._mm256_unpackhi_pd(c, d));
+    bytemuck::cast([
+        avx._mm256_permute2f128_pd::<0x20>(even_top, even_bottom),
+        avx._mm256_permute2f128_pd::<0x20>(odd_top, odd_bottom),
+        avx._mm256_permute2f128_pd::<0x31>(even_top, even_bottom),
+        avx._mm256_permute2f128_pd::<0x31>(odd_top, odd_bottom),
+    ])
 }

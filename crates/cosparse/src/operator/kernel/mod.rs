@@ -1,5 +1,6 @@
 //! What the transforms are made of.
 
+pub mod copy;
 pub mod fft;
 pub mod filter;
 pub mod grid;

@@ -6,8 +6,9 @@
 
 use super::filters::MOST_TAPS;
 use crate::Scalar;
+use crate::linalg::parallel;
 use crate::linalg::vector::{parts, parts_mut};
-use crate::linalg::{parallel, vectorized};
+use crate::operator::kernel::copy::{copy, deinterleave, interleave};
 use crate::operator::kernel::filter::filter;
 use crate::operator::kernel::grid::SHARE;
 use crate::operator::kernel::{Direction, Scratch, reals_in};
@@ -62,7 +63,7 @@ impl<T: Scalar> Level<T> {
         mut room: Option<&mut [T]>,
     ) {
         let Some((&len, rest)) = shape.split_first() else {
-            return out.copy_from_slice(source);
+            return copy(source, out);
         };
         let (width, half) = (rest.iter().product::<usize>(), len / 2);
         let pairs = if rest.is_empty() {
@@ -220,7 +221,7 @@ impl<T: Scalar> Level<T> {
         let mut rest = &period[self.first_input(at, period.len())..];
         while !out.is_empty() {
             let (piece, after) = out.split_at_mut(rest.len().min(out.len()));
-            piece.copy_from_slice(&rest[..piece.len()]);
+            copy(&rest[..piece.len()], piece);
             (out, rest) = (after, period);
         }
     }
@@ -247,30 +248,4 @@ fn transposed(filters: &[[f64; 2]]) -> Vec<[f64; 2]> {
     let band =
         |band| (0..=2 * reach).map(move |pair| [0, 1].map(|parity| weight(band, pair, parity)));
     band(0).chain(band(1)).collect()
-}
-
-/// Puts the even entries in the first half of `phases`, and the odd ones in the second.
-#[inline(never)]
-fn deinterleave<T: Scalar>(line: &[T], phases: &mut [T]) {
-    let (even, odd) = phases.split_at_mut(line.len() / 2);
-    vectorized(
-        #[inline(always)]
-        || {
-            for ((pair, even), odd) in line.as_chunks().0.iter().zip(even).zip(odd) {
-                [*even, *odd] = *pair;
-            }
-        },
-    );
-}
-
-#[inline(never)]
-fn interleave<T: Scalar>(even: &[T], odd: &[T], line: &mut [T]) {
-    vectorized(
-        #[inline(always)]
-        || {
-            for ((pair, &even), &odd) in line.as_chunks_mut().0.iter_mut().zip(even).zip(odd) {
-                *pair = [even, odd];
-            }
-        },
-    );
 }

@@ -120,7 +120,7 @@ impl<T: Scalar> Operator<T> for Wavelet<T> {
     fn adjoint(&self, y: &[T], out: &mut [T]) -> Result<()> {
         let room = &mut *self.scratch.take(y.len() + self.corner_size(1));
         let (whole, before) = room.split_at_mut(y.len());
-        grid::copy(y, whole);
+        grid::copy_all(y, whole);
         for level in (1..self.corners.len()).rev() {
             self.in_corner(&self.synthesis, level, whole, before, out);
         }
