@@ -1,0 +1,251 @@
+//! Checks a problem, frees it of its units, and reports the solution in them again.
+
+use super::Analysis;
+use super::plan::Parts;
+use super::rounds::{Rounds, Solution};
+use crate::decode::{Options, check_measurements};
+use crate::error::ensure;
+use crate::linalg::vector::{add_scaled, dot, norm, real_dot};
+use crate::operator::{shapes_fit, spectral_norm};
+use crate::solver::Run;
+use crate::solver::splitting::{Misfit, Penalty, blend};
+use crate::{Error, Operator, Recovery, Result, Scalar, Status, c64};
+
+/// Up to this many entries in `Ω`'s matrix, iterations are so cheap that the defaults ask for more.
+const SMALL: usize = 1 << 18;
+
+/// A problem whose input is sound.
+pub struct Problem<'a, T: Scalar> {
+    a: &'a dyn Operator<T>,
+    prior: Analysis<'a, T>,
+    options: &'a Options<'a, T>,
+    misfit: Misfit,
+    penalty: Penalty<T>,
+    omega_norm: f64,
+    /// The measurements, less those of the constant signal `level`.
+    y: Vec<T>,
+    level: T,
+    /// The norm of the measurements as given.
+    given_norm: f64,
+}
+
+impl<'a, T: Scalar> Problem<'a, T> {
+    pub fn new(
+        a: &'a dyn Operator<T>,
+        y: &[T],
+        prior: Analysis<'a, T>,
+        (misfit, lam): (Misfit, f64),
+        options: &'a Options<'a, T>,
+    ) -> Result<Self> {
+        let omega = prior.omega;
+        check_measurements(a, y)?;
+        let (taken, signal) = (omega.input_shape(), a.input_shape());
+        ensure!(
+            shapes_fit(taken, signal),
+            "omega takes shape {taken:?}, but A takes {signal:?}"
+        );
+        ensure!(omega.rows() > 0, "omega is empty");
+        options.check(signal, omega.output_shape())?;
+        a.check()?;
+        omega.check().map_err(|error| match error {
+            Error::NonFinite { position, .. } => Error::NonFinite {
+                name: "omega".into(),
+                position,
+            },
+            other => other,
+        })?;
+        let mut penalty = Penalty::new(omega, prior.isotropic, options.weights)?;
+        penalty.scale *= lam;
+        let omega_norm = positive_norm(omega)?;
+        let (y, level, given_norm) = (y.to_vec(), T::zero(), norm(y));
+        Ok(Self {
+            a,
+            prior,
+            options,
+            misfit,
+            penalty,
+            omega_norm,
+            y,
+            level,
+            given_norm,
+        })
+    }
+
+    /// If `Ω` ignores constants, takes out the one that fits best. Then an offset in the data
+    /// changes neither the iterations nor the meaning of the tolerance.
+    fn remove_level(&mut self, a_norm: f64, room: &mut [T]) -> Result<()> {
+        let ones = vec![T::one(); self.a.cols()];
+        let rounding = 4.0 * T::PRECISION * (ones.len() as f64).sqrt();
+        self.prior.omega.apply(&ones, room)?;
+        if self.options.nonnegative || norm(room) > rounding * self.omega_norm {
+            return Ok(());
+        }
+        let mut response = vec![T::zero(); self.y.len()];
+        self.a.apply(&ones, &mut response)?;
+        let size = norm(&response);
+        if size <= 1e3 * rounding * a_norm {
+            return Ok(());
+        }
+        // A second round removes what rounding left of a large level.
+        for _ in 0..2 {
+            let blocks = response.chunks(1024).zip(self.y.chunks(1024));
+            let overlap: c64 = blocks
+                .map(|(response, y)| dot(response, y).cast::<c64>())
+                .sum();
+            let level: T = (overlap / size / size).cast();
+            add_scaled(&mut self.y, -level, &response);
+            self.level += level;
+            if overlap.norm() / size < 10.0 * norm(&self.y) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the dual points that the solvers find give a duality gap.
+    fn has_gap(&self) -> bool {
+        let is_plain = !self.prior.reweight && !self.options.nonnegative;
+        is_plain && self.misfit == Misfit::Squared && self.a.has_orthonormal_columns()
+    }
+
+    /// The tolerance and the iteration limit.
+    fn limits(&self) -> (f64, usize) {
+        let is_small = self.prior.omega.rows().saturating_mul(self.a.cols()) <= SMALL;
+        let tol = match T::PRECISION < 1e-10 {
+            true if is_small => 1e-6,
+            true if self.has_gap() || self.misfit != Misfit::Squared => 1e-5,
+            _ => 1e-4,
+        };
+        let limit = if is_small { 200_000 } else { 20_000 };
+        (
+            self.options.tol.unwrap_or(tol),
+            self.options.max_iter.unwrap_or(limit),
+        )
+    }
+
+    pub fn solve(mut self) -> Result<Recovery<T>> {
+        let (a, omega) = (self.a, self.prior.omega);
+        let (a_norm, mut analysed) = (positive_norm(a)?, vec![T::zero(); omega.rows()]);
+        self.remove_level(a_norm, &mut analysed)?;
+        let size = norm(&self.y);
+        let allowed = if let Misfit::Within(epsilon) = self.misfit {
+            epsilon
+        } else {
+            0.0
+        };
+        if size <= allowed.max(10.0 * T::PRECISION * self.given_norm) {
+            let solution = Solution {
+                x: vec![T::zero(); a.cols()],
+                force: self.has_gap().then(|| vec![T::zero(); a.cols()]),
+                run: Run {
+                    status: Status::Converged,
+                    iterations: 0,
+                },
+                method: "closed_form",
+                smoothing: None,
+            };
+            return self.report(solution, 1.0, 1.0, analysed);
+        }
+        blend(&mut self.y, size.recip(), []);
+        let (tol, limit) = self.limits();
+        let mut penalty = self.penalty.clone();
+        let misfit = match self.misfit {
+            Misfit::Squared => {
+                penalty.scale = (penalty.scale / size * self.omega_norm / a_norm).min(1e30);
+                Misfit::Squared
+            }
+            Misfit::Within(epsilon) => {
+                penalty.scale = 1.0;
+                Misfit::Within(epsilon / size)
+            }
+        };
+        let guess = |x0: &[T]| {
+            x0.iter()
+                .map(|&x| (x - self.level).scaled(T::Part::of(a_norm / size)))
+                .collect()
+        };
+        let rounds = Rounds {
+            parts: Parts {
+                a,
+                a_norm,
+                omega,
+                omega_norm: self.omega_norm,
+                y: &self.y,
+            },
+            misfit,
+            tol,
+            given_norm: self.given_norm / size,
+            limit,
+            options: self.options,
+            by_gap: self.has_gap(),
+            reweight: self.prior.reweight,
+        };
+        let solution = rounds.solve(penalty, self.options.x0.map(guess), &mut analysed)?;
+        self.report(solution, size, size / a_norm, analysed)
+    }
+
+    /// Measures the solution afresh, given the units of `y` and of `x`.
+    fn report(
+        self,
+        solution: Solution<T>,
+        y_unit: f64,
+        x_unit: f64,
+        mut analysed: Vec<T>,
+    ) -> Result<Recovery<T>> {
+        let Solution {
+            mut x,
+            force,
+            mut run,
+            method,
+            smoothing,
+        } = solution;
+        self.prior.omega.apply(&x, &mut analysed)?;
+        let penalty = x_unit
+            * match smoothing {
+                Some(smoothing) => self.penalty.smoothed_value(&analysed, smoothing),
+                None => self.penalty.value(&analysed),
+            };
+        drop(analysed);
+        let mut residual = vec![T::zero(); self.y.len()];
+        self.a.apply(&x, &mut residual)?;
+        blend(&mut residual, -x_unit / y_unit, [(1.0, &self.y)]);
+        let residual_norm = y_unit * norm(&residual);
+        let objective = match self.misfit {
+            Misfit::Squared => penalty + 0.5 * residual_norm.powi(2),
+            Misfit::Within(epsilon) => {
+                let slack = (self.limits().0 + 10.0 * T::PRECISION) * self.given_norm;
+                if run.status == Status::Converged && residual_norm > epsilon + slack {
+                    run.status = Status::Stalled;
+                }
+                penalty
+            }
+        };
+        let (mut gap, mut dual) = (None, None);
+        if let Some(mut force) = force {
+            // θ = r + A (Ωᴴu - Aᴴr): the part of the residual that A can reach gives way to the force.
+            let (work, mut reached) = (real_dot(&force, &x), vec![T::zero(); x.len()]);
+            self.a.adjoint(&residual, &mut reached)?;
+            blend(&mut force, 1.0, [(-1.0, &reached)]);
+            let excess = penalty + y_unit.powi(2) * (0.5 * real_dot(&force, &force) - work);
+            gap = Some(if method != "closed_form" && excess > 0.0 {
+                excess / objective
+            } else {
+                0.0
+            });
+            reached.resize(residual.len(), T::zero());
+            self.a.apply(&force, &mut reached)?;
+            blend(&mut residual, y_unit, [(y_unit, &reached)]);
+            dual = Some(residual);
+        }
+        let unit = T::Part::of(x_unit);
+        x.iter_mut().for_each(|x| *x = x.scaled(unit) + self.level);
+        let mut recovery = Recovery::new(x, method, run, objective, residual_norm);
+        (recovery.gap, recovery.dual) = (gap, dual);
+        Ok(recovery)
+    }
+}
+
+/// A bound on the norm that can be divided by.
+fn positive_norm<T: Scalar>(operator: &dyn Operator<T>) -> Result<f64> {
+    spectral_norm(operator).map(|norm| if norm > 0.0 { norm } else { 1.0 })
+}

@@ -1,0 +1,153 @@
+//! `min ½|x - y|² + penalty(Ω x)`, by the accelerated primal-dual method.
+//!
+//! Source: Chambolle and Pock, "A first-order primal-dual algorithm for convex problems with
+//! applications to imaging", 2011, algorithm 2.
+
+use super::{Analysed, Penalty};
+use crate::error::ensure;
+use crate::linalg::vector::{add_scaled, real_dot};
+use crate::linalg::{parallel, vectorized};
+use crate::operator::kernel::grid::SHARE;
+use crate::solver::{Solver, Step};
+use crate::{Operator, Result, Scalar, Status};
+
+/// The strong convexity that sets the acceleration. Half the true value converges fastest.
+const CONVEXITY: f64 = 0.5;
+/// The gap falls about as this power of the iteration count, which tells when to look again.
+const DECAY: f64 = 3.2;
+
+/// The iterates, for a `y` of about unit size.
+pub struct Denoising<'a, T: Scalar> {
+    omega: &'a dyn Operator<T>,
+    omega_norm: f64,
+    penalty: &'a Penalty<T>,
+    y: &'a [T],
+    tol: f64,
+    /// A part of the objective that no `x` changes.
+    constant: f64,
+    pub x: Vec<T>,
+    /// The dual point, inside the penalty's balls.
+    pub u: Vec<T>,
+    /// `Ωᴴ u`.
+    pub force: Vec<T>,
+    ahead: Vec<T>,
+    analysed: &'a mut [T],
+    step_size: f64,
+    taken: usize,
+    next_look: usize,
+}
+
+impl<'a, T: Scalar> Denoising<'a, T> {
+    pub fn new(
+        (omega, omega_norm): (&'a dyn Operator<T>, f64),
+        penalty: &'a Penalty<T>,
+        (y, constant): (&'a [T], f64),
+        x: Vec<T>,
+        tol: f64,
+        analysed: &'a mut [T],
+    ) -> Self {
+        Self {
+            omega,
+            omega_norm,
+            penalty,
+            y,
+            tol,
+            constant,
+            u: vec![T::zero(); omega.rows()],
+            force: vec![T::zero(); y.len()],
+            ahead: x.clone(),
+            analysed,
+            x,
+            step_size: 1.0,
+            taken: 0,
+            next_look: 1,
+        }
+    }
+
+    /// The primal step, in one pass. For a gradient it computes `force` on the way.
+    fn descend(&mut self) {
+        let tau = self.step_size;
+        let (pull, momentum) = (
+            tau / (1.0 + tau),
+            (1.0 + 2.0 * CONVEXITY * tau).sqrt().recip(),
+        );
+        self.step_size *= momentum;
+        let (pull, momentum) = (T::Part::of(pull), T::Part::of(momentum));
+        let (gradient, u, y) = (self.omega.as_gradient(), &self.u, self.y);
+        let shares = self.x.chunks_mut(SHARE).zip(self.ahead.chunks_mut(SHARE));
+        let shares = shares.zip(self.force.chunks_mut(SHARE)).enumerate();
+        parallel::for_each(8 * y.len(), shares, |(index, ((x, ahead), force))| {
+            if let Some(gradient) = gradient {
+                gradient.adjoint_piece(u, index * SHARE, force);
+            }
+            let pulls = y[index * SHARE..].iter().zip(&*force);
+            vectorized(
+                #[inline(always)]
+                move || {
+                    for ((x, ahead), (&y, &force)) in x.iter_mut().zip(ahead).zip(pulls) {
+                        let change = (y - force - *x).scaled(pull);
+                        *x += change;
+                        *ahead = *x + change.scaled(momentum);
+                    }
+                },
+            );
+        });
+    }
+
+    /// The relative duality gap.
+    fn gap(&mut self) -> Result<f64> {
+        self.omega.apply(&self.x, self.analysed)?;
+        let penalty = self.penalty.value(self.analysed);
+        let sums = parallel::map(8 * self.y.len(), self.y.len().div_ceil(SHARE), |index| {
+            let share = index * SHARE..self.y.len().min((index + 1) * SHARE);
+            let mut error = self.x[share.clone()].to_vec();
+            add_scaled(&mut error, -T::one(), &self.y[share.clone()]);
+            let misfit = real_dot(&error, &error);
+            add_scaled(&mut error, T::one(), &self.force[share]);
+            [0.5 * misfit, 0.5 * real_dot(&error, &error)]
+        });
+        let [misfit, imbalance] = [0, 1].map(|k| sums.iter().map(|sum| sum[k]).sum::<f64>());
+        // This form of `primal - dual` subtracts nothing as large as `|y|²`.
+        let gap = penalty - real_dot(&self.u, self.analysed) + imbalance;
+        ensure!(gap.is_finite(), "the operator returned NaN or infinity");
+        let objective = misfit + self.constant + penalty;
+        let is_rounding = objective <= T::PRECISION.powi(2);
+        Ok(if is_rounding {
+            0.0
+        } else {
+            gap.max(0.0) / objective
+        })
+    }
+}
+
+impl<T: Scalar> Solver for Denoising<'_, T> {
+    fn step(&mut self) -> Result<Step> {
+        let sigma = 1.0 / (self.step_size * self.omega_norm.powi(2));
+        if let Some(gradient) = self.omega.as_gradient() {
+            self.penalty.project(
+                &mut self.u,
+                1.0,
+                sigma,
+                Analysed::Slopes(gradient, &self.ahead),
+            );
+        } else {
+            self.omega.apply(&self.ahead, self.analysed)?;
+            self.penalty
+                .project(&mut self.u, 1.0, sigma, Analysed::Stored(self.analysed));
+            self.omega.adjoint(&self.u, &mut self.force)?;
+        }
+        self.descend();
+        self.taken += 1;
+        if self.taken < self.next_look {
+            return Ok(Step::Continue(None));
+        }
+        let gap = self.gap()?;
+        let growth = (gap / self.tol).powf(1.0 / DECAY).clamp(1.05, 4.0);
+        self.next_look = (self.taken as f64 * growth).ceil() as usize;
+        Ok(if gap <= self.tol {
+            Step::Stop(Status::Converged)
+        } else {
+            Step::Continue(Some(gap))
+        })
+    }
+}

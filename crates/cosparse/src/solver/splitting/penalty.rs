@@ -1,0 +1,280 @@
+//! The penalty `Σ radius · |vector|₂` on `Ω x`, and the balls of its dual.
+
+use num_traits::Float;
+
+use crate::error::ensure;
+use crate::linalg::vector::real_dot;
+use crate::linalg::{parallel, vectorized};
+use crate::operator::kernel::grid::SHARE;
+use crate::operator::{Gradient, VectorField};
+use crate::{Operator, Result, Scalar};
+
+/// Vectors whose lengths are held at once.
+const BLOCK: usize = 512;
+
+/// A point among the outputs of `Ω`.
+#[derive(Clone, Copy)]
+pub enum Analysed<'a, T> {
+    /// The outputs themselves.
+    Stored(&'a [T]),
+    /// The gradient of a signal, which is computed a block at a time and never stored.
+    Slopes(&'a Gradient, &'a [T]),
+}
+
+/// A weighted sum of the lengths of vectors, most often of one entry each.
+#[derive(Clone)]
+pub struct Penalty<T: Scalar> {
+    /// They cover the outputs in order.
+    fields: Vec<VectorField>,
+    /// One for each vector, in the order of the fields.
+    weights: Option<Vec<T::Part>>,
+    /// Multiplies every weight.
+    pub scale: f64,
+}
+
+impl<T: Scalar> Penalty<T> {
+    /// The penalty with scale 1, given a weight for each output of `omega`.
+    pub fn new(omega: &dyn Operator<T>, isotropic: bool, weights: Option<&[f64]>) -> Result<Self> {
+        let vectors = if isotropic {
+            omega.vector_fields()
+        } else {
+            Vec::new()
+        };
+        ensure!(
+            !isotropic || !vectors.is_empty(),
+            "isotropic needs an omega whose output has one more leading axis than its input, \
+             such as a gradient, or a stack with one"
+        );
+        let scalars = |start, end| VectorField {
+            start,
+            components: 1,
+            points: end - start,
+        };
+        let (mut fields, mut covered) = (Vec::new(), 0);
+        for field in vectors {
+            fields.extend([scalars(covered, field.start), field]);
+            covered = field.start + field.components * field.points;
+        }
+        fields.push(scalars(covered, omega.rows()));
+        fields.retain(|field| field.points > 0);
+        let mut penalty = Self {
+            fields,
+            weights: None,
+            scale: 1.0,
+        };
+        if let Some(weights) = weights {
+            penalty.weigh(weights)?;
+        }
+        Ok(penalty)
+    }
+
+    fn weigh(&mut self, weights: &[f64]) -> Result<()> {
+        self.scale = weights.iter().copied().fold(0.0, f64::max);
+        let unit = if self.scale > 0.0 { self.scale } else { 1.0 };
+        let mut each = Vec::new();
+        for field in &self.fields {
+            let mut components = weights[field.start..]
+                .chunks(field.points)
+                .take(field.components);
+            let first = components.next().unwrap_or_default();
+            ensure!(
+                components.all(|other| other == first),
+                "with isotropic, the components of a vector must have equal weights"
+            );
+            each.extend(first.iter().map(|weight| T::Part::of(weight / unit)));
+        }
+        self.weights = Some(each);
+        Ok(())
+    }
+
+    /// The number of vectors.
+    pub fn count(&self) -> usize {
+        self.fields.iter().map(|field| field.points).sum()
+    }
+
+    /// Whether some vector has several entries.
+    pub fn is_isotropic(&self) -> bool {
+        self.fields.iter().any(|field| field.components > 1)
+    }
+
+    /// The mean radius.
+    pub fn typical_radius(&self) -> f64 {
+        let mean = |weights: &Vec<T::Part>| sum(weights) / weights.len() as f64;
+        self.scale * self.weights.as_ref().map_or(1.0, mean)
+    }
+
+    /// Each field, with the number of vectors before it.
+    fn placed(&self) -> impl Iterator<Item = (usize, VectorField)> {
+        self.fields.iter().scan(0, |next, &field| {
+            Some((std::mem::replace(next, *next + field.points), field))
+        })
+    }
+
+    /// The length of each vector of `z`.
+    pub fn lengths(&self, z: &[T]) -> Vec<T::Part> {
+        let mut lengths = vec![T::Part::of(0.0); self.count()];
+        for (before, field) in self.placed() {
+            measure(
+                &z[field.start..],
+                field,
+                &mut lengths[before..][..field.points],
+            );
+        }
+        lengths
+    }
+
+    /// The penalty of `z`.
+    pub fn value(&self, z: &[T]) -> f64 {
+        let of_field = |(before, field): (usize, VectorField)| {
+            let of_block = |first: usize| {
+                let mut lengths = [T::Part::of(0.0); BLOCK];
+                let lengths = &mut lengths[..BLOCK.min(field.points - first)];
+                measure(&z[field.start + first..], field, lengths);
+                let ones = [T::Part::of(1.0); BLOCK];
+                let weights = self
+                    .weights
+                    .as_ref()
+                    .map_or(&ones[..], |all| &all[before + first..]);
+                real_dot(lengths, &weights[..lengths.len()])
+            };
+            let of_share = |share: usize| {
+                let firsts = share * SHARE..field.points.min((share + 1) * SHARE);
+                firsts.step_by(BLOCK).map(of_block).sum::<f64>()
+            };
+            sum(&parallel::map(
+                4 * z.len(),
+                field.points.div_ceil(SHARE),
+                of_share,
+            ))
+        };
+        self.scale * self.placed().map(of_field).sum::<f64>()
+    }
+
+    fn weight(&self, vector: usize) -> f64 {
+        self.weights
+            .as_ref()
+            .map_or(1.0, |weights| weights[vector].real_f64())
+    }
+
+    /// The penalty of `z`, with each length `t` replaced by `smoothing · ln(1 + t / smoothing)`.
+    pub fn smoothed_value(&self, z: &[T], smoothing: f64) -> f64 {
+        let lengths = self.lengths(z).into_iter().enumerate();
+        let terms =
+            lengths.map(|(i, length)| self.weight(i) * (length.real_f64() / smoothing).ln_1p());
+        self.scale * smoothing * terms.sum::<f64>()
+    }
+
+    /// The penalty that touches [`Penalty::smoothed_value`] from above at these lengths.
+    pub fn reweighted(&self, mut lengths: Vec<T::Part>, smoothing: f64) -> Self {
+        for (i, length) in lengths.iter_mut().enumerate() {
+            *length = T::Part::of(self.weight(i) / (1.0 + length.real_f64() / smoothing));
+        }
+        Self {
+            fields: self.fields.clone(),
+            weights: Some(lengths),
+            scale: self.scale,
+        }
+    }
+
+    /// Sets `u` to the point of the dual balls that is nearest to `keep · u + factor · z`.
+    pub fn project(&self, u: &mut [T], keep: f64, factor: f64, z: Analysed<'_, T>) {
+        let cost = 4 * u.len();
+        for (before, field) in self.placed() {
+            let components = u[field.start..]
+                .chunks_mut(field.points)
+                .take(field.components);
+            let mut components: Vec<_> = components.map(|all| all.chunks_mut(SHARE)).collect();
+            let shares = (0..field.points).step_by(SHARE).map(|first| {
+                (
+                    first,
+                    components
+                        .iter_mut()
+                        .flat_map(Iterator::next)
+                        .collect::<Vec<_>>(),
+                )
+            });
+            parallel::for_each(cost, shares, |(first, mut share)| {
+                let weights = self.weights.as_ref().map(|all| &all[before + first..]);
+                let factors = [keep, factor, self.scale].map(T::Part::of);
+                project(
+                    &mut share,
+                    (z, field.start + first),
+                    field.points,
+                    factors,
+                    weights,
+                );
+            });
+        }
+    }
+}
+
+fn sum<R: Scalar>(values: &[R]) -> f64 {
+    values.iter().map(|value| value.real_f64()).sum()
+}
+
+/// The lengths of the first few vectors of a field that starts `z`.
+#[inline(never)]
+fn measure<T: Scalar>(z: &[T], field: VectorField, lengths: &mut [T::Part]) {
+    vectorized(
+        #[inline(always)]
+        move || {
+            lengths.fill(T::Part::of(0.0));
+            for component in 0..field.components {
+                for (square, z) in lengths.iter_mut().zip(&z[component * field.points..]) {
+                    *square += z.modulus_sq();
+                }
+            }
+            lengths
+                .iter_mut()
+                .for_each(|length| *length = length.sqrt());
+        },
+    );
+}
+
+/// [`Penalty::project`] on some vectors, whose components lie `stride` apart from `start` on.
+#[inline(never)]
+fn project<T: Scalar>(
+    u: &mut [&mut [T]],
+    (z, start): (Analysed<'_, T>, usize),
+    stride: usize,
+    [keep, factor, scale]: [T::Part; 3],
+    weights: Option<&[T::Part]>,
+) {
+    let (len, one) = (u[0].len(), T::Part::of(1.0));
+    vectorized(
+        #[inline(always)]
+        move || {
+            let (ones, mut slopes) = ([one; BLOCK], [T::zero(); BLOCK]);
+            for first in (0..len).step_by(BLOCK) {
+                let mut sizes = [T::Part::of(0.0); BLOCK];
+                let sizes = &mut sizes[..BLOCK.min(len - first)];
+                for (k, u) in u.iter_mut().enumerate() {
+                    let at = start + k * stride + first;
+                    let z = match z {
+                        Analysed::Stored(z) => &z[at..],
+                        Analysed::Slopes(gradient, x) => {
+                            gradient.apply_piece(x, at, &mut slopes[..sizes.len()]);
+                            &slopes[..]
+                        }
+                    };
+                    let pairs = u[first..].iter_mut().zip(z);
+                    for (square, (u, z)) in sizes.iter_mut().zip(pairs) {
+                        *u = u.scaled(keep) + z.scaled(factor);
+                        *square += u.modulus_sq();
+                    }
+                }
+                let weights = weights.map_or(&ones[..], |all| &all[first..]);
+                for (size, &weight) in sizes.iter_mut().zip(weights) {
+                    let shrink = scale * weight / size.sqrt();
+                    *size = if shrink < one { shrink } else { one };
+                }
+                for u in u.iter_mut() {
+                    u[first..]
+                        .iter_mut()
+                        .zip(&*sizes)
+                        .for_each(|(u, &shrink)| *u = u.scaled(shrink));
+                }
+            }
+        },
+    );
+}
