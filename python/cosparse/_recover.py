@@ -1,3 +1,154 @@
-"""_recover."""
+"""Recovery with a prior: ``recover``, and the decoders for compressible priors."""
 
-__all__: list[str] = []
+from typing import Any, NamedTuple
+
+from numpy.typing import ArrayLike
+
+from . import _core
+from ._arrays import Array, as_real_array
+from ._progress import ProgressArgument
+from ._recovery import Problem, Recovery
+from .operators import as_basis, as_operator
+from .priors import GeneralizedPareto, MultivariateLomax, Prior
+
+__all__ = ["lomax_map", "recover", "reweighted"]
+
+
+def recover(
+    A: object,
+    y: ArrayLike,
+    *,
+    basis: object = None,
+    prior: Prior | MultivariateLomax | None = None,
+    noise_std: float | None = None,
+    progress: ProgressArgument = None,
+) -> Recovery:
+    """Recover ``x`` from ``y = A x + noise``, with nothing to tune.
+
+    The estimate is the posterior mean under a heavy-tailed prior, which is learned from the
+    measurements together with the noise level.
+
+    Parameters
+    ----------
+    A
+        An array, a sparse matrix or an operator.
+    y
+        The measurements. One more axis, the last, makes a batch of independent problems.
+    basis
+        Where the signal is compressible: a name such as ``"db4"`` or ``"dct"``, or an operator
+        ``B`` with ``B.H @ B = I``. Each of its bands gets its own prior.
+    prior
+        The distribution of the coefficients, if it is known.
+    noise_std
+        The root mean square of the noise on a measurement, if it is known.
+    progress
+        A function that is told of each step and may return ``False`` to cancel, or ``True``.
+
+    Returns
+    -------
+    Recovery
+        The signal ``x``, its error bars ``std``, ``noise_std``, ``prior``, and the ``method`` that
+        the evidence favoured. ``objective`` is the expected squared error.
+    """
+    if not (prior is None or isinstance(prior, Prior | MultivariateLomax)):
+        raise TypeError(f"prior must be None or a distribution from cosparse.priors, not {prior!r}")
+    operator = as_operator(A)
+    transforms = [] if basis is None else [as_basis(basis, operator.input_shape)]
+    problem = Problem(operator, y, progress, *(each._least_dtype for each in transforms))
+    reports = _core.recover.recover(
+        problem,
+        transforms[0]._native(problem.dtype) if transforms else None,
+        prior if isinstance(prior, Prior) else None,
+        prior if isinstance(prior, MultivariateLomax) else None,
+        noise_std,
+    )
+    return problem.finish(reports)
+
+
+class Uncertainty(NamedTuple):
+    """What gives a regression's predictions their error bars."""
+
+    centre: Array
+    variances: Array
+    factor: Array
+    least: float
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Return the standard deviation of a new target about its prediction, for each real row."""
+        return _core.recover.predictive_std(as_real_array(X, "X"), *self)
+
+
+def regress(
+    X: ArrayLike, y: ArrayLike, *, progress: ProgressArgument = None
+) -> tuple[Recovery, Any, Uncertainty]:
+    """Return the coefficients, intercept and uncertainty of a regression of ``y`` on ``X``."""
+    problem = Problem(X, y, progress)
+    if problem.is_batch:
+        raise ValueError("y must hold one target for each sample")
+    report, intercept, uncertainty = _core.recover.regress(problem)
+    return problem.finish([report]), intercept[0], Uncertainty(*uncertainty)
+
+
+def reweighted(
+    A: object,
+    y: ArrayLike,
+    *,
+    s: float = 1,
+    prior: Prior | None = None,
+    epsilon: float = 0,
+    smoothing: float | None = None,
+    threshold: float | None = None,
+    tail_probability: float | None = None,
+    progress: ProgressArgument = None,
+) -> Recovery:
+    """Lower ``sum(log(1 + (abs(x) / smoothing)**s))`` subject to ``|y - A x| <= epsilon``.
+
+    For ``s <= 1`` this takes five weighted l1 solves, and for ``s > 1`` rounds of weighted least
+    squares. ``A``, ``y`` and ``progress`` are as in `recover`.
+
+    Parameters
+    ----------
+    s
+        The exponent, in (0, 2].
+    prior
+        The distribution of the entries, if it is known. Otherwise their decay is learned, and comes
+        back as the result's ``prior``, whose ``q`` is the exponent p.
+    epsilon
+        The bound on the residual's norm.
+    smoothing
+        By default, the size of the smallest entry that the measurements can resolve. Cevher's rule
+        as printed is ``prior.scale``.
+    threshold, tail_probability
+        What the RANSAC fit of the decay counts as an inlier: a distance in logarithms (``log(2)``
+        by default), or all but this probability of each order statistic. Give at most one.
+    """
+    if not (prior is None or isinstance(prior, Prior)):
+        raise TypeError(f"prior must be None or a scalar prior from cosparse.priors, not {prior!r}")
+    if threshold is not None and tail_probability is not None:
+        raise ValueError("give threshold or tail_probability, not both")
+    problem = Problem(A, y, progress)
+    return problem.finish(
+        _core.recover.reweighted(problem, s, prior, epsilon, smoothing, threshold, tail_probability)
+    )
+
+
+def lomax_map(
+    A: object,
+    y: ArrayLike,
+    prior: MultivariateLomax | GeneralizedPareto,
+    noise_std: float,
+    *,
+    progress: ProgressArgument = None,
+) -> Recovery:
+    """Minimise ``|y - A x|^2 + 2 noise_std^2 (q + N) log(1 + sum(abs(x) / scale))``.
+
+    This is the mode of the posterior under a multivariate Lomax ``prior``, which may also be given
+    by its generalized Pareto marginal. The problem is not convex: the result is the local minimum
+    reached from basis pursuit. ``A``, ``y`` and ``progress`` are as in `recover`.
+    """
+    if isinstance(prior, GeneralizedPareto):
+        prior = MultivariateLomax(prior.q, prior.scale)
+    if not isinstance(prior, MultivariateLomax):
+        raise TypeError(f"prior must be a MultivariateLomax or a GeneralizedPareto, not {prior!r}")
+    problem = Problem(A, y, progress)
+    return problem.finish(_core.recover.lomax_map(problem, prior, noise_std))

@@ -52,6 +52,10 @@ class Recovery:
     """The noise's standard deviation, where it is learned."""
     std: Array | None = field(default=None, repr=False)
     """Each entry's error bar, where they are learned."""
+    prior: Any = None
+    """The prior of the coefficients, where one is given or learned. For a batch, a tuple."""
+    band_priors: tuple[Any, ...] = field(default=(), repr=False)
+    """The prior learned for each band of a multiscale basis, coarsest first."""
     statuses: tuple[Status, ...] = field(default=(), repr=False)
     """The status of each problem of a batch."""
 
@@ -111,8 +115,10 @@ def _stack(reports: Reports) -> dict[str, Any]:
             fields[name] = next((value for value in values if value != "converged"), "converged")
         elif name == "method":
             fields[name] = ", ".join(dict.fromkeys(values))
-        elif any(value is None for value in values):
+        elif name != "prior" and any(value is None for value in values):
             fields[name] = None
+        elif name in ("prior", "band_priors"):
+            fields[name] = tuple(values) if any(values) else values[0]
         else:
             fields[name] = np.stack(values, axis=-1)
     return fields

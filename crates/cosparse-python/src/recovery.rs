@@ -4,10 +4,11 @@ use cosparse::decode::batch;
 use cosparse::{Monitor, Operator, Recovery};
 use numpy::{IntoPyArray, PyUntypedArray};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyTuple};
 
 use crate::convert::{Buffer, Number};
 use crate::operators::Native;
+use crate::priors::prior_to_py;
 use crate::watch::watched;
 
 /// The fields of Python's `Recovery`, for each right-hand side.
@@ -60,5 +61,9 @@ pub fn report<T: Number>(py: Python<'_>, recovery: Recovery<T>) -> PyResult<Boun
     fields.set_item("residual_norm", recovery.residual_norm)?;
     fields.set_item("noise_std", recovery.noise_std)?;
     fields.set_item("std", recovery.std.map(|std| std.into_pyarray(py)))?;
+    let to_python = |prior| prior_to_py(py, prior);
+    fields.set_item("prior", recovery.prior.map(to_python).transpose()?)?;
+    let band_priors: PyResult<Vec<_>> = recovery.band_priors.into_iter().map(to_python).collect();
+    fields.set_item("band_priors", PyTuple::new(py, band_priors?)?)?;
     Ok(fields)
 }

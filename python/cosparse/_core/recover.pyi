@@ -1,0 +1,28 @@
+from typing import Any
+
+from .._arrays import Array
+from .._recovery import Problem, Reports
+from ..priors import MultivariateLomax, Prior
+from .operators import Native
+
+def recover(
+    problem: Problem,
+    basis: Native | None,
+    distribution: Prior | None,
+    lomax: MultivariateLomax | None,
+    noise_std: float | None,
+) -> Reports: ...
+def regress(problem: Problem) -> tuple[dict[str, Any], Array, tuple[Array, Array, Array, float]]: ...
+def predictive_std(
+    samples: Array, centre: Array, variances: Array, factor: Array, least: float
+) -> Array: ...
+def reweighted(
+    problem: Problem,
+    s: float,
+    prior: Prior | None,
+    epsilon: float,
+    smoothing: float | None,
+    threshold: float | None,
+    tail_probability: float | None,
+) -> Reports: ...
+def lomax_map(problem: Problem, prior: MultivariateLomax, noise_std: float) -> Reports: ...

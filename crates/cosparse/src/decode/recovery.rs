@@ -1,5 +1,6 @@
 //! What every decoder returns.
 
+use crate::prior::Prior;
 use crate::solver::Run;
 use crate::{Scalar, Status};
 
@@ -27,6 +28,10 @@ pub struct Recovery<T: Scalar> {
     pub noise_std: Option<f64>,
     /// Each entry's error bar, where they are learned.
     pub std: Option<Vec<T::Real>>,
+    /// The prior of the coefficients, where one is given or learned.
+    pub prior: Option<Prior>,
+    /// The prior learned for each band of a multiscale basis, coarsest first.
+    pub band_priors: Vec<Prior>,
 }
 
 impl<T: Scalar> Recovery<T> {
@@ -49,6 +54,8 @@ impl<T: Scalar> Recovery<T> {
             residual_norm,
             noise_std: None,
             std: None,
+            prior: None,
+            band_priors: Vec::new(),
         }
     }
 

@@ -7,7 +7,7 @@ use faer::linalg::triangular_solve::{
 };
 use faer::{Par, Side};
 
-use super::{Mat, MatMut, MatRef, Scalar, parallel};
+use super::{Mat, MatMut, MatRef, Scalar, matrix, parallel};
 
 /// Right-hand sides in one thread's share of a triangular solve.
 const SHARE: usize = 128;
@@ -72,4 +72,30 @@ pub fn hermitian_eigen<T: Scalar>(a: MatRef<'_, T>) -> Option<(Vec<f64>, Mat<T>)
 pub fn thin_qr<T: Scalar>(a: MatRef<'_, T>) -> (Mat<T>, Mat<T>) {
     let qr = a.qr();
     (qr.compute_thin_Q(), qr.thin_R().to_owned())
+}
+
+/// `R` of the same factorisation, at half the cost.
+#[inline(never)]
+pub fn triangular_factor<T: Scalar>(a: MatRef<'_, T>) -> Mat<T> {
+    a.qr().thin_R().to_owned()
+}
+
+/// A matrix whose lower triangle is that of `a aᴴ`.
+#[inline(never)]
+pub fn lower_gram<T: Scalar>(a: MatRef<'_, T>) -> Mat<T> {
+    const WIDTH: usize = 64;
+    let size = a.nrows();
+    let mut gram = Mat::zeros(size, size);
+    let (mut rest, mut panels) = (gram.as_mut(), Vec::new());
+    for start in (0..size).step_by(WIDTH) {
+        let (panel, others) = rest.split_at_col_mut(WIDTH.min(size - start));
+        panels.push((start, panel.subrows_mut(start, size - start)));
+        rest = others;
+    }
+    let cost = size * size * a.ncols() / 32;
+    parallel::for_each(cost, panels.into_iter(), |(start, panel)| {
+        let (below, beside) = (a.subrows(start, size - start), a.subrows(start, panel.ncols()));
+        matrix::multiply(panel, below, beside.adjoint());
+    });
+    gram
 }

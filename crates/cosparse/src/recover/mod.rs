@@ -1,1 +1,225 @@
-//! The main entry point: recovery with nothing to tune.
+//! The main entry point: recovery with a prior and a noise level learned from the measurements.
+
+mod held_out;
+mod large;
+mod regress;
+mod small;
+mod spread;
+
+pub use regress::{Regression, Uncertainty, regress};
+
+use crate::decode::check_measurements;
+use crate::decode::compressible::{Stages, lomax_map, residual_norm};
+use crate::error::{ensure, ensure_nonnegative};
+use crate::linalg::random::{gaussian, generator};
+use crate::linalg::vector::{add_scaled, norm};
+use crate::operator::{Adjoint, Product};
+use crate::prior::{Family, MultivariateLomax, Prior};
+use crate::solver::bayes::{Given, Noise, Posterior, Units, is_small};
+use crate::solver::{Run, Unwatched};
+use crate::{Error, Monitor, Operator, Recovery, Result, Scalar, Status};
+
+/// What is known about the signal beforehand.
+#[derive(Clone, Copy, Default)]
+#[non_exhaustive]
+pub enum Belief<'a> {
+    /// Only that its coefficients are sparse or compressible: learn how much so.
+    #[default]
+    Learned,
+    /// The magnitudes of its coefficients are independent draws from this distribution.
+    Distribution(Prior),
+    /// Its coefficients are one draw from this distribution. The estimate is then [`lomax_map`]'s.
+    Lomax(&'a MultivariateLomax),
+}
+
+/// Options of [`recover`]. None is needed.
+#[derive(Clone, Copy)]
+pub struct Settings<'a, T: Scalar> {
+    /// Maps the signal to compressible coefficients, with `Bᴴ B = I`.
+    pub basis: Option<&'a dyn Operator<T>>,
+    /// What is known about the signal.
+    pub prior: Belief<'a>,
+    /// The root mean square of the noise on a measurement, if it is known.
+    pub noise_std: Option<f64>,
+    /// Watches the solve, and may cancel it.
+    pub monitor: &'a dyn Monitor,
+}
+
+impl<T: Scalar> Default for Settings<'_, T> {
+    fn default() -> Self {
+        Self {
+            basis: None,
+            prior: Belief::Learned,
+            noise_std: None,
+            monitor: &Unwatched,
+        }
+    }
+}
+
+/// Recovers `x` from `y = A x + noise`, with nothing to tune.
+///
+/// The estimate is the posterior mean under a heavy-tailed prior, one for each band of the basis,
+/// which is learned together with the noise level. The report holds both, error bars, and the
+/// `method` that the evidence favoured. Its `objective` is the expected squared error.
+///
+/// ```
+/// use cosparse::recover::{Settings, recover};
+/// use cosparse::{Operator, operator::gaussian};
+///
+/// let mut x = vec![0.0; 100];
+/// (x[3], x[50], x[77]) = (2.0, -1.0, 0.5);
+/// let (a, mut y) = (gaussian::<f64>(25, 100, 0)?, vec![0.0; 25]);
+/// a.apply(&x, &mut y)?;
+/// let recovery = recover(&a, &y, &Settings::default())?;
+/// assert!(recovery.x.iter().zip(&x).all(|(found, x)| (found - x).abs() < 1e-9));
+/// # Ok::<(), cosparse::Error>(())
+/// ```
+pub fn recover<T: Scalar>(
+    a: &dyn Operator<T>,
+    y: &[T],
+    settings: &Settings<T>,
+) -> Result<Recovery<T>> {
+    check_measurements(a, y)?;
+    a.check()?;
+    ensure_nonnegative("noise_std", settings.noise_std.unwrap_or(0.0))?;
+    let stages = Stages::new(settings.monitor);
+    let settings = &Settings { monitor: &stages, ..*settings };
+    let mut recovery = match settings.basis {
+        None => recover_coefficients(a, y, settings)?,
+        Some(basis) => {
+            check_basis(basis, a.cols())?;
+            let mut recovery = recover_coefficients(&Product::new(a, Adjoint(basis))?, y, settings)?;
+            let mut signal = vec![T::zero(); a.cols()];
+            basis.adjoint(&recovery.x, &mut signal)?;
+            recovery.x = signal;
+            if let Some(std) = &recovery.std {
+                let noise_std = recovery.noise_std.unwrap_or(0.0);
+                recovery.std = Some(spread::of_signal(a, basis, std, noise_std, &stages)?);
+            }
+            recovery
+        }
+    };
+    if stages.cancelled() {
+        recovery.status = Status::Cancelled;
+    }
+    Ok(recovery)
+}
+
+fn check_basis<T: Scalar>(basis: &dyn Operator<T>, n: usize) -> Result<()> {
+    let taken = basis.cols();
+    ensure!(taken == n, "the basis takes {taken} entries, but A takes {n}");
+    basis.check()?;
+    if basis.has_orthonormal_columns() {
+        return Ok(());
+    }
+    let probe = gaussian::<T>(&mut generator(0), n);
+    let (mut coefficients, mut back) = (vec![T::zero(); basis.rows()], vec![T::zero(); n]);
+    basis.apply(&probe, &mut coefficients)?;
+    basis.adjoint(&coefficients, &mut back)?;
+    add_scaled(&mut back, -T::one(), &probe);
+    let error = norm(&back) / norm(&probe);
+    ensure!(
+        error < 1e-4,
+        "the basis must be orthonormal, with B^H B = I, but is off by a relative {error:.1e}"
+    );
+    Ok(())
+}
+
+/// A problem with no basis, and what is known about it in its [`Units`].
+struct Task<'a, T: Scalar> {
+    a: &'a dyn Operator<T>,
+    y: &'a [T],
+    units: Units,
+    bands: &'a [u32],
+    given: Option<Given>,
+    noise: Noise,
+    monitor: &'a dyn Monitor,
+}
+
+/// A posterior in the task's [`Units`], and how it was found.
+struct Outcome<T> {
+    posterior: Posterior<T>,
+    method: &'static str,
+    run: Run,
+}
+
+fn recover_coefficients<T: Scalar>(
+    a: &dyn Operator<T>,
+    y: &[T],
+    settings: &Settings<T>,
+) -> Result<Recovery<T>> {
+    let known = match settings.prior {
+        Belief::Learned => None,
+        Belief::Distribution(prior) => Some(prior),
+        Belief::Lomax(prior) => {
+            let learning = Settings { prior: Belief::Learned, ..*settings };
+            let noise_std = match settings.noise_std {
+                None => recover_coefficients(a, y, &learning)?.noise_std,
+                given => given,
+            };
+            return lomax_map(a, y, prior, noise_std.unwrap_or(0.0), settings.monitor);
+        }
+    };
+    let (m, n) = (a.rows(), a.cols());
+    let nothing = |status| {
+        let run = Run { status, iterations: 0 };
+        let mut recovery = Recovery::new(vec![T::zero(); n], "zero", run, 0.0, norm(y));
+        recovery.noise_std = settings.noise_std.or(Some(norm(y) / (m as f64).sqrt()));
+        recovery.std = Some(vec![T::Real::of(0.0); n]);
+        recovery.prior = known;
+        recovery
+    };
+    let mut recovery = match Units::of(a, y)? {
+        None => nothing(Status::Converged),
+        Some(units) => {
+            let bands = settings.basis.filter(|_| known.is_none()).and_then(Operator::bands);
+            let noise = settings.noise_std.map(|std| (std / units.measurement).powi(2));
+            let task = Task {
+                a,
+                y,
+                units,
+                bands: &bands.unwrap_or_else(|| vec![0; n]),
+                given: known.map(|prior| {
+                    Given::new(&|size| prior.magnitude_sf(size * units.signal()), T::IS_COMPLEX)
+                }),
+                noise: Noise::new(noise, n as f64 / m as f64, T::PRECISION),
+                monitor: settings.monitor,
+            };
+            let found = match is_small(a) {
+                true => small::solve(&task).and_then(|outcome| report(&task, outcome, known)),
+                false => large::solve(&task).and_then(|outcome| report(&task, outcome, known)),
+            };
+            match found {
+                Err(Error::Cancelled) => nothing(Status::Cancelled),
+                found => found?,
+            }
+        }
+    };
+    recovery.noise_std = settings.noise_std.or(recovery.noise_std);
+    let exact = settings.noise_std == Some(0.0);
+    if exact && recovery.converged() && recovery.residual_norm > 1e-2 * norm(y) {
+        recovery.status = Status::Infeasible;
+    }
+    Ok(recovery)
+}
+
+/// The outcome in the caller's units.
+fn report<T: Scalar, U: Scalar>(
+    task: &Task<T>,
+    Outcome { posterior, method, run }: Outcome<U>,
+    known: Option<Prior>,
+) -> Result<Recovery<T>> {
+    let (x, unit) = (task.units.restore(&posterior.mean), task.units.signal());
+    let expected_error = posterior.variance.iter().sum::<f64>() * unit * unit;
+    let residual_norm = residual_norm(task.a, task.y, &x)?;
+    let mut recovery = Recovery::new(x, method, run, expected_error, residual_norm);
+    let std = |variance: &f64| T::Real::of(variance.sqrt() * unit);
+    recovery.std = Some(posterior.variance.iter().map(std).collect());
+    recovery.noise_std = Some(posterior.noise.sqrt() * task.units.measurement);
+    let student = |(q, scale): (f64, f64)| Prior::new(Family::StudentT, q, scale * unit).ok();
+    recovery.prior = known.or_else(|| student(posterior.beliefs.overall()));
+    if posterior.beliefs.bands() > 1 {
+        recovery.band_priors = posterior.beliefs.by_band().into_iter().filter_map(student).collect();
+    }
+    Ok(recovery)
+}

@@ -1,1 +1,96 @@
-//! Algorithms for the posterior mean.
+//! The posterior mean of `x` given `y = A x + noise`, while learning the prior and the noise.
+//!
+//! Every solver here alternates two views of an entry. The rest of the problem sees it as a
+//! Gaussian, its *site*; it sees the rest of the problem as one noisy reading of itself, its
+//! *cavity*. All work in units where the entries of `x` are about one.
+
+mod belief;
+mod covariance;
+mod message_passing;
+mod mixture;
+mod noise;
+mod propagation;
+mod runs;
+mod sampling;
+mod student;
+mod system;
+mod table;
+mod units;
+
+pub use belief::{Beliefs, Given};
+pub use covariance::Covariance;
+pub use message_passing::{MessagePassing, State};
+pub use noise::Noise;
+pub use propagation::Propagation;
+pub use sampling::Sampling;
+pub use system::System;
+pub use units::{Units, is_small};
+
+use crate::Scalar;
+use crate::linalg::MatMut;
+use crate::linalg::random::{Generator, gaussian};
+
+/// What a solver has found.
+#[derive(Clone)]
+pub struct Posterior<T> {
+    /// Each entry's mean.
+    pub mean: Vec<T>,
+    /// Each entry's variance.
+    pub variance: Vec<f64>,
+    /// The variance of the noise.
+    pub noise: f64,
+    /// The priors.
+    pub beliefs: Beliefs,
+}
+
+/// Tells whether rounds of an iteration have settled, and whether they still get anywhere.
+#[derive(Clone)]
+struct Trend {
+    level: f64,
+    lowest_level: f64,
+    lowest_mismatch: f64,
+    /// Rounds since either reached a new low.
+    idle: usize,
+}
+
+impl Trend {
+    fn new() -> Self {
+        Self {
+            level: f64::INFINITY,
+            lowest_level: f64::INFINITY,
+            lowest_mismatch: f64::INFINITY,
+            idle: 0,
+        }
+    }
+
+    /// Records a round, and returns how far it is from a fixed point.
+    ///
+    /// `mismatch` is the distance between the two views' means, in posterior standard deviations.
+    /// `level` is the mean logarithm of the cavities' variances.
+    fn record(&mut self, mismatch: f64, level: f64) -> f64 {
+        self.idle += 1;
+        if level < self.lowest_level - 0.1 {
+            (self.lowest_level, self.lowest_mismatch, self.idle) = (level, mismatch, 0);
+        } else if mismatch < 0.8 * self.lowest_mismatch {
+            (self.lowest_mismatch, self.idle) = (mismatch, 0);
+        }
+        let drift = (level - self.level).abs();
+        self.level = level;
+        mismatch.max(2.0 * drift)
+    }
+}
+
+/// Random entries of modulus one, which make better probes than Gaussian ones.
+pub fn phases<T: Scalar>(generator: &mut Generator, len: usize) -> Vec<T> {
+    let unit = |z: T| match z == T::zero() {
+        true => T::one(),
+        false => z / T::from_real(z.modulus()),
+    };
+    gaussian(generator, len).into_iter().map(unit).collect()
+}
+
+/// Column `j` of a column-major matrix, to write to.
+fn column_mut<T>(a: MatMut<'_, T>, j: usize) -> &mut [T] {
+    let contiguous = a.col_mut(j).try_as_col_major_mut();
+    contiguous.expect("the matrix is column-major").as_slice_mut()
+}

@@ -1,0 +1,224 @@
+//! The prior of each band: given, or learned from the cavities.
+//!
+//! Two models compete: Student's t for compressible signals, and the same with exact zeros for
+//! sparse ones. They are averaged by their likelihoods. Neighbouring bands pull on each other, as
+//! strongly as they turn out to be alike, so that a small or poorly measured band stays sensible.
+
+use super::mixture::{Cavity, Ladder, Moments, RUNGS, Window, rung_variance};
+use super::student::{Anchor, Readings, Shape, Student};
+use crate::linalg::vectorized;
+
+/// The log-likelihood that exact zeros must gain, to be as credible as their absence.
+const PRICE_OF_ZEROS: f64 = 3.0;
+/// The least variance of the difference between the shapes of neighbouring bands.
+const LEAST_DIVERSITY: Shape = [0.1, 1.0, 1.0];
+
+/// A known prior, as the mixture of Gaussians whose magnitudes are distributed most like its own.
+#[derive(Clone)]
+pub struct Given(Box<Ladder>);
+
+impl Given {
+    /// `survival(x)` is the probability of a magnitude above `x`.
+    pub fn new(survival: &dyn Fn(f64) -> f64, complex: bool) -> Self {
+        let gaussian = |ratio: f64| match complex {
+            true => (-ratio).exp(),
+            false => statrs::function::erf::erfc((0.5 * ratio).sqrt()),
+        };
+        // Bin `b` holds the squares between rungs `b - 1` and `b`.
+        let masses = |above: &dyn Fn(f64) -> f64| -> Ladder {
+            let edge = |b: usize| if b == 0 { 1.0 } else { above(rung_variance(b - 1)) };
+            std::array::from_fn(|b| (edge(b) - edge(b + 1)).max(1e-100))
+        };
+        let target = masses(&|square| survival(square.sqrt()));
+        let components: Vec<Ladder> = (0..RUNGS)
+            .map(|k| masses(&|square| gaussian(square / rung_variance(k))))
+            .collect();
+        let mut weights = target;
+        // Expectation maximisation, which here is Richardson-Lucy deconvolution.
+        for _ in 0..100 {
+            let mut ratios = [0.0; RUNGS];
+            for (component, weight) in components.iter().zip(weights) {
+                (ratios.iter_mut().zip(component)).for_each(|(sum, mass)| *sum += weight * mass);
+            }
+            (ratios.iter_mut().zip(target)).for_each(|(fitted, mass)| *fitted = mass / *fitted);
+            for (component, weight) in components.iter().zip(&mut weights) {
+                *weight = (*weight * crate::linalg::vector::dot(component, &ratios)).max(1e-100);
+            }
+        }
+        Self(Box::new(weights))
+    }
+
+    /// A variance that is exceeded too rarely to matter.
+    fn ceiling(&self) -> f64 {
+        let rung = self.0.iter().rposition(|&weight| weight > 1e-12);
+        rung_variance(rung.unwrap_or(0))
+    }
+}
+
+/// The priors of all bands.
+#[derive(Clone)]
+pub struct Beliefs {
+    given: Option<Given>,
+    /// For each band, the model without and with exact zeros.
+    models: Vec<[Student; 2]>,
+    /// The probability of the latter.
+    sparse_share: f64,
+    complex: bool,
+    /// How far below a cavity's variance an entry's may be, and still add up to something.
+    depth: f64,
+    /// About the signal's energy.
+    energy: f64,
+    ceiling: f64,
+    window: Window,
+    /// For each band, the weights of the window's components.
+    weights: Vec<Vec<f64>>,
+    /// The cavities last learned from.
+    cavities: Vec<Cavity>,
+    rows: Vec<f64>,
+}
+
+impl Beliefs {
+    /// Starting priors for an M×N problem in which each band has about this mean square.
+    pub fn new(given: Option<Given>, powers: &[f64], [m, n]: [usize; 2], complex: bool) -> Self {
+        let start = |&power: &f64| [false, true].map(|sparse| Student::new(power, sparse));
+        let mut beliefs = Self {
+            given,
+            models: powers.iter().map(start).collect(),
+            sparse_share: 0.0,
+            complex,
+            depth: 32.0 * (n as f64 / m as f64).max(1.0),
+            energy: n as f64,
+            ceiling: 4.0 * n as f64,
+            window: Window::new(1e-6, 16.0 * n as f64, complex),
+            weights: Vec::new(),
+            cavities: Vec::new(),
+            rows: Vec::new(),
+        };
+        beliefs.weigh();
+        beliefs
+    }
+
+    /// The number of bands.
+    pub fn bands(&self) -> usize {
+        self.models.len()
+    }
+
+    /// Learns from each band's cavities by `rate` of a full step, and returns their posteriors.
+    pub fn learn(&mut self, bands: &[Vec<Cavity>], rate: f64) -> Vec<Vec<Moments>> {
+        self.cavities = bands.concat();
+        let least = (self.cavities.iter()).fold(f64::MAX, |least, c| least.min(c.variance));
+        let most = match &self.given {
+            // No rung matters that is far beyond every reading.
+            Some(given) => given.ceiling().min(1e4 * self.ceiling),
+            None => 4.0 * self.ceiling,
+        };
+        self.window = Window::new(least / self.depth, most, self.complex);
+        let width = self.window.len();
+        self.rows.resize(self.cavities.len() * width, 0.0);
+        self.window.likelihoods(&self.cavities, &mut self.rows);
+        if self.given.is_none() {
+            self.fit(bands, rate);
+        }
+        self.weigh();
+
+        let (mut rows, mut largest) = (self.rows.chunks_exact(width), 0.0f64);
+        let mut posteriors = Vec::with_capacity(bands.len());
+        for (cavities, weights) in bands.iter().zip(&self.weights) {
+            let mut moments = Vec::with_capacity(cavities.len());
+            vectorized(
+                #[inline(always)]
+                || {
+                    for (&cavity, row) in cavities.iter().zip(&mut rows) {
+                        let posterior = self.window.moments(weights, row, cavity);
+                        largest = largest.max(posterior.gain.powi(2) * cavity.square);
+                        moments.push(posterior);
+                    }
+                },
+            );
+            posteriors.push(moments);
+        }
+        // Without a ceiling, a heavy tail would read huge entries into the noise on weak columns.
+        self.ceiling = 4.0 * largest.max(self.energy);
+        posteriors
+    }
+
+    fn fit(&mut self, bands: &[Vec<Cavity>], rate: f64) {
+        let mut advantage = -PRICE_OF_ZEROS;
+        for (model, sign) in [(0, -1.0), (1, 1.0)] {
+            let kinship = self.kinship(model);
+            let mut rest = self.rows.as_slice();
+            for (band, cavities) in bands.iter().enumerate() {
+                let mut anchor = Anchor::vague(model == 1);
+                anchor.precision = anchor.precision.map(|p| p / bands.len() as f64);
+                for neighbour in [band.wrapping_sub(1), band + 1] {
+                    if let Some(models) = self.models.get(neighbour) {
+                        anchor.pull(models[model].shape, kinship);
+                    }
+                }
+                let rows;
+                (rows, rest) = rest.split_at(cavities.len() * self.window.len());
+                let readings = Readings {
+                    window: &self.window,
+                    ceiling: self.ceiling,
+                    cavities,
+                    rows,
+                };
+                advantage += sign * self.models[band][model].improve(&readings, anchor, rate);
+            }
+        }
+        let advantage = advantage - (bands.len() - 1) as f64;
+        self.sparse_share += 0.5 * rate * (1.0 / (1.0 + (-advantage).exp()) - self.sparse_share);
+    }
+
+    /// The precision of the difference between the shapes of neighbouring bands.
+    fn kinship(&self, model: usize) -> Shape {
+        std::array::from_fn(|p| {
+            let gap = |pair: &[[Student; 2]]| pair[0][model].shape[p] - pair[1][model].shape[p];
+            let squares: f64 = self.models.windows(2).map(|pair| gap(pair).powi(2)).sum();
+            1.0 / (LEAST_DIVERSITY[p] + squares / self.models.len() as f64)
+        })
+    }
+
+    fn weigh(&mut self) {
+        let of_band = |models: &[Student; 2]| match &self.given {
+            Some(given) => self.window.gather(&given.0),
+            None => {
+                let [[dense, ..], [sparse, ..]] =
+                    models.map(|model| model.weights(&self.window, self.ceiling));
+                let blend = |(a, b): (f64, f64)| (1.0 - self.sparse_share) * a + self.sparse_share * b;
+                dense.into_iter().zip(sparse).map(blend).collect()
+            }
+        };
+        self.weights = self.models.iter().map(of_band).collect();
+    }
+
+    /// The components, and their weights in a band.
+    pub fn mixture(&self, band: u32) -> (&Window, &[f64]) {
+        (&self.window, &self.weights[band as usize])
+    }
+
+    /// Whether the prior is being learned.
+    pub fn are_learned(&self) -> bool {
+        self.given.is_none()
+    }
+
+    /// `(q, scale)` of Student's t for each band.
+    pub fn by_band(&self) -> Vec<(f64, f64)> {
+        self.models.iter().map(|m| m[0].parameters()).collect()
+    }
+
+    /// `(q, scale)` of one Student's t for all entries.
+    pub fn overall(&self) -> (f64, f64) {
+        let mut model = self.models[self.bands() - 1][0];
+        let readings = Readings {
+            window: &self.window,
+            ceiling: self.ceiling,
+            cavities: &self.cavities,
+            rows: &self.rows,
+        };
+        for _ in 0..if self.bands() > 1 { 20 } else { 0 } {
+            model.improve(&readings, Anchor::vague(false), 1.0);
+        }
+        model.parameters()
+    }
+}

@@ -1,0 +1,100 @@
+//! Solves `(noise I + A D Aᴴ) u = b` for an operator, by preconditioned conjugate gradients.
+
+use crate::linalg::random::Generator;
+use super::phases;
+use crate::linalg::vector::{add_scaled, real_dot, scale};
+use crate::{Monitor, Operator, Progress, Result, Scalar};
+
+/// Random vectors in an estimate of the diagonal.
+const PROBES: usize = 10;
+
+/// The covariance of the measurements, when the entries of `x` are independent.
+pub struct Covariance<'a, T: Scalar> {
+    /// `A`.
+    pub a: &'a dyn Operator<T>,
+    /// The diagonal of `D`.
+    pub variances: &'a [T::Real],
+    /// The variance of the noise.
+    pub noise: f64,
+    /// An approximation to the inverse of the diagonal, up to a factor.
+    pub preconditioner: Option<&'a [T::Real]>,
+    /// May cut a solve short.
+    pub monitor: &'a dyn Monitor,
+}
+
+impl<T: Scalar> Covariance<'_, T> {
+    fn apply(&self, u: &[T], out: &mut [T], signal: &mut [T]) -> Result<()> {
+        self.a.adjoint(u, signal)?;
+        (signal.iter_mut().zip(self.variances)).for_each(|(x, &d)| *x = x.scaled(d));
+        self.a.apply(signal, out)?;
+        add_scaled(out, T::of(self.noise), u);
+        Ok(())
+    }
+
+    fn precondition(&self, residual: &[T], out: &mut [T]) -> f64 {
+        out.copy_from_slice(residual);
+        if let Some(factors) = self.preconditioner {
+            (out.iter_mut().zip(factors)).for_each(|(x, &factor)| *x = x.scaled(factor));
+        }
+        real_dot(residual, out)
+    }
+
+    /// Improves `u` until the relative residual is `tol`, and says whether `limit` steps sufficed.
+    pub fn solve(&self, b: &[T], u: &mut [T], tol: f64, limit: usize) -> Result<bool> {
+        let mut signal = vec![T::zero(); self.a.cols()];
+        let [mut image, mut direction] = [(); 2].map(|()| vec![T::zero(); b.len()]);
+        let mut residual = b.to_vec();
+        let goal = tol * tol * self.precondition(b, &mut image);
+        if u.iter().any(|&u| u != T::zero()) {
+            // The best multiple of an old solution is never worse than none.
+            self.apply(u, &mut image, &mut signal)?;
+            let multiple = real_dot(u, b) / real_dot(u, &image);
+            let multiple = if multiple.is_finite() { multiple } else { 0.0 };
+            scale(u, multiple);
+            add_scaled(&mut residual, T::of(-multiple), &image);
+        }
+        let mut last = f64::INFINITY;
+        for iteration in 0..limit {
+            let size = self.precondition(&residual, &mut image);
+            if size <= goal {
+                return Ok(true);
+            }
+            scale(&mut direction, size / last);
+            add_scaled(&mut direction, T::one(), &image);
+            self.apply(&direction, &mut image, &mut signal)?;
+            let length = size / real_dot(&direction, &image);
+            let progress = Progress { iteration, limit, error: None };
+            if !(length.is_finite() && length > 0.0 && self.monitor.proceed(progress)) {
+                break;
+            }
+            add_scaled(u, T::of(length), &direction);
+            add_scaled(&mut residual, T::of(-length), &image);
+            last = size;
+        }
+        Ok(false)
+    }
+
+    /// The inverse of an estimate of the diagonal, if it varies by more than the estimate's error.
+    pub fn inverse_diagonal(&self, generator: &mut Generator) -> Result<Option<Vec<T::Real>>> {
+        let mut diagonal = vec![self.noise; self.a.rows()];
+        let mut image = vec![T::zero(); self.a.rows()];
+        for _ in 0..PROBES {
+            let mut probe = phases::<T>(generator, self.a.cols());
+            for (x, &d) in probe.iter_mut().zip(self.variances) {
+                *x = x.scaled(num_traits::Float::sqrt(d));
+            }
+            self.a.apply(&probe, &mut image)?;
+            for (sum, value) in diagonal.iter_mut().zip(&image) {
+                *sum += value.modulus_sq().real_f64() / PROBES as f64;
+            }
+        }
+        let count = diagonal.len() as f64;
+        let mean = diagonal.iter().sum::<f64>() / count;
+        // A zero row must not dominate the preconditioned residual.
+        diagonal.iter_mut().for_each(|d| *d = d.max(1e-8 * mean));
+        let log_mean = diagonal.iter().map(|d| d.ln()).sum::<f64>() / count;
+        let uneven = mean.ln() - log_mean > 0.7;
+        let inverse = |d: &f64| T::Real::of(log_mean.exp() / d);
+        Ok(uneven.then(|| diagonal.iter().map(inverse).collect()))
+    }
+}

@@ -1,0 +1,166 @@
+//! One entry's posterior, when its prior is a mixture of centred Gaussians.
+//!
+//! The variances come from one ladder of powers of four, which is fine enough for any heavy-tailed
+//! density and long enough for any signal in double precision.
+
+use crate::linalg::vectorized;
+
+/// The number of rungs.
+pub const RUNGS: usize = 112;
+/// The rung whose variance is one.
+const UNIT_RUNG: usize = 64;
+/// Windows hold a multiple of this many rungs, to fill SIMD registers.
+const LANES: usize = 8;
+/// No component is ruled out, so that no reading is impossible.
+const LEAST_WEIGHT: f64 = 1e-60;
+
+/// A weight for each rung.
+pub type Ladder = [f64; RUNGS];
+
+/// The variance of a rung.
+pub fn rung_variance(rung: usize) -> f64 {
+    f64::from_bits((1023 + 2 * rung as u64 - 2 * UNIT_RUNG as u64) << 52)
+}
+
+/// The highest rung whose variance is at most this, within the ladder.
+fn rung_below(variance: f64) -> usize {
+    ((0.5 * variance.log2() + UNIT_RUNG as f64) as usize).min(RUNGS - 1)
+}
+
+/// A reading `r` of an entry, with Gaussian noise.
+#[derive(Clone, Copy, Default)]
+pub struct Cavity {
+    /// `|r|²`.
+    pub square: f64,
+    /// The variance of the noise.
+    pub variance: f64,
+    /// How many entries it stands for.
+    pub count: f64,
+}
+
+/// An entry's posterior.
+#[derive(Clone, Copy, Default)]
+pub struct Moments {
+    /// The mean is `gain · r`.
+    pub gain: f64,
+    /// The variance.
+    pub variance: f64,
+}
+
+/// The rungs that the data can tell apart. The first stands for all below it, and for zero.
+#[derive(Clone)]
+pub struct Window {
+    first: usize,
+    /// Each component's variance.
+    pub variances: Vec<f64>,
+    complex: bool,
+}
+
+impl Window {
+    /// The rungs that cover these variances.
+    pub fn new(least: f64, most: f64, complex: bool) -> Self {
+        let end = (rung_below(most) + 2).clamp(LANES, RUNGS);
+        let len = (end - rung_below(least).min(end - 1)).next_multiple_of(LANES);
+        let first = end.saturating_sub(len);
+        let mut variances: Vec<f64> = (first..first + len).map(rung_variance).collect();
+        variances[0] = 0.0;
+        Self {
+            first,
+            variances,
+            complex,
+        }
+    }
+
+    /// The number of components.
+    pub fn len(&self) -> usize {
+        self.variances.len()
+    }
+
+    /// One past the highest rung.
+    pub fn end(&self) -> usize {
+        self.first + self.len()
+    }
+
+    /// Each component's share of a ladder.
+    pub fn gather(&self, ladder: &Ladder) -> Vec<f64> {
+        let mut shares = ladder[self.first..self.end()].to_vec();
+        shares[0] += ladder[..self.first].iter().sum::<f64>() + LEAST_WEIGHT;
+        shares[1..].iter_mut().for_each(|w| *w += LEAST_WEIGHT);
+        shares
+    }
+
+    /// Writes each cavity's likelihood under each component, up to a factor for each cavity.
+    pub fn likelihoods(&self, cavities: &[Cavity], rows: &mut [f64]) {
+        let (half, widest) = (
+            if self.complex { 1.0 } else { 0.5 },
+            self.variances[self.len() - 1],
+        );
+        let (complex, variances) = (self.complex, self.variances.as_slice());
+        vectorized(
+            #[inline(always)]
+            || {
+                for (cavity, row) in cavities.iter().zip(rows.chunks_exact_mut(variances.len())) {
+                    let (c, rate) = (cavity.variance, half * cavity.square);
+                    let least = 1.0 / (c + widest);
+                    let blocks = row.as_chunks_mut::<LANES>().0.iter_mut();
+                    for (out, v) in blocks.zip(variances.as_chunks::<LANES>().0) {
+                        for lane in 0..LANES {
+                            let precision = 1.0 / (c + v[lane]);
+                            let height = c * precision;
+                            let height = if complex { height } else { height.sqrt() };
+                            out[lane] = height * decay(rate * (precision - least));
+                        }
+                    }
+                }
+            },
+        );
+    }
+
+    /// The posterior of one cavity, from its row of likelihoods.
+    #[inline(always)]
+    pub fn moments(&self, weights: &[f64], row: &[f64], cavity: Cavity) -> Moments {
+        let mut sums = [[0.0; LANES]; 4];
+        let blocks = (self.variances.as_chunks::<LANES>().0.iter())
+            .zip(weights.as_chunks::<LANES>().0)
+            .zip(row.as_chunks::<LANES>().0);
+        for ((v, weight), likelihood) in blocks {
+            for lane in 0..LANES {
+                let precision = 1.0 / (cavity.variance + v[lane]);
+                let (kept, lost) = (v[lane] * precision, cavity.variance * precision);
+                let share = weight[lane] * likelihood[lane];
+                sums[0][lane] += share;
+                sums[1][lane] += share * kept;
+                sums[2][lane] += share * lost;
+                sums[3][lane] += share * kept * lost;
+            }
+        }
+        let total: f64 = sums[0].iter().sum();
+        let mean = |sum: &[f64; LANES]| sum.iter().sum::<f64>() / total;
+        let gain = mean(&sums[1]);
+        // The variance of the gain, in a form that is accurate both near zero and near one.
+        let spread = (gain * mean(&sums[2]) - mean(&sums[3])).max(0.0);
+        let variance = gain * cavity.variance + spread * cavity.square;
+        Moments { gain, variance }
+    }
+
+    /// The component that holds a variance which is zero or on the ladder.
+    pub fn component(&self, variance: f64) -> usize {
+        let rung = ((variance.to_bits() >> 52) as usize + 2 * UNIT_RUNG).saturating_sub(1023) / 2;
+        rung.saturating_sub(self.first).min(self.len() - 1)
+    }
+}
+
+/// `exp(-x)` to eight digits, for `x ≥ 0`; it levels off at 1e-130. Unlike `exp`, it vectorises.
+#[inline(always)]
+fn decay(x: f64) -> f64 {
+    // Adding this rounds to a whole number, and leaves that number in the lowest bits.
+    const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
+    let x = if x < 300.0 { -x } else { -300.0 };
+    let shifted = x * std::f64::consts::LOG2_E + ROUNDER;
+    let rest = x - (shifted - ROUNDER) * std::f64::consts::LN_2;
+    let mut series = 1.0 / 5040.0;
+    for factorial in [720.0, 120.0, 24.0, 6.0, 2.0, 1.0, 1.0] {
+        series = series * rest + 1.0 / factorial;
+    }
+    series * f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52)
+}

@@ -1,0 +1,41 @@
+//! The variance of the noise, by MacKay's fixed-point rule ("Bayesian interpolation", 1992).
+
+/// The noise's variance, given or being learned.
+#[derive(Clone, Copy)]
+pub struct Noise {
+    /// The current value.
+    pub variance: f64,
+    learned: bool,
+    floor: f64,
+    power: f64,
+}
+
+impl Noise {
+    /// Noise on measurements with the mean square `power`, stored with this relative precision.
+    pub fn new(given: Option<f64>, power: f64, precision: f64) -> Self {
+        // Rounding errors must pass for noise, or an exact fit would never settle.
+        let floor = power * (4.0 * precision).max(1e-13).powi(2);
+        Self {
+            variance: given.unwrap_or(0.01 * power).clamp(floor, 1e12 * power),
+            learned: given.is_none(),
+            floor,
+            power,
+        }
+    }
+
+    /// Whether the data are said to be exact, yet `count` of them leave this squared residual.
+    pub fn rules_out(&self, residual: f64, count: usize) -> bool {
+        let rounding = self.floor.max(1e-14 * self.power) * count as f64;
+        !self.learned && self.variance == self.floor && residual > 100.0 * rounding
+    }
+
+    /// Takes the squared residual in units of the variance, and the value expected of it.
+    pub fn update(&mut self, observed: f64, expected: f64) {
+        // Where less than one measurement's worth speaks for noise, lean toward none.
+        let lean = 0.5 * expected / (expected + 0.5);
+        let ratio = observed / (expected + lean);
+        if self.learned && ratio >= 0.0 {
+            self.variance = (self.variance * ratio.clamp(0.1, 4.0)).max(self.floor);
+        }
+    }
+}
