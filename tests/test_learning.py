@@ -144,7 +144,7 @@ def test_a_planted_dictionary_is_found():
         learned = cs.learn_dictionary(signals, 50, seed=seed)
         assert found(learned, truth, 0.99) >= 0.95
         assert_allclose(np.linalg.norm(learned.atoms, axis=1), 1)
-    assert_allclose(learned.lam, 1.2 / 20**0.5 * np.linalg.norm(signals, axis=1).mean())
+    assert_allclose(learned.lam, 0.2 * np.linalg.norm(signals, axis=1).mean())
     assert (learned.encode(signals) != learned.encode(signals, lam=learned.lam)).nnz == 0
 
 
@@ -154,7 +154,7 @@ def test_a_planted_dictionary_is_found_with_samples_missing(remove_mean):
     missing = np.random.default_rng(1).random(signals.shape) < 0.25
     holed = np.where(missing, np.nan, signals + 100 * remove_mean)
     learned = cs.learn_dictionary(holed, 50, missing=missing, remove_mean=remove_mean)
-    assert found(learned, truth - remove_mean * truth.mean(axis=1, keepdims=True), 0.97) >= 0.95
+    assert found(learned, truth - remove_mean * truth.mean(axis=1, keepdims=True), 0.99) >= 0.95
 
 
 def test_a_dictionary_starts_from_the_initial_one():

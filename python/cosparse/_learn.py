@@ -87,11 +87,11 @@ def learn_dictionary(
         signals: A signal in each row. With ``patch_size``, an image, a stack or a list of them.
         atoms: How many atoms to learn.
         missing: Like ``signals``, and true at the samples to ignore, which may hold NaN.
-        lam: By default ``min(1.2/√n, 0.3)`` times the signals' mean norm.
+        lam: By default ``min(1.2/√n, 0.2)`` times the signals' mean norm.
         patch_size: The side of a square patch, or a patch's shape.
         remove_mean: Whether each signal loses its mean; by default patches do, and rows do not.
         initial: A dictionary or a matrix to start from.
-        iterations: The number of mini-batches, 300 by default.
+        iterations: The number of mini-batches; by default 300, or more for few atoms.
         seed: Fixes the start and the mini-batches.
         progress: ``True``, or a function. Cancelling raises ``KeyboardInterrupt``.
     """

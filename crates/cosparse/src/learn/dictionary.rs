@@ -23,8 +23,11 @@ use crate::model::{
 use crate::solver::{Solver, Step};
 use crate::{Monitor, Result};
 
-const BATCHES: usize = 300;
-const SMALLEST_BATCH: usize = 512;
+/// By default, training takes at least this many batches, and codes at least this many signals.
+const FEWEST_BATCHES: usize = 300;
+const FEWEST_DRAWS: usize = 150_000;
+/// Small batches give a small dictionary more steps, and the noise to leave local minima.
+const SMALLEST_BATCH: usize = 128;
 /// Batches between two searches for a wasted atom.
 const REVIEW_INTERVAL: usize = 10;
 /// An atom is wasted below this share of the median worth.
@@ -37,11 +40,11 @@ const DAMPING: f64 = 0.05;
 /// The settings of [`learn_dictionary`], none of which needs choosing.
 #[derive(Clone, Debug, Default)]
 pub struct DictionaryOptions<'a> {
-    /// The penalty's weight. By default `min(1.2/√n, 0.3)` times the signals' mean norm.
+    /// The penalty's weight. By default `min(1.2/√n, 0.2)` times the signals' mean norm.
     pub lam: Option<f64>,
     /// Atoms to start from, in place of random signals.
     pub initial: Option<&'a Patterns>,
-    /// The number of mini-batches, 300 by default.
+    /// The number of mini-batches; by default 300, or more for few atoms.
     pub iterations: Option<usize>,
     /// Fixes the start and the batches.
     pub seed: u64,
@@ -71,13 +74,15 @@ pub fn learn_dictionary(
     if let Some(initial) = options.initial {
         initial.ensure_shape("initial", atoms, len)?;
     }
-    let steps = options.iterations.unwrap_or(BATCHES);
+    let batch_size = SMALLEST_BATCH.max(2 * atoms);
+    let usual_steps = FEWEST_BATCHES.max(FEWEST_DRAWS / batch_size);
+    let steps = options.iterations.unwrap_or(usual_steps);
     ensure!(steps > 0, "iterations must be at least 1");
     let mut stages = Stages::new(monitor, steps);
     let mut generator = generator(options.seed);
     let Pool { mut members, scale } = Pool::new(signals, &mut generator, &stages.between())?;
 
-    let usual = (1.2 / (len as f64).sqrt()).min(0.3) * scale;
+    let usual = (1.2 / (len as f64).sqrt()).min(0.2) * scale;
     let lam = options.lam.unwrap_or(usual);
     ensure!(lam > 0.0, "lam must be positive, but is {lam}");
     let relative_lam = (lam / scale) as f32;
@@ -97,6 +102,7 @@ pub fn learn_dictionary(
         atoms: vec![0.0; atoms * len],
         energies: vec![0.0; atoms],
         lam: relative_lam.into(),
+        batch_size,
         step: 0,
         steps,
     };
@@ -116,6 +122,7 @@ struct Online<'a> {
     /// A running mean of each atom's sum of squared coefficients in a batch.
     energies: Vec<f64>,
     lam: f64,
+    batch_size: usize,
     step: usize,
     steps: usize,
 }
@@ -286,7 +293,7 @@ impl Online<'_> {
 
 impl Solver for Online<'_> {
     fn step(&mut self) -> Result<Step> {
-        let mut batch = self.draw(SMALLEST_BATCH.max(2 * self.energies.len()));
+        let mut batch = self.draw(self.batch_size);
         let codes = self.encode(&batch)?;
         self.descend(&mut batch, &codes);
         self.step += 1;
