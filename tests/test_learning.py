@@ -1,10 +1,13 @@
 """The two trainers, on planted models and on images."""
 
+import functools
+import multiprocessing
 import os
 import signal
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -138,6 +141,24 @@ def test_an_operator_for_patches_is_much_sparser_than_a_random_one(image):
     assert abs(patches @ learned.matrix.T).sum() < 0.8 * abs(patches @ random.matrix.T).sum()
 
 
+def test_a_learned_operator_denoises_a_signal():
+    truth, signals = planted_operator(13, 0)
+    omega, clean = cs.learn_analysis_operator(signals, 24), truth.sample(40, 13, seed=1).T
+    noise = 0.02 * np.random.default_rng(0).standard_normal(clean.shape)
+    estimate = cs.analysis_lasso(np.eye(16), clean + noise, omega, 0.015).x
+    assert np.linalg.norm(estimate - clean) < 0.9 * np.linalg.norm(noise)
+
+
+def test_a_learned_operator_acts_on_every_patch_of_an_image(image):
+    omega = cs.learn_analysis_operator(image, 12, patch_size=3, iterations=200)
+    clean = image[5:35, 5:35]
+    noisy = clean + 10 * np.random.default_rng(0).standard_normal(clean.shape)
+    result = cs.analysis_lasso(cs.operators.Identity(clean.shape), noisy, omega, 1.0)
+    penalty = abs(sliding_window_view(result.x, (3, 3)).reshape(-1, 9) @ omega.matrix.T).sum()
+    assert_allclose(result.objective, 0.5 * np.sum((result.x - noisy) ** 2) + penalty)
+    assert np.linalg.norm(result.x - clean) < 0.7 * np.linalg.norm(noisy - clean)
+
+
 def test_a_planted_dictionary_is_found():
     for seed in range(3):
         truth, signals = planted_dictionary(seed)
@@ -199,6 +220,18 @@ def test_units_layout_and_threads_do_not_matter(learn, image):
             assert_array_equal(model(image), expected)
     finally:
         cs.set_num_threads(None)
+
+
+@both
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_and_other_threads_learn_the_same(learn, image):
+    job = functools.partial(learn, image, 40, patch_size=5, iterations=10)
+    expected = job()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(job).get(60) == expected
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(lambda _: job(), range(3))) == [expected] * 3
 
 
 @both

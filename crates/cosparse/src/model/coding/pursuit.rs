@@ -19,7 +19,7 @@ const DEPENDENT: f64 = 1e-12;
 /// A correlation that exceeds its penalty by less than this is rounding error.
 const ROUNDING: f64 = 1e-12;
 /// In the lasso, an atom near the support's span gains less than it promises: signs soon change.
-const LASSO_FLOOR: f64 = 0.1;
+const LASSO_FLOOR: f64 = 0.02;
 
 /// An atom of the support.
 #[derive(Clone, Copy)]
@@ -40,6 +40,8 @@ pub(super) struct Pursuit<'a> {
     next: Option<usize>,
     /// `U`, a line for each member.
     factor: Aligned,
+    /// `L` again, in rows of `capacity`: gathering it from `U` would miss the cache at each entry.
+    lower: Vec<f64>,
     /// `Lᵀ x` of that best fit.
     projections: Vec<f64>,
     solution: Vec<f64>,
@@ -64,6 +66,7 @@ impl<'a> Pursuit<'a> {
             },
             next: None,
             factor: Aligned::new(capacity * width),
+            lower: vec![0.0; capacity * capacity],
             projections: Vec::new(),
             solution: Vec::new(),
             terms: Vec::new(),
@@ -168,23 +171,23 @@ impl<'a> Pursuit<'a> {
         let (earlier, rest) = self.factor.split_at_mut(size * self.width);
         let products = self.gram.line(simd, atom);
         let mut room = products[atom];
-        self.terms.clear();
-        for line in 0..size {
-            let entry = earlier[line * self.width + atom];
-            room -= entry * entry;
-            self.terms.push((line, entry));
+        let row = &mut self.lower[size * self.capacity..][..=size];
+        for (line, entry) in row[..size].iter_mut().enumerate() {
+            *entry = earlier[line * self.width + atom];
+            room -= *entry * *entry;
         }
         if room <= DEPENDENT {
             return None;
         }
         let scale = room.sqrt().recip();
-        self.terms.iter_mut().for_each(|term| term.1 *= -scale);
+        row[size] = room * scale;
         let (line, projection) = (&mut rest[..self.width], excess * scale);
         self.candidates.thresholds[atom] = f64::INFINITY;
-        if sign == 0.0 && size + 1 == self.capacity {
-            // No atom follows the last of a greedy code, so only its own entry is needed.
-            line[atom] = room * scale;
-        } else {
+        // No atom follows the last of a greedy code, so its line is not needed.
+        if sign != 0.0 || size + 1 < self.capacity {
+            self.terms.clear();
+            let weights = row[..size].iter().map(|entry| -scale * entry);
+            self.terms.extend(weights.enumerate());
             combine(simd, line, (scale, products), earlier, &self.terms);
             self.next = shift(simd, &mut self.candidates, line, -projection, -1.0);
         }
@@ -198,15 +201,23 @@ impl<'a> Pursuit<'a> {
     fn remove<S: Simd>(&mut self, simd: S, position: usize) {
         let (atom, width) = (self.support.remove(position).atom, self.width);
         self.candidates.thresholds[atom] = self.penalty(atom) + ROUNDING;
-        for line in position..self.support.len() {
-            let (upper, lower) = self.factor[line * width..][..2 * width].split_at_mut(width);
-            let column = self.support[line].atom;
-            let radius = (upper[column].powi(2) + lower[column].powi(2)).sqrt();
-            let (cos, sin) = (upper[column] / radius, lower[column] / radius);
-            rotate(simd, upper, lower, cos, sin);
-            let (a, b) = (self.projections[line], self.projections[line + 1]);
-            (self.projections[line], self.projections[line + 1]) =
-                (cos * a + sin * b, cos * b - sin * a);
+        let (size, stride) = (self.support.len(), self.capacity);
+        let later_rows = (position + 1) * stride..(size + 1) * stride;
+        self.lower.copy_within(later_rows, position * stride);
+        for line in position..size {
+            let (a, b) = (
+                self.lower[line * stride + line],
+                self.lower[line * stride + line + 1],
+            );
+            let radius = (a * a + b * b).sqrt();
+            let (cos, sin) = (a / radius, b / radius);
+            let turn = |pair: &mut [f64]| {
+                (pair[0], pair[1]) = (cos * pair[0] + sin * pair[1], cos * pair[1] - sin * pair[0]);
+            };
+            (line..size).for_each(|row| turn(&mut self.lower[row * stride + line..]));
+            turn(&mut self.projections[line..]);
+            let (this, next) = self.factor[line * width..][..2 * width].split_at_mut(width);
+            rotate(simd, this, next, cos, sin);
         }
         let last = &self.factor[self.support.len() * width..][..width];
         let projection = self.projections.pop().unwrap_or(0.0);
@@ -266,12 +277,12 @@ impl<'a> Pursuit<'a> {
     /// `solution = L⁻ᵀ solution`.
     #[inline(always)]
     fn back_substitute(&mut self) {
-        for (position, member) in self.support.iter().enumerate().rev() {
-            let column = &self.factor[member.atom..];
-            let value = self.solution[position] * column[position * self.width].recip();
+        for position in (0..self.support.len()).rev() {
+            let row = &self.lower[position * self.capacity..][..=position];
+            let value = self.solution[position] * row[position].recip();
             self.solution[position] = value;
-            for (line, entry) in self.solution[..position].iter_mut().enumerate() {
-                *entry -= value * column[line * self.width];
+            for (entry, factor) in self.solution[..position].iter_mut().zip(row) {
+                *entry -= value * factor;
             }
         }
     }
