@@ -4,7 +4,6 @@ from functools import partial
 
 import adelie
 import celer
-import harness
 import numpy as np
 import pylops
 import pywt
@@ -16,6 +15,7 @@ import spams
 import spgl1
 
 import cosparse as cs
+import harness
 
 TOLERANCES = [10.0**-power for power in range(2, 15)]
 

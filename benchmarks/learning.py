@@ -7,7 +7,6 @@ COSPARSE_FULL_BASELINE=1 to run every step, which takes minutes.
 import os
 import time
 
-import harness
 import numpy as np
 import spams
 from numpy.lib.stride_tricks import sliding_window_view
@@ -16,6 +15,7 @@ from skimage.io import imread
 from skimage.transform import resize
 
 import cosparse as cs
+import harness
 
 LAM = 0.15
 BASELINE_STEPS = 10_000

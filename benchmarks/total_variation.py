@@ -3,12 +3,12 @@
 import argparse
 from functools import partial
 
-import harness
 import numpy as np
 from skimage.data import camera
 from skimage.restoration import denoise_tv_chambolle
 
 import cosparse as cs
+import harness
 from cosparse.operators import Fourier, Gradient, Identity
 
 LAM = 0.08

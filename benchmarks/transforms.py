@@ -1,11 +1,11 @@
 """The transforms, each applied and then inverted, against SciPy and PyWavelets."""
 
-import harness
 import numpy as np
 import pywt
 import scipy.fft
 import scipy.ndimage
 
+import harness
 from cosparse import operators as ops
 
 SIGNALS = [

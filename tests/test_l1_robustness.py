@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import scipy.sparse.linalg
-from test_l1 import problem
 
 import cosparse as cs
+from test_l1 import problem
 
 DECODERS = {
     "basis_pursuit": cs.basis_pursuit,

@@ -100,7 +100,9 @@ def learn_dictionary(
     return Dictionary._wrap(_core.learn.learn_dictionary(examples, training))
 
 
-def random_frame(rows: int, n: int, *, remove_mean: bool = False, seed: int = 0) -> AnalysisOperator:
+def random_frame(
+    rows: int, n: int, *, remove_mean: bool = False, seed: int = 0
+) -> AnalysisOperator:
     """Return a random uniform normalised tight frame: where learning with this seed starts."""
     shape = as_count(rows, "rows"), as_count(n, "n")
     native = _core.learn.random_frame(*shape, bool(remove_mean), as_count(seed, "seed", 0))

@@ -155,7 +155,9 @@ class Dictionary(Model, kind="dictionary"):
             table, sparsity, epsilon, lam, as_callback(progress)
         )
         if unconverged:
-            cause = "the atoms cannot reach epsilon" if lam is None else "rounding stalled the lasso"
+            cause = (
+                "the atoms cannot reach epsilon" if lam is None else "rounding stalled the lasso"
+            )
             message = f"{cause} for {len(unconverged)} signals, the first in row {unconverged[0]}"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         values = values.astype(working_dtype(table.grids[0][0].dtype), copy=False)

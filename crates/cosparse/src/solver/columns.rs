@@ -139,8 +139,9 @@ fn gather_dense<T: Scalar>(a: MatRef<'_, T>, indices: &[usize]) -> Vec<T::Wide> 
         let band: [&[T]; 8] =
             std::array::from_fn(|i| matrix::column(a.transpose(), (first + i).min(rows - 1)));
         for (column, &j) in columns.chunks_exact_mut(rows).zip(indices) {
-            for (value, row) in column[first..].iter_mut().zip(band) {
-                *value = row[j].cast();
+            match column[first..].first_chunk_mut::<8>() {
+                Some(line) => (0..8).for_each(|i| line[i] = band[i][j].cast()),
+                None => (first..rows).for_each(|i| column[i] = band[i - first][j].cast()),
             }
         }
     }

@@ -10,7 +10,7 @@ use crate::linalg::vector::{cast, norm};
 use crate::operator::{Dense, spectral_norm};
 use crate::solver::columns::{Columns, Widened};
 use crate::solver::l1::{
-    ActiveSet, CoordinateDescent, Goal, PrimalDual, Problem, ProximalGradient,
+    ActiveSet, CoordinateDescent, Goal, PrimalDual, Problem, ProximalGradient, Start,
 };
 use crate::solver::{Run, Solver, Step, drive};
 use crate::{Monitor, Operator, Progress, Result, Scalar, Status};
@@ -166,8 +166,8 @@ fn stored_wide<W: Scalar<Part = f64>>(
                 accepted,
             )?);
             continue;
-        } else if let Some(atoms) = ActiveSet::direct_start(problem, a, goal, &start.x) {
-            exact = Some(ActiveSet::new(problem, a, goal, (atoms, false)));
+        } else if let Some(direct) = Start::from_guess(problem, a, goal, &start.x) {
+            exact = Some(ActiveSet::new(problem, a, goal, direct));
         } else {
             descent = Some(CoordinateDescent::new(problem, a, goal, start.clone()));
         }

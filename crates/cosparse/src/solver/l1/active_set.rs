@@ -11,6 +11,7 @@
 //!
 //! A complex entry is a sum of real atoms with fixed phases, which are added as cutting planes.
 
+use super::atom::{Atom, Start};
 use super::problem::{Goal, Point, Problem, pull};
 use crate::linalg::Qr;
 use crate::linalg::vector::{dot, norm, parts, parts_mut, scale};
@@ -20,37 +21,6 @@ use crate::{Result, Scalar, Status};
 
 /// Columns factored at once at the start.
 const PANEL: usize = 32;
-/// The most entries in the factor of a sparse matrix's support.
-const LARGEST_FACTOR: f64 = (1 << 26) as f64;
-
-/// A unit column with a fixed sign or phase, and its share of `x`.
-#[derive(Clone, Copy)]
-pub(crate) struct Atom<W> {
-    index: usize,
-    phase: W,
-    amount: f64,
-}
-
-impl<W: Scalar<Part = f64>> Atom<W> {
-    pub fn new(index: usize, value: W) -> Self {
-        let amount = value.modulus();
-        let phase = if amount > 0.0 {
-            value.scaled(1.0 / amount)
-        } else {
-            W::one()
-        };
-        Self {
-            index,
-            phase,
-            amount,
-        }
-    }
-
-    /// Whether the dense factor of so many columns is affordable.
-    pub fn fit(columns: &dyn Columns<W>, count: f64) -> bool {
-        columns.sparse_column(0).is_none() || columns.rows() as f64 * count <= LARGEST_FACTOR
-    }
-}
 
 pub(crate) struct ActiveSet<'a, W: Scalar> {
     problem: &'a Problem<'a, W>,
@@ -62,6 +32,7 @@ pub(crate) struct ActiveSet<'a, W: Scalar> {
     lam: f64,
     /// The starting atoms that are not factored yet, and whether to fill a basis from them.
     waiting: Option<(Vec<Atom<W>>, bool)>,
+    dual_guess: Option<Vec<W>>,
     /// Whether the amounts are optimal for the present atoms.
     arrived: bool,
     /// The worst violators at the last pass over the matrix, with their unit columns.
@@ -79,7 +50,7 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
         problem: &'a Problem<W>,
         columns: &'a dyn Columns<W>,
         goal: Goal,
-        start: (Vec<Atom<W>>, bool),
+        start: Start<W>,
     ) -> Self {
         Self {
             problem,
@@ -89,35 +60,14 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
             factor: Qr::new(parts(&problem.y).len()),
             residual: problem.y.clone(),
             lam: 0.0,
-            waiting: Some(start),
+            waiting: Some((start.atoms, start.whole)),
+            dual_guess: start.dual,
             arrived: false,
             candidates: Vec::new(),
             refused: Vec::new(),
             repairs: 2,
             solution: None,
         }
-    }
-
-    /// The atoms of a guess, the largest first, if there is no better start than that.
-    ///
-    /// Under a constraint, coordinate descent would lose a guess while it looks for the level.
-    pub fn direct_start(
-        problem: &Problem<W>,
-        columns: &dyn Columns<W>,
-        goal: Goal,
-        x: &[W],
-    ) -> Option<Vec<Atom<W>>> {
-        let entries = x.iter().enumerate().filter(|&(_, &x)| x != W::zero());
-        let atom = |(j, x): (usize, &W)| Atom::new(j, x.scaled(problem.size(j)));
-        let mut atoms: Vec<_> = entries.map(atom).collect();
-        atoms.sort_unstable_by(|a, b| b.amount.total_cmp(&a.amount));
-        let is_vertex = !W::IS_COMPLEX && (1..=problem.rows()).contains(&atoms.len());
-        let is_direct = match goal {
-            Goal::Penalty(_) => false,
-            Goal::Radius(0.0) => true,
-            Goal::Residual(_) | Goal::Radius(_) => is_vertex,
-        };
-        (is_direct && Atom::fit(columns, atoms.len() as f64)).then_some(atoms)
     }
 
     /// Goes on from the last solution to another goal.
@@ -196,19 +146,22 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
             // With the right signs, any basis is feasible.
             let mut amounts = self.factor.coordinates(parts(&self.problem.y));
             self.factor.solve(&mut amounts);
-            for (i, (atom, amount)) in self.atoms.iter_mut().zip(amounts).enumerate() {
-                atom.amount = amount.abs();
-                if amount < 0.0 {
-                    atom.phase = -atom.phase;
-                    self.factor.negate(i);
-                }
-            }
+            self.atoms
+                .iter_mut()
+                .zip(amounts)
+                .for_each(|(atom, amount)| atom.amount = amount);
+            self.correct_signs();
         }
         self.recompute_residual()
     }
 
     fn weight(&self, atom: &Atom<W>) -> f64 {
         self.problem.unit_weight(atom.index)
+    }
+
+    /// Whether anything happens when the atom's amount passes zero.
+    fn is_bounded(&self, atom: &Atom<W>) -> bool {
+        self.problem.nonnegative || self.weight(atom) > 0.0
     }
 
     /// The `lam` at which the lasso on these atoms meets the goal. Its residual has coordinates
@@ -247,22 +200,19 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
         }
     }
 
-    /// Moves the amounts along `direction` by at most `length`. An atom that reaches zero first
+    /// Moves the amounts along `direction` by at most one. An atom that reaches zero first
     /// stops the move, and its position comes back with the length moved.
-    fn advance(&mut self, direction: &[f64], mut length: f64) -> (f64, Option<usize>) {
-        let mut blocking = None;
+    fn advance(&mut self, direction: &[f64]) -> (f64, Option<usize>) {
+        let (mut length, mut blocking) = (1.0, None);
         for (i, (atom, &rate)) in self.atoms.iter().zip(direction).enumerate() {
-            let is_bounded = self.problem.nonnegative || self.weight(atom) > 0.0;
-            if rate < 0.0 && atom.amount < -rate * length && is_bounded {
+            if rate < 0.0 && atom.amount < -rate * length && self.is_bounded(atom) {
                 (length, blocking) = (atom.amount.max(0.0) / -rate, Some(i));
             }
         }
-        if length.is_finite() {
-            self.atoms
-                .iter_mut()
-                .zip(direction)
-                .for_each(|(atom, rate)| atom.amount += length * rate);
-        }
+        self.atoms
+            .iter_mut()
+            .zip(direction)
+            .for_each(|(atom, rate)| atom.amount += length * rate);
         (length, blocking)
     }
 
@@ -283,13 +233,42 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
             .for_each(|(change, slope)| *change -= self.lam * slope);
         let mut direction = change.clone();
         self.factor.solve(&mut direction);
-        let (length, blocking) = self.advance(&direction, 1.0);
+        let (length, blocking) = self.advance(&direction);
         self.factor
             .add_to(parts_mut(&mut self.residual), -length, &change);
         // A step much longer than the new residual leaves rounding errors in it: take another.
         let is_accurate = norm(&change) <= 4.0 * norm(&self.residual) || self.is_fitted_freely();
         self.arrived = blocking.is_none() && is_accurate;
         blocking.inspect(|&position| self.remove(position))
+    }
+
+    /// Once few atoms fit `y` exactly, the rest of the residual is rounding error and may point
+    /// anywhere. Pointing it along the guess saves finding the dual point again, atom by atom.
+    fn adopt_dual_guess(&mut self) -> bool {
+        let size = norm(&self.residual);
+        let fits = size <= 1.01 * self.problem.rounding()
+            && self.atoms.len() < parts(&self.residual).len();
+        let Some(mut guess) = self
+            .dual_guess
+            .take_if(|guess| fits && norm(guess).is_normal())
+        else {
+            return false;
+        };
+        let factor = size / norm(&guess);
+        scale(&mut guess, factor);
+        let change: Vec<W> = self
+            .residual
+            .iter()
+            .zip(&guess)
+            .map(|(&old, &new)| old - new)
+            .collect();
+        self.factor.add_to(
+            parts_mut(&mut guess),
+            1.0,
+            &self.factor.coordinates(parts(&change)),
+        );
+        (self.residual, self.arrived) = (guess, false);
+        true
     }
 
     /// Whether the unpenalised atoms alone meet the goal, so that nothing is left to gain.
@@ -335,11 +314,7 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
         };
         let violations = correlations.into_iter().enumerate().map(violation);
         let mut worst: Vec<_> = violations.filter(|violator| violator.0 > 0.0).collect();
-        let room = (problem.cols() / 32).clamp(8, 64);
-        if worst.len() > room {
-            worst.select_nth_unstable_by(room, |a, b| b.0.total_cmp(&a.0));
-            worst.truncate(room);
-        }
+        super::keep_largest(&mut worst, (problem.cols() / 32).clamp(8, 64));
         let indices: Vec<usize> = worst.iter().map(|violator| violator.1).collect();
         let columns = self.columns.gather_unit(&indices)?;
         let columns = columns.chunks(problem.rows()).map(<[W]>::to_vec);
@@ -373,31 +348,60 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
         Some((atom, column))
     }
 
+    /// Grows an atom whose column is this combination of the others, as long as that lowers the
+    /// cost, and removes the one that has then reached zero. Entries passed on the way change sign
+    /// (Barrodale and Roberts, 1973).
+    fn exchange(&mut self, entering: &mut Atom<W>, combination: &[f64]) -> bool {
+        // Coefficients at the level of rounding must not choose the atom that leaves.
+        let negligible = 1e-14 * norm(combination);
+        let (mut saving, mut crossings) = (-self.weight(entering), Vec::new());
+        for (i, (atom, &rate)) in self.atoms.iter().zip(combination).enumerate() {
+            saving += self.weight(atom) * rate;
+            if rate > negligible && self.is_bounded(atom) {
+                crossings.push((atom.amount.max(0.0) / rate, i));
+            }
+        }
+        if crossings.is_empty() || (saving <= 0.0 && entering.amount == 0.0) {
+            return false;
+        }
+        let (length, leaving) = loop {
+            let nearest =
+                (0..crossings.len()).min_by(|&a, &b| crossings[a].0.total_cmp(&crossings[b].0));
+            let (length, i) = crossings.swap_remove(nearest.unwrap_or(0));
+            saving -= 2.0 * self.weight(&self.atoms[i]) * combination[i];
+            if saving <= 0.0 || self.problem.nonnegative || crossings.is_empty() {
+                break (length, i);
+            }
+        };
+        entering.amount += length;
+        self.atoms
+            .iter_mut()
+            .zip(combination)
+            .for_each(|(atom, rate)| atom.amount -= length * rate);
+        self.remove(leaving);
+        self.correct_signs();
+        true
+    }
+
+    /// Turns each negative amount into a positive one of the opposite column.
+    fn correct_signs(&mut self) {
+        for (i, atom) in self.atoms.iter_mut().enumerate() {
+            if atom.amount < 0.0 && !self.problem.nonnegative {
+                (atom.amount, atom.phase) = (-atom.amount, -atom.phase);
+                self.factor.negate(i);
+            }
+        }
+    }
+
     /// Adds an atom. Returns false if rounding errors were all that spoke for it.
     fn enter(&mut self, mut atom: Atom<W>, column: &[W]) -> bool {
         self.arrived = false;
         // A dependent column enters at the expense of the others, which leaves the fit as it is.
         while let Err(mut direction) = self.factor.push(parts(column)) {
             self.factor.solve(&mut direction);
-            let saved: f64 = self
-                .atoms
-                .iter()
-                .zip(&direction)
-                .map(|(a, d)| self.weight(a) * d)
-                .sum();
-            if atom.amount == 0.0 && saved <= self.weight(&atom) {
+            if !self.exchange(&mut atom, &direction) {
                 return false;
             }
-            // Coefficients at the level of rounding must not choose the atom that leaves.
-            let negligible = 1e-14 * norm(&direction);
-            direction
-                .iter_mut()
-                .for_each(|d| *d = if d.abs() > negligible { -*d } else { 0.0 });
-            let (length, Some(position)) = self.advance(&direction, f64::INFINITY) else {
-                return false;
-            };
-            atom.amount += length;
-            self.remove(position);
         }
         self.atoms.push(atom);
         let last = self.atoms.len() - 1;
@@ -473,6 +477,9 @@ impl<W: Scalar<Part = f64>> Solver for ActiveSet<'_, W> {
         }
         if self.is_fitted_freely() {
             return self.conclude();
+        }
+        if self.adopt_dual_guess() {
+            return Ok(Step::Continue(None));
         }
         let mut candidate = self.take_candidate();
         if candidate.is_none() {

@@ -1,15 +1,26 @@
 //! Algorithms for the convex l1 problems, and the certificate that they share.
 
 mod active_set;
+mod atom;
 mod certificate;
 mod coordinate;
 mod primal_dual;
 mod problem;
 mod proximal;
+mod schedule;
 mod working_set;
 
 pub(crate) use active_set::ActiveSet;
+pub(crate) use atom::Start;
 pub(crate) use coordinate::CoordinateDescent;
 pub(crate) use primal_dual::PrimalDual;
 pub(crate) use problem::{Goal, Point, Problem};
 pub(crate) use proximal::ProximalGradient;
+
+/// Keeps the `count` columns with the largest scores, in any order.
+fn keep_largest(scores: &mut Vec<(f64, usize)>, count: usize) {
+    if scores.len() > count {
+        scores.select_nth_unstable_by(count, |a, b| b.0.total_cmp(&a.0));
+        scores.truncate(count);
+    }
+}

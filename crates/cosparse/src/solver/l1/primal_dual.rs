@@ -33,7 +33,7 @@ pub(crate) struct PrimalDual<'a, T: Scalar> {
 impl<'a, T: Scalar> PrimalDual<'a, T> {
     pub fn new(problem: &'a Problem<T>, epsilon: f64, mut start: Point<T>) -> Self {
         let size = problem.size(0).max(1e-30);
-        let primal_step = 0.3 * problem.y_norm / size / norm(&problem.weights).max(1.0);
+        let primal_step = 0.1 * problem.y_norm / size / norm(&problem.weights).max(1.0);
         start.dual = Some(vec![T::zero(); problem.rows()]);
         start.correlations.fill(T::zero());
         Self {

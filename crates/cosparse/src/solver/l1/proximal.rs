@@ -21,6 +21,8 @@ pub(crate) struct ProximalGradient<'a, T: Scalar> {
     previous: Point<T>,
     /// The `lam` of the last step.
     level: f64,
+    /// What each step multiplies the level by, until it is `lam`.
+    rate: f64,
     /// Nesterov's sequence.
     inertia: f64,
     objective: f64,
@@ -29,10 +31,14 @@ pub(crate) struct ProximalGradient<'a, T: Scalar> {
 
 impl<'a, T: Scalar> ProximalGradient<'a, T> {
     pub fn new(problem: &'a Problem<T>, goal: Goal, start: Point<T>) -> Self {
+        let level = problem.dual_norm(&start.correlations);
+        // At a tiny lam the steps are tiny too, so the iterate must not lag when it gets there.
+        let is_tiny = matches!(goal, Goal::Penalty(lam) if lam < 5e-5 * level);
         Self {
             problem,
             goal,
-            level: problem.dual_norm(&start.correlations),
+            level,
+            rate: if is_tiny { 0.9 } else { 0.5 },
             previous: start.clone(),
             point: start,
             inertia: 1.0,
@@ -105,8 +111,7 @@ impl<T: Scalar> Solver for ProximalGradient<'_, T> {
                 self.level = self.project(radius, self.level * step) / step;
             }
             Goal::Penalty(lam) | Goal::Residual(lam) => {
-                let rate = if self.level > 30.0 * lam { 0.5 } else { 0.8 };
-                self.level = lam.max(rate * self.level);
+                self.level = lam.max(self.rate * self.level);
                 is_final = self.level == lam;
                 self.extrapolate(momentum, step, (self.level * step).min(1e30));
             }
@@ -115,7 +120,7 @@ impl<T: Scalar> Solver for ProximalGradient<'_, T> {
         self.problem.evaluate(&mut self.point)?;
         let verdict = self.problem.judge(self.goal, &self.point)?;
         // Near the optimum the objective's changes drown in its rounding errors.
-        let rose = verdict.objective > self.objective * (1.0 + self.problem.precision);
+        let rose = verdict.objective > self.objective * (1.0 + 8.0 * self.problem.precision);
         self.inertia = if rose && is_final { 1.0 } else { inertia };
         self.objective = verdict.objective;
         Ok(self

@@ -7,12 +7,14 @@ use pulp::{Arch, Simd, WithSimd};
 
 use super::problem::{pull, shrink};
 use crate::linalg::parallel;
-use crate::linalg::vector::{add_combination_with, dots_with};
+use crate::linalg::vector::{add_combination_with, dot, dots, dots_with};
 use crate::solver::columns::Columns;
 use crate::{Result, Scalar};
 
 /// Columns gathered in one thread's share.
 const SHARE: usize = 32;
+/// Dense columns that a sweep reads together.
+const GROUP: usize = 4;
 
 /// One entry of `x`, in the units of its unit column.
 #[derive(Clone, Copy)]
@@ -83,13 +85,29 @@ enum Column<N> {
     Sparse(Vec<(u32, N)>),
 }
 
+impl<N: Scalar> Column<N> {
+    fn dense(&self) -> Option<&[N]> {
+        if let Self::Dense(column) = self {
+            Some(column.entries())
+        } else {
+            None
+        }
+    }
+}
+
 pub(super) struct WorkingSet<W: Scalar> {
     slots: Vec<(Member<W>, Column<W::Narrow>)>,
+    /// The inner products within each leading group of dense columns. With them, a group's products
+    /// with `z` need not wait for each other's updates.
+    overlaps: Vec<[[W::Narrow; GROUP]; GROUP]>,
 }
 
 impl<W: Scalar<Part = f64>> WorkingSet<W> {
     pub fn new() -> Self {
-        Self { slots: Vec::new() }
+        Self {
+            slots: Vec::new(),
+            overlaps: Vec::new(),
+        }
     }
 
     pub fn members(&self) -> impl ExactSizeIterator<Item = &Member<W>> {
@@ -111,10 +129,38 @@ impl<W: Scalar<Part = f64>> WorkingSet<W> {
 
     pub fn shuffle(&mut self, generator: &mut impl rand::Rng) {
         rand::seq::SliceRandom::shuffle(&mut self.slots[..], generator);
+        self.overlaps.clear();
+    }
+
+    /// Prepares the present order for many sweeps, with the zeros, which seldom move, last.
+    pub fn arrange(&mut self) {
+        self.slots.sort_by_key(|slot| slot.0.value == W::zero());
+        let overlaps = |group: &[(Member<W>, Column<W::Narrow>); GROUP]| {
+            let [Some(a), Some(b), Some(c), Some(d)] = group.each_ref().map(|slot| slot.1.dense())
+            else {
+                return None;
+            };
+            let (zero, [ba, ca, da]) = (W::Narrow::zero(), dots([b, c, d], a));
+            let [cb, db] = dots([c, d], b);
+            Some([
+                [zero; GROUP],
+                [ba, zero, zero, zero],
+                [ca, cb, zero, zero],
+                [da, db, dot(d, c), zero],
+            ])
+        };
+        self.overlaps = self
+            .slots
+            .as_chunks()
+            .0
+            .iter()
+            .map_while(overlaps)
+            .collect();
     }
 
     /// Makes the set hold exactly the chosen columns, gathering only those that are new.
     pub fn choose(&mut self, a: &dyn Columns<W>, mut chosen: Vec<bool>) -> Result<()> {
+        self.overlaps.clear();
         self.slots
             .retain(|slot| std::mem::take(&mut chosen[slot.0.index]));
         let new: Vec<usize> = (0..chosen.len()).filter(|&j| chosen[j]).collect();
@@ -178,7 +224,32 @@ impl<W: Scalar<Part = f64>> WithSimd for Kernel<'_, W> {
     fn with_simd<S: Simd>(self, simd: S) -> Tally {
         let Self(set, sweep, offset) = self;
         let mut tally = Tally::default();
-        for (member, column) in &mut set.slots {
+        let (groups, rest) = set.slots.as_chunks_mut::<GROUP>();
+        let grouped = set.overlaps.len();
+        for (group, overlaps) in groups.iter_mut().zip(&set.overlaps) {
+            let [
+                (m0, Column::Dense(c0)),
+                (m1, Column::Dense(c1)),
+                (m2, Column::Dense(c2)),
+                (m3, Column::Dense(c3)),
+            ] = group
+            else {
+                continue;
+            };
+            let columns = [c0.entries(), c1.entries(), c2.entries(), c3.entries()];
+            let mut correlations = dots_with(simd, columns, offset);
+            let mut factors = [W::Narrow::zero(); GROUP];
+            for (k, member) in [m0, m1, m2, m3].into_iter().enumerate() {
+                factors[k] = sweep.update(member, correlations[k], &mut tally);
+                for later in k + 1..GROUP {
+                    correlations[later] += overlaps[later][k] * factors[k];
+                }
+            }
+            if factors != [W::Narrow::zero(); GROUP] {
+                add_combination_with(simd, offset, factors, columns);
+            }
+        }
+        for (member, column) in groups[grouped..].iter_mut().flatten().chain(rest) {
             let correlation: W::Narrow = match column {
                 Column::Dense(column) => dots_with(simd, [column.entries()], offset)[0],
                 Column::Sparse(entries) => {
@@ -187,39 +258,49 @@ impl<W: Scalar<Part = f64>> WithSimd for Kernel<'_, W> {
                     })
                 }
             };
-            let unshrunk = member.value + member.base + correlation.cast::<W>();
-            let threshold = sweep.level * member.weight;
-            let value = shrink(unshrunk, threshold, sweep.nonnegative);
-            member.mean += (unshrunk - member.mean).scaled(sweep.averaging);
-            if value != member.value {
-                let change = member.value - value;
-                let factor: W::Narrow = change.cast();
-                match column {
-                    Column::Dense(column) => {
-                        add_combination_with(simd, offset, [factor], [column.entries()]);
-                    }
-                    Column::Sparse(entries) => {
-                        entries
-                            .iter()
-                            .for_each(|&(i, a)| offset[i as usize] += a * factor);
-                    }
+            let factor = sweep.update(member, correlation, &mut tally);
+            match column {
+                _ if factor == W::Narrow::zero() => {}
+                Column::Dense(column) => {
+                    add_combination_with(simd, offset, [factor], [column.entries()])
                 }
-                member.value = value;
-                tally.change += change.modulus_sq();
-            }
-            if value != W::zero() {
-                let size = pull(unshrunk, sweep.nonnegative);
-                // Shrinkage damps a complex entry's phase too.
-                tally.freedom += if W::IS_COMPLEX {
-                    1.0 - 0.5 * threshold / size
-                } else {
-                    1.0
-                };
-                tally.penalty += member.weight * (size - threshold);
-                tally.weight_sq += member.weight * member.weight;
+                Column::Sparse(entries) => entries
+                    .iter()
+                    .for_each(|&(i, a)| offset[i as usize] += a * factor),
             }
         }
         tally.change = tally.change.sqrt();
         tally
+    }
+}
+
+impl Sweep {
+    /// Minimises over one entry. Returns the multiple of its column that `z` gains.
+    #[inline(always)]
+    fn update<W: Scalar<Part = f64>>(
+        self,
+        member: &mut Member<W>,
+        correlation: W::Narrow,
+        tally: &mut Tally,
+    ) -> W::Narrow {
+        let unshrunk = member.value + member.base + correlation.cast::<W>();
+        let threshold = self.level * member.weight;
+        let value = shrink(unshrunk, threshold, self.nonnegative);
+        let change = member.value - value;
+        member.value = value;
+        member.mean += (unshrunk - member.mean).scaled(self.averaging);
+        tally.change += change.modulus_sq();
+        if value != W::zero() {
+            let size = pull(unshrunk, self.nonnegative);
+            // Shrinkage damps a complex entry's phase too.
+            tally.freedom += if W::IS_COMPLEX {
+                1.0 - 0.5 * threshold / size
+            } else {
+                1.0
+            };
+            tally.penalty += member.weight * (size - threshold);
+            tally.weight_sq += member.weight * member.weight;
+        }
+        change.cast()
     }
 }

@@ -1,0 +1,94 @@
+//! How coordinate descent sets its level and its memory.
+//!
+//! A sweep shrinks the entries by `level` against `z = r + memory · z`, not against the residual
+//! `r` alone. Its fixed point is the lasso's solution at `lam = level (1 - memory)`. A moderate
+//! memory acts as momentum, and a memory of one is the method of multipliers for `A x = y` (Yin,
+//! Osher, Goldfarb and Darbon, 2008). So the level first falls until the goal is met or the support
+//! nearly fills the measurements, and from then on the memory does the rest.
+
+use super::problem::Goal;
+use super::working_set::Tally;
+
+pub(super) struct Schedule {
+    pub goal: Goal,
+    pub level: f64,
+    pub memory: f64,
+    /// Sweeps since the level stopped falling.
+    pub settled: Option<usize>,
+    first_level: f64,
+    /// `|z| / level` at the last pass.
+    last_spread: f64,
+}
+
+impl Schedule {
+    pub fn new(goal: Goal, level: f64) -> Self {
+        let level = if let Goal::Penalty(lam) = goal {
+            level.max(lam)
+        } else {
+            level
+        };
+        let level = if level > 0.0 { level } else { 1.0 };
+        Self {
+            goal,
+            level,
+            memory: 0.0,
+            settled: None,
+            first_level: level,
+            last_spread: 0.0,
+        }
+    }
+
+    /// The lasso's penalty at the fixed point.
+    pub fn lam(&self) -> f64 {
+        self.level * (1.0 - self.memory)
+    }
+
+    /// Whether the memory is so long that `z` holds more than the residual could restore.
+    pub fn has_multipliers(&self) -> bool {
+        self.memory > 0.9
+    }
+
+    pub fn settle(&mut self) {
+        self.settled.get_or_insert(0);
+    }
+
+    /// Lowers the level, the more slowly the fuller the support, or finds that it should stay.
+    pub fn descend(&mut self, fullness: f64, residual_norm: f64, tally: &Tally) {
+        self.memory = 0.8 * fullness;
+        let next = self.level * (0.65 + 0.28 * fullness);
+        match self.goal {
+            Goal::Penalty(lam) if next * (1.0 - self.memory) <= lam => {
+                self.level = lam / (1.0 - self.memory);
+                self.settle();
+            }
+            Goal::Residual(epsilon) if residual_norm <= epsilon => self.settle(),
+            Goal::Radius(radius) if tally.penalty >= radius => self.settle(),
+            _ if next < 1e-12 * self.first_level => self.settle(),
+            _ => self.level = next,
+        }
+    }
+
+    /// Settles if `z` has shrunk in step with the level, as it does once a sparse signal is found.
+    pub fn settle_if_exhausted(&mut self, z_norm: f64) {
+        let spread = z_norm / self.level;
+        if (spread / self.last_spread - 1.0).abs() < 0.1 && self.level < 1e-4 * self.first_level {
+            self.settle();
+        }
+        self.last_spread = spread;
+    }
+
+    /// Sets the memory so that the fixed point is the goal's solution.
+    pub fn steer(&mut self, z_norm: impl FnOnce() -> f64, tally: &Tally) {
+        let lam = match self.goal {
+            Goal::Penalty(lam) => lam,
+            Goal::Residual(0.0) => 0.0,
+            Goal::Residual(epsilon) => self.level * (epsilon / z_norm()).min(1.0),
+            Goal::Radius(radius) => {
+                let correction = 0.5 * (tally.penalty - radius) / tally.weight_sq;
+                (self.lam() + correction.clamp(-0.5 * self.level, self.level)).max(0.0)
+            }
+        };
+        self.level = self.level.max(lam);
+        self.memory = 1.0 - lam / self.level;
+    }
+}
