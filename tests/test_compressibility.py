@@ -91,6 +91,19 @@ def test_exact_recovery_starts_at_the_phase_transition(share):
     assert transition < analysis.measurements_for(0) < transition + 3 * np.sqrt(transition)
 
 
+@pytest.mark.parametrize("kind", [float, complex])
+@pytest.mark.parametrize("target", [0.2, 0.03])
+def test_forecast_matches_real_recoveries(kind, target):
+    rng, x = np.random.default_rng(0), X[:200].astype(kind)
+    analysis, errors = cs.compressibility(x), []
+    m = analysis.measurements_for(target)
+    for _ in range(20):
+        a = rng.normal(size=(m, 400 if kind is complex else 200)).view(kind)
+        errors.append(np.linalg.norm(cs.basis_pursuit(a, a @ x).x - x) / np.linalg.norm(x))
+    assert np.median(errors) == pytest.approx(analysis.error_for(m), rel=0.15)
+    assert 0.5 * target < np.quantile(errors, 0.85) < target
+
+
 def test_more_measurements_mean_less_error():
     analysis = cs.compressibility(X)
     errors = [analysis.error_for(m) for m in range(0, 401, 20)]

@@ -1,0 +1,97 @@
+"""The estimators, under scikit-learn's own checks and beside its own models."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn import decomposition, linear_model
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+import cosparse as cs
+
+
+def regression(samples, features, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(samples, features)) * (rng.uniform(size=(samples, features)) < 0.6) * 2
+    X += X != 0
+    return X, X[:, :4] @ [3, -2, 1, 0.5] - 40 + 0.5 * rng.normal(size=samples)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize("name", cs.sklearn.__all__)
+def test_passes_the_checks_of_scikit_learn(name):
+    results = check_estimator(getattr(cs.sklearn, name)(), on_fail=None)
+    failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
+    assert len(results) > 40
+    assert not failed
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("options", [{}, {"fit_intercept": False}, {"positive": True}])
+def test_lasso_agrees_with_scikit_learn(layout, weighted, options):
+    X, y = regression(40, 60)
+    weights = np.arange(40) % 4 if weighted else None
+    for targets in (y, y[:, None], np.c_[y, 1 - y]):
+        ours = cs.sklearn.Lasso(0.2, tol=1e-10, **options).fit(layout(X), targets, weights)
+        theirs = linear_model.Lasso(0.2, tol=1e-13, max_iter=10**6, **options)
+        theirs.fit(X, targets, weights)
+        assert ours.coef_.shape == theirs.coef_.shape
+        assert np.shape(ours.intercept_) == np.shape(theirs.intercept_)
+        assert_allclose(ours.coef_, theirs.coef_, atol=1e-4)
+        assert_allclose(ours.predict(layout(X)), theirs.predict(X), atol=1e-4)
+
+
+def test_lasso_restarts_warm():
+    X, y = regression(40, 60)
+    model = cs.sklearn.Lasso(0.05, warm_start=True).fit(X, y)
+    cold, coefficients = model.n_iter_, model.coef_
+    assert model.fit(X, y).n_iter_ < cold
+    assert_allclose(model.coef_, coefficients, atol=1e-6)
+
+
+@pytest.mark.parametrize("samples", [40, 300])
+def test_regressor_predicts_within_its_error_bars(samples):
+    X, y = regression(samples + 1000, 80)
+    model = cs.sklearn.CompressibleRegressor().fit(X[:samples], y[:samples])
+    mean, std = model.predict(X[samples:], return_std=True)
+    assert_allclose([*model.coef_[:4], model.intercept_], [3, -2, 1, 0.5, -40], atol=0.4)
+    assert 0.6 < np.std((y[samples:] - mean) / std) < 1.6
+    assert_array_equal(model.predict(X[samples:]), mean)
+
+
+def test_grid_search_in_two_processes_on_a_data_frame():
+    X, y = regression(60, 12)
+    frame = pd.DataFrame(X).add_prefix("sensor")
+    pipeline = make_pipeline(StandardScaler(), "passthrough", cs.sklearn.Lasso())
+    learners = [cs.sklearn.DictionaryLearning, cs.sklearn.AnalysisOperatorLearning]
+    grid = {
+        "passthrough": [cls(n_iter=50).set_output(transform="pandas") for cls in learners],
+        "lasso": [cs.sklearn.Lasso(0.02), cs.sklearn.Lasso(50), cs.sklearn.CompressibleRegressor()],
+    }
+    pipeline.set_output(transform="pandas")
+    search = GridSearchCV(pipeline, grid, cv=2, n_jobs=2, error_score="raise")
+    assert search.fit(frame, pd.Series(y)).best_score_ > 0.9
+    assert search.best_estimator_[-1].feature_names_in_[0].endswith("learning0")
+
+
+def test_dictionary_codes_solve_scikit_learns_problem():
+    X, _ = regression(200, 8)
+    model = cs.sklearn.DictionaryLearning(12, alpha=0.5, random_state=3).fit(X)
+    assert model.dictionary_ == cs.learn_dictionary(X, 12, lam=0.5, seed=3)
+    expected = decomposition.sparse_encode(X, model.components_, alpha=0.5)
+    assert_allclose(model.transform(X), expected, atol=1e-4)
+    codes = model.set_params(transform_n_nonzero_coefs=8).transform(X)
+    assert_allclose(model.inverse_transform(codes), X, atol=1e-4)
+
+
+def test_analysis_operator_is_learned_and_inverts():
+    truth = cs.random_frame(12, 8, seed=1)
+    X = truth.sample(600, 6)
+    model = cs.sklearn.AnalysisOperatorLearning(12).fit(X)
+    assert np.abs(model.transform(X)).sum() < 1.02 * np.abs(X @ truth.matrix.T).sum()
+    assert_allclose(model.inverse_transform(model.transform(X)), X, atol=1e-6)
