@@ -6,8 +6,10 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import Array, as_real_array
+from ._models import Model
 from ._progress import ProgressArgument
 from ._recovery import Problem, Recovery
+from ._restore import ModelArgument, as_native_model
 from .operators import as_basis, as_operator
 from .priors import GeneralizedPareto, MultivariateLomax, Prior
 
@@ -19,7 +21,7 @@ def recover(
     y: ArrayLike,
     *,
     basis: object = None,
-    prior: Prior | MultivariateLomax | None = None,
+    prior: Prior | MultivariateLomax | ModelArgument = None,
     noise_std: float | None = None,
     progress: ProgressArgument = None,
 ) -> Recovery:
@@ -38,7 +40,8 @@ def recover(
         Where the signal is compressible: a name such as ``"db4"`` or ``"dct"``, or an operator
         ``B`` with ``B.H @ B = I``. Each of its bands gets its own prior.
     prior
-        The distribution of the coefficients, if it is known.
+        The distribution of the coefficients, if it is known; or a learned model of the signal or
+        its patches; or ``"image"``, the shipped model of pictures. Models give no error bars.
     noise_std
         The root mean square of the noise on a measurement, if it is known.
     progress
@@ -50,8 +53,8 @@ def recover(
         The signal ``x``, its error bars ``std``, ``noise_std``, ``prior``, and the ``method`` that
         the evidence favoured. ``objective`` is the expected squared error.
     """
-    if not (prior is None or isinstance(prior, Prior | MultivariateLomax)):
-        raise TypeError(f"prior must be None or a distribution from cosparse.priors, not {prior!r}")
+    if not (prior is None or isinstance(prior, Prior | MultivariateLomax | Model | str)):
+        raise TypeError(f'prior must be a distribution, a learned model or "image", not {prior!r}')
     operator = as_operator(A)
     transforms = [] if basis is None else [as_basis(basis, operator.input_shape)]
     problem = Problem(operator, y, progress, *(each._least_dtype for each in transforms))
@@ -60,6 +63,7 @@ def recover(
         transforms[0]._native(problem.dtype) if transforms else None,
         prior if isinstance(prior, Prior) else None,
         prior if isinstance(prior, MultivariateLomax) else None,
+        as_native_model(prior) if isinstance(prior, Model | str) else None,
         noise_std,
     )
     return problem.finish(reports)

@@ -1,3 +1,211 @@
-"""_restore."""
+"""Denoise, inpaint and deblur images, volumes and signals."""
 
-__all__: list[str] = []
+from collections.abc import Callable
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _core
+from ._arrays import Array, as_array, as_count, as_real_array, contiguous, working_dtype
+from ._models import Model
+from ._progress import Callback, ProgressArgument, as_callback
+from ._signals import as_patches
+
+__all__ = ["Cascade", "deblur", "denoise", "estimate_noise", "inpaint", "learn_denoiser"]
+
+ModelArgument: TypeAlias = Model | Literal["image"] | None
+
+
+class Cascade(Model, kind="cascade"):
+    """A trained cascade of analysis operators: a denoiser of grey images at any noise level.
+
+    ``Cascade()`` is the shipped model, and `learn_denoiser` trains others.
+    """
+
+    def __init__(self) -> None:
+        self._native = _core.restore.shipped_cascade()
+
+    def __repr__(self) -> str:
+        return "Cascade()" if self == Cascade() else "Cascade(trained)"
+
+
+class Job(NamedTuple):
+    """What each of the core's restoring functions takes."""
+
+    image: Array
+    channel_axis: int | None
+    prior: _core.learn.Model | None = None
+    noise_std: float | None = None
+    callback: Callback | None = None
+
+
+def estimate_noise(image: ArrayLike, *, channel_axis: int | None = None) -> float:
+    """Return the standard deviation of the white noise in an array, in its own units.
+
+    This is the level that `denoise` and `deblur` use when none is given. Where channels differ,
+    it is their root mean square.
+    """
+    array = as_array(image, "image")
+    return _core.restore.estimate_noise(Job(_samples(array), _axis(channel_axis, array)))
+
+
+def denoise(
+    image: ArrayLike,
+    *,
+    noise_std: float | None = None,
+    prior: ModelArgument = None,
+    channel_axis: int | None = None,
+    progress: ProgressArgument = None,
+) -> Array:
+    """Remove white noise from a signal, an image or a volume.
+
+    Parameters
+    ----------
+    image
+        Real or complex, in any units, with up to three axes besides the channels'.
+    noise_std
+        The noise's standard deviation. By default, what `estimate_noise` finds.
+    prior
+        A `Cascade`, an `AnalysisOperator` or a `Dictionary`. By default the shipped cascade for
+        two axes, and the compressible analysis prior for one or three.
+    channel_axis
+        The axis of the channels. Three channels of an image are colours, and a fourth is alpha,
+        which is kept; others are restored one by one. A shape of (H, W, 3) is colour by default.
+    progress
+        A function that is told of each step and may return ``False`` to cancel, or ``True``.
+
+    Returns
+    -------
+    ndarray
+        Of the same shape, units and precision; ``float64`` for integers. It is not clipped.
+    """
+    array = as_array(image, "image")
+    return _restored(_core.restore.denoise, array, channel_axis, prior, noise_std, progress)
+
+
+def inpaint(
+    image: ArrayLike,
+    missing: ArrayLike | None = None,
+    *,
+    prior: ModelArgument = None,
+    channel_axis: int | None = None,
+    progress: ProgressArgument = None,
+) -> Array:
+    """Fill in missing samples, and leave the known ones exactly as they are.
+
+    ``missing`` is true at the holes. It has the image's shape, with or without the channel axis,
+    and an axis of length 1 stands for all of that axis. NaN, and the masked entries of a masked
+    array, are always holes. The other arguments and the result are as in `denoise`.
+    """
+    array = as_array(image.data if isinstance(image, np.ma.MaskedArray) else image, "image")
+    holes = None if missing is None else _holes(missing, array, channel_axis)
+    if isinstance(image, np.ma.MaskedArray):
+        array = np.where(np.ma.getmaskarray(image), np.nan, array.astype(working_dtype(array.dtype)))
+    return _restored(
+        lambda job: _core.restore.inpaint(job, holes), array, channel_axis, prior, None, progress
+    )
+
+
+def deblur(
+    image: ArrayLike,
+    kernel: ArrayLike,
+    *,
+    noise_std: float | None = None,
+    prior: ModelArgument = None,
+    channel_axis: int | None = None,
+    progress: ProgressArgument = None,
+) -> Array:
+    """Undo ``image = scipy.ndimage.convolve(sharp, kernel) + noise``, whatever lay past the edges.
+
+    ``kernel`` has one axis for each of the image's, but none for the channels. If it does not add
+    up to 1, the result is divided by its sum. The rest is as in `denoise`.
+    """
+    array, taps = as_array(image, "image"), as_real_array(kernel, "kernel")
+    return _restored(
+        lambda job: _core.restore.deblur(job, taps), array, channel_axis, prior, noise_std, progress
+    )
+
+
+def learn_denoiser(
+    images: object,
+    *,
+    steps: int | None = None,
+    from_scratch: bool = False,
+    seed: int = 0,
+    progress: ProgressArgument = None,
+) -> Cascade:
+    """Train a denoiser, for every noise level, on clean images.
+
+    Parameters
+    ----------
+    images
+        A list of images, each in any units; or an array whose leading axes hold separate images.
+        Each colour of an (H, W, 3) image counts as a grey image, and alpha is left out.
+    steps
+        2,000 by default, which take about a minute.
+    from_scratch
+        Start from random weights rather than refine the shipped model. It needs some 20,000 steps.
+    seed
+        The same seed gives the same model, with any number of threads.
+    """
+    count = None if steps is None else as_count(steps, "steps")
+    grids, callback = as_patches(images, None, 1, False), as_callback(progress)
+    seed = as_count(seed, "seed", 0)
+    return Cascade._wrap(_core.restore.learn_denoiser(grids, count, from_scratch, seed, callback))
+
+
+def as_native_model(prior: object) -> _core.learn.Model:
+    """Return the core's model for a model, or for ``"image"``."""
+    if isinstance(prior, Model):
+        return prior._native
+    if not isinstance(prior, str):
+        raise TypeError(f'prior must be a learned model or "image", not {prior!r}')
+    if prior != "image":
+        raise ValueError(f'the only prior with a name is "image", not {prior!r}: load files with load')
+    return Cascade()._native
+
+
+def _restored(
+    restorer: Callable[[Job], Array],
+    array: Array,
+    channel_axis: int | None,
+    prior: ModelArgument,
+    noise_std: float | None,
+    progress: ProgressArgument,
+) -> Array:
+    model = None if prior is None else as_native_model(prior)
+    axis, callback = _axis(channel_axis, array), as_callback(progress)
+    samples = restorer(Job(_samples(array), axis, model, noise_std, callback))
+    return samples.reshape(array.shape).astype(working_dtype(array.dtype), copy=False)
+
+
+def _samples(array: Array) -> Array:
+    if array.ndim == 0:
+        raise ValueError("image must have at least one axis")
+    # Single precision holds small integers exactly, in half the memory.
+    is_small = array.dtype.kind in "biu" and array.itemsize <= 2
+    return contiguous(array, np.float32 if is_small else working_dtype(array.dtype))
+
+
+def _axis(channel_axis: int | None, array: Array) -> int | None:
+    if channel_axis is None:
+        return None
+    if not isinstance(channel_axis, int | np.integer) or isinstance(channel_axis, bool):
+        raise TypeError(f"channel_axis must be an integer, not {channel_axis!r}")
+    if not -array.ndim <= channel_axis < array.ndim:
+        raise ValueError(f"channel_axis is {channel_axis}, but the image has shape {array.shape}")
+    return int(channel_axis) % array.ndim
+
+
+def _holes(missing: ArrayLike, array: Array, channel_axis: int | None) -> Array:
+    flags = as_array(missing, "missing")
+    if flags.dtype != bool and not (np.isfinite(flags).all() and len(np.unique(flags[flags != 0])) < 2):
+        raise ValueError("missing must be boolean, or hold only zero and one other value")
+    shape = list(array.shape)
+    axis = _axis(channel_axis, array)
+    if flags.ndim == array.ndim - 1 and (axis is not None or shape[2:] in ([3], [4])):
+        del shape[-1 if axis is None else axis]
+    if flags.ndim != len(shape) or any(a not in (1, b) for a, b in zip(flags.shape, shape, strict=True)):
+        raise ValueError(f"missing has shape {flags.shape}, but the image has shape {array.shape}")
+    return contiguous(np.broadcast_to(flags, shape), bool)

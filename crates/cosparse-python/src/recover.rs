@@ -8,6 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use crate::convert::{Buffer, with_scalar};
+use crate::learn::NativeModel;
 use crate::operators::Native;
 use crate::priors::{lomax_from_py, prior_from_py};
 use crate::recovery::{Problem, Reports, report};
@@ -21,13 +22,16 @@ fn recover<'py>(
     basis: Option<Bound<'py, Native>>,
     distribution: Optional<'py>,
     lomax: Optional<'py>,
+    model: Option<Bound<'py, NativeModel>>,
     noise_std: Option<f64>,
 ) -> Reports<'py> {
     let lomax = lomax.as_ref().map(lomax_from_py).transpose()?;
     let prior = match (distribution, &lomax) {
         (Some(prior), _) => Belief::Distribution(prior_from_py(&prior)?),
         (_, Some(prior)) => Belief::Lomax(prior),
-        _ => Belief::Learned,
+        _ => model.as_ref().map_or(Belief::Learned, |model| {
+            Belief::Model(&model.get().0)
+        }),
     };
     with_scalar!(problem.y.dtype(), T => {
         let basis = basis.as_ref().map(|basis| basis.get().get::<T>()).transpose()?;

@@ -1,7 +1,124 @@
-//! Bindings: restore.
+//! Bindings: denoising, inpainting, deblurring, and the cascade.
 
+use cosparse::learn::denoiser::{self, Training};
+use cosparse::model::Model;
+use cosparse::model::cascade::Cascade;
+use cosparse::restore::{self, Image, Options, Restored};
+use numpy::{IntoPyArray, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+use crate::convert::{Buffer, Number, with_scalar};
+use crate::learn::{NativeModel, SignalsArgument};
+use crate::watch::watched;
+
+type Array<'py> = Bound<'py, PyUntypedArray>;
+type Samples<'py> = PyResult<Bound<'py, PyAny>>;
+type Restorer<'a, T> = &'a (dyn Fn(&Image<T>, &Options) -> cosparse::Result<Restored<T>> + Sync);
+
+/// Python's `Job`.
+#[derive(FromPyObject)]
+struct Job<'py> {
+    image: Array<'py>,
+    channel_axis: Option<usize>,
+    prior: Option<Bound<'py, NativeModel>>,
+    noise_std: Option<f64>,
+    callback: Option<Py<PyAny>>,
+}
+
+impl<'py> Job<'py> {
+    /// Calls `work` with the GIL released.
+    fn run<T: Number, R: Send>(
+        self,
+        work: impl Fn(&Image<T>, &Options) -> cosparse::Result<R> + Sync,
+    ) -> PyResult<R> {
+        let (samples, shape) = (Buffer::<T>::new(&self.image)?, self.image.shape().to_vec());
+        let image = Image::new(samples.as_ref(), &shape);
+        let image = self
+            .channel_axis
+            .map_or(image, |axis| image.with_channels(axis));
+        let (prior, noise_std) = (
+            self.prior.as_ref().map(|prior| &prior.get().0),
+            self.noise_std,
+        );
+        watched(self.image.py(), self.callback, |monitor| {
+            work(
+                &image,
+                &Options {
+                    prior,
+                    noise_std,
+                    monitor,
+                },
+            )
+        })
+    }
+
+    fn restored<T: Number>(self, restorer: Restorer<'_, T>) -> Samples<'py> {
+        let py = self.image.py();
+        Ok(self.run(restorer)?.samples.into_pyarray(py).into_any())
+    }
+}
+
+#[pyfunction]
+fn estimate_noise(job: Job<'_>) -> PyResult<f64> {
+    with_scalar!(job.image.dtype(), T => job.run::<T, _>(|image, _| restore::estimate_noise(image)))
+}
+
+#[pyfunction]
+fn denoise(job: Job<'_>) -> Samples<'_> {
+    with_scalar!(job.image.dtype(), T => job.restored::<T>(&restore::denoise))
+}
+
+#[pyfunction]
+fn inpaint<'py>(job: Job<'py>, missing: Option<Array<'py>>) -> Samples<'py> {
+    let missing = Buffer::<bool>::optional(missing.as_ref())?;
+    let missing = missing.as_ref().map(Buffer::as_ref);
+    with_scalar!(job.image.dtype(), T => {
+        job.restored::<T>(&|image, options| restore::inpaint(image, missing, options))
+    })
+}
+
+#[pyfunction]
+fn deblur<'py>(job: Job<'py>, kernel: Array<'py>) -> Samples<'py> {
+    let (taps, shape) = (Buffer::<f64>::new(&kernel)?, kernel.shape().to_vec());
+    with_scalar!(job.image.dtype(), T => {
+        job.restored::<T>(&|image, options| restore::deblur(image, taps.as_ref(), &shape, options))
+    })
+}
+
+#[pyfunction]
+fn learn_denoiser(
+    py: Python<'_>,
+    images: SignalsArgument<'_>,
+    steps: Option<usize>,
+    from_scratch: bool,
+    seed: u64,
+    callback: Option<Py<PyAny>>,
+) -> PyResult<NativeModel> {
+    let (images, steps) = (images.hold()?, steps.unwrap_or(Training::default().steps));
+    let cascade = watched(py, callback, |monitor| {
+        denoiser::learn_denoiser(
+            &images.grids(),
+            &Training {
+                steps,
+                from_scratch,
+                seed,
+                monitor,
+            },
+        )
+    })?;
+    Ok(NativeModel(Model::Cascade(cascade)))
+}
+
+#[pyfunction]
+fn shipped_cascade() -> NativeModel {
+    NativeModel(Model::Cascade(Cascade::shipped()))
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(estimate_noise, module)?)?;
+    module.add_function(wrap_pyfunction!(denoise, module)?)?;
+    module.add_function(wrap_pyfunction!(inpaint, module)?)?;
+    module.add_function(wrap_pyfunction!(deblur, module)?)?;
+    module.add_function(wrap_pyfunction!(learn_denoiser, module)?)?;
+    module.add_function(wrap_pyfunction!(shipped_cascade, module)?)
 }

@@ -3,6 +3,7 @@ from typing import Any
 from .._arrays import Array
 from .._recovery import Problem, Reports
 from ..priors import MultivariateLomax, Prior
+from .learn import Model
 from .operators import Native
 
 def recover(
@@ -10,6 +11,7 @@ def recover(
     basis: Native | None,
     distribution: Prior | None,
     lomax: MultivariateLomax | None,
+    model: Model | None,
     noise_std: float | None,
 ) -> Reports: ...
 def regress(problem: Problem) -> tuple[dict[str, Any], Array, tuple[Array, Array, Array, float]]: ...

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 
 pub use self::model::NativeModel;
 use self::model::PatternsArgument;
-use self::signals::SignalsArgument;
+pub use self::signals::SignalsArgument;
 use crate::convert::raise;
 use crate::watch::watched;
 

@@ -74,13 +74,14 @@ impl SignalsArgument<'_> {
 }
 
 impl HeldSignals {
+    pub fn grids(&self) -> Vec<Grid<'_>> {
+        self.grids.iter().map(HeldGrid::view).collect()
+    }
+
     pub fn view(&self) -> cosparse::Result<Signals<'_>> {
         let signals = match (&self.patch_shape, &self.grids[..]) {
             (None, [table]) => Signals::rows(table.view()),
-            (shape, images) => {
-                let images = images.iter().map(HeldGrid::view).collect();
-                Signals::patches(images, shape.as_deref().unwrap_or_default())
-            }
+            (shape, _) => Signals::patches(self.grids(), shape.as_deref().unwrap_or_default()),
         };
         Ok(signals?.remove_means(self.remove_mean))
     }

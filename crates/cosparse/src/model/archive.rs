@@ -87,6 +87,7 @@ impl Archive {
             .or_else(|file| widen::<u64>(*file))
             .or_else(|file| widen::<i64>(*file))
             .or_else(|file| widen::<i32>(*file))
+            .or_else(|file| widen::<i16>(*file))
             .map_err(|file| unreadable(name, format!("its dtype is {}", file.dtype().descr())))?
             .map_err(|cause| unreadable(name, cause))?;
         if order == Order::Fortran {

@@ -45,8 +45,8 @@ samples!(F32(f32), F64(f64), U8(u8), U16(u16), I16(i16));
 #[derive(Clone, Debug)]
 pub struct Grid<'a> {
     pub(super) samples: Samples<'a>,
-    pub(super) shape: Vec<usize>,
-    pub(super) missing: Option<&'a [bool]>,
+    pub(crate) shape: Vec<usize>,
+    pub(crate) missing: Option<&'a [bool]>,
     column_major: bool,
 }
 
@@ -84,7 +84,7 @@ impl<'a> Grid<'a> {
     }
 
     /// Refuses a wrong length, and a known sample that is not finite.
-    pub(super) fn check(&self, name: &str) -> Result<()> {
+    pub(crate) fn check(&self, name: &str) -> Result<()> {
         let size = (self.shape.iter()).fold(1, |size: usize, &side| size.saturating_mul(side));
         ensure!(
             self.samples.len() == size && self.missing.is_none_or(|mask| mask.len() == size),

@@ -21,6 +21,7 @@ pub use patterns::Patterns;
 pub use signals::Signals;
 pub(crate) use signals::{center, normalize, restrict};
 
+use self::cascade::Cascade;
 use crate::{Error, Result};
 
 /// A model of any kind, as a file holds it.
@@ -39,6 +40,8 @@ pub enum Model {
     AnalysisOperator(AnalysisOperator),
     /// Atoms of which signals are made.
     Dictionary(Dictionary),
+    /// A trained denoiser of images.
+    Cascade(Cascade),
 }
 
 impl Model {
@@ -50,6 +53,7 @@ impl Model {
         match self {
             Self::AnalysisOperator(_) => AnalysisOperator::KIND,
             Self::Dictionary(_) => Dictionary::KIND,
+            Self::Cascade(_) => Cascade::KIND,
         }
     }
 
@@ -58,6 +62,7 @@ impl Model {
         match self {
             Self::AnalysisOperator(operator) => Cow::Borrowed(operator.rows()),
             Self::Dictionary(dictionary) => Cow::Borrowed(dictionary.atoms()),
+            Self::Cascade(cascade) => Cow::Owned(cascade.rows()),
         }
     }
 
@@ -67,6 +72,7 @@ impl Model {
         match self {
             Self::AnalysisOperator(operator) => operator.store(&mut archive),
             Self::Dictionary(dictionary) => dictionary.store(&mut archive),
+            Self::Cascade(cascade) => cascade.store(&mut archive),
         }
         archive.to_bytes()
     }
@@ -77,6 +83,7 @@ impl Model {
         match archive.kind()?.as_str() {
             AnalysisOperator::KIND => Stored::restore(&archive).map(Self::AnalysisOperator),
             Dictionary::KIND => Stored::restore(&archive).map(Self::Dictionary),
+            Cascade::KIND => Stored::restore(&archive).map(Self::Cascade),
             other => Err(Error::Invalid(format!(
                 "the model is of an unknown kind, {other:?}"
             ))),

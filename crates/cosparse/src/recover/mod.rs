@@ -13,8 +13,11 @@ use crate::decode::compressible::{Stages, lomax_map, residual_norm};
 use crate::error::{ensure, ensure_nonnegative};
 use crate::linalg::random::{gaussian, generator};
 use crate::linalg::vector::{add_scaled, norm};
+use crate::model::Model;
+use crate::model::cascade::Cascade;
 use crate::operator::{Adjoint, Product};
 use crate::prior::{Family, MultivariateLomax, Prior};
+use crate::restore::{self, reconstruct};
 use crate::solver::bayes::{Given, Noise, Posterior, Units, is_small};
 use crate::solver::{Run, Unwatched};
 use crate::{Error, Monitor, Operator, Recovery, Result, Scalar, Status};
@@ -30,6 +33,10 @@ pub enum Belief<'a> {
     Distribution(Prior),
     /// Its coefficients are one draw from this distribution. The estimate is then [`lomax_map`]'s.
     Lomax(&'a MultivariateLomax),
+    /// It is a picture, as the shipped model knows them. The estimate is then [`reconstruct`]'s.
+    Image,
+    /// It, or each of its patches, follows a learned model. The estimate is then [`reconstruct`]'s.
+    Model(&'a Model),
 }
 
 /// Options of [`recover`]. None is needed.
@@ -143,6 +150,24 @@ struct Outcome<T> {
     run: Run,
 }
 
+fn with_model<T: Scalar>(
+    a: &dyn Operator<T>,
+    y: &[T],
+    model: &Model,
+    settings: &Settings<T>,
+) -> Result<Recovery<T>> {
+    ensure!(
+        settings.basis.is_none(),
+        "a model describes the signal itself, so it takes no basis"
+    );
+    let options = restore::Options {
+        prior: Some(model),
+        noise_std: settings.noise_std,
+        monitor: settings.monitor,
+    };
+    reconstruct(a, y, &options)
+}
+
 fn recover_coefficients<T: Scalar>(
     a: &dyn Operator<T>,
     y: &[T],
@@ -151,6 +176,8 @@ fn recover_coefficients<T: Scalar>(
     let known = match settings.prior {
         Belief::Learned => None,
         Belief::Distribution(prior) => Some(prior),
+        Belief::Image => return with_model(a, y, &Model::Cascade(Cascade::shipped()), settings),
+        Belief::Model(model) => return with_model(a, y, model, settings),
         Belief::Lomax(prior) => {
             let learning = Settings { prior: Belief::Learned, ..*settings };
             let noise_std = match settings.noise_std {

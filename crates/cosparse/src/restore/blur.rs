@@ -1,0 +1,145 @@
+//! The fit to a blurred image: `argmin |y - crop(h * x)|² + damping |x - v|²`.
+//!
+//! `x` is larger than `y`, and nothing is assumed about what lies beyond the image's edges, so
+//! they do not ring. With the blurred values out there as unknowns too, the problem is diagonal in
+//! the Fourier basis (Reeves, "Fast image restoration without boundary artifacts", 2005).
+
+use super::conjugate::solve;
+use super::denoiser::Pulse;
+use super::planes::{Shape, size};
+use super::tiles::Region;
+use crate::operator::kernel::Direction;
+use crate::operator::kernel::fft::{GridFft, fast_length};
+use crate::{Result, c32};
+
+/// Samples beyond the kernel's reach, which keep the seam of the periodic grid from the image.
+const GUARD: usize = 8;
+
+/// A kernel whose entries add up to 1.
+pub(super) struct Kernel {
+    pub taps: Vec<f64>,
+    pub shape: Shape,
+}
+
+/// A blur on a periodic grid that holds an image and a frame around it.
+pub(super) struct Blur {
+    pub shape: Shape,
+    /// Where the image lies.
+    pub seen: Region,
+    /// The positions outside it.
+    frame: Vec<usize>,
+    fft: GridFft<f32>,
+    gains: Vec<c32>,
+}
+
+impl Blur {
+    pub fn new(kernel: &Kernel, image: Shape) -> Result<Self> {
+        let framed = |axis: usize| {
+            if kernel.shape[axis] == 1 {
+                image[axis]
+            } else {
+                fast_length(image[axis] + kernel.shape[axis] + GUARD)
+            }
+        };
+        let shape: Shape = std::array::from_fn(framed);
+        let seen = Region::at(
+            std::array::from_fn(|axis| (shape[axis] - image[axis]) / 2),
+            image,
+        );
+        let mut is_seen = vec![false; size(shape)];
+        seen.lines(shape)
+            .for_each(|start| is_seen[start..][..image[2]].fill(true));
+        let frame = (0..size(shape)).filter(|&index| !is_seen[index]).collect();
+
+        let mut gains = vec![c32::ZERO; size(shape)];
+        for (index, &tap) in kernel.taps.iter().enumerate() {
+            let [_, height, width] = kernel.shape;
+            let point = [
+                index / width / height,
+                index / width % height,
+                index % width,
+            ];
+            let [z, y, x] = std::array::from_fn(|axis| {
+                (point[axis] + shape[axis] - kernel.shape[axis] / 2) % shape[axis]
+            });
+            gains[(z * shape[1] + y) * shape[2] + x].re = tap as f32;
+        }
+        let fft = GridFft::new(&shape)?;
+        fft.transform(&mut gains, Direction::Forward);
+        Ok(Self {
+            shape,
+            seen,
+            frame,
+            fft,
+            gains,
+        })
+    }
+
+    /// Moves `estimate` to the minimum. `observed` covers the grid, but counts only where it is seen.
+    pub fn fit(
+        &self,
+        estimate: &mut [f32],
+        observed: &[f32],
+        damping: f32,
+        pulse: Pulse,
+    ) -> Result<()> {
+        let mut residual = self.filtered(estimate, |gain| gain);
+        residual
+            .iter_mut()
+            .zip(observed)
+            .for_each(|(blurred, observed)| *blurred = observed - *blurred);
+        self.frame.iter().for_each(|&index| residual[index] = 0.0);
+
+        // The residual in the frame is free, and takes the values that cost least.
+        let cost = |gain: c32| c32::from(damping / (gain.norm_sqr() + damping));
+        let in_frame = |grid: Vec<f32>| {
+            self.frame
+                .iter()
+                .map(|&index| grid[index])
+                .collect::<Vec<_>>()
+        };
+        let spread = |values: &[f32]| {
+            let mut grid = vec![0.0; residual.len()];
+            self.frame
+                .iter()
+                .zip(values)
+                .for_each(|(&index, &value)| grid[index] = value);
+            pulse().map(|()| grid)
+        };
+        let excess = solve(
+            &|values| Ok(in_frame(self.filtered(&spread(values)?, cost))),
+            &|values| {
+                Ok(in_frame(self.filtered(&spread(values)?, |gain| {
+                    c32::from(gain.norm_sqr() + damping)
+                })))
+            },
+            in_frame(self.filtered(&residual, cost)),
+            0.03,
+            20,
+        )?;
+        self.frame
+            .iter()
+            .zip(excess)
+            .for_each(|(&index, excess)| residual[index] = -excess);
+
+        let change = self.filtered(&residual, |gain| gain.conj() / (gain.norm_sqr() + damping));
+        estimate
+            .iter_mut()
+            .zip(change)
+            .for_each(|(value, change)| *value += change);
+        Ok(())
+    }
+
+    /// Multiplies each frequency by a function of the blur's gain there.
+    fn filtered(&self, grid: &[f32], response: impl Fn(c32) -> c32) -> Vec<f32> {
+        let share = 1.0 / grid.len() as f32;
+        let mut spectrum: Vec<c32> = grid.iter().map(|&value| c32::from(share * value)).collect();
+        self.fft.transform(&mut spectrum, Direction::Forward);
+        spectrum
+            .iter_mut()
+            .zip(&self.gains)
+            .for_each(|(value, &gain)| *value *= response(gain));
+        self.fft.transform(&mut spectrum, Direction::Adjoint);
+        spectrum.iter().map(|value| value.re).collect()
+    }
+}

@@ -1,0 +1,211 @@
+//! Undoes a known blur.
+
+use super::alternate::{Alternation, FIRST_LEVEL, falling};
+use super::blur::{Blur, Kernel};
+use super::denoise::Noise;
+use super::denoiser::{Cleaner, Pulse, choose};
+use super::image::Layout;
+use super::noise::root_mean_square;
+use super::planes::{Planes, Stack, Units, size};
+use super::tiles::{Tile, Tiling};
+use super::{Image, Options, Restored};
+use crate::error::ensure;
+use crate::linalg::vector::ensure_finite;
+use crate::model::chunks::proceed;
+use crate::operator::kernel::grid::checked_size;
+use crate::{Result, Scalar};
+
+/// The least noise that is assumed, as a share of the contrast: no blur is known exactly.
+const LEAST_NOISE: f64 = 4e-4;
+const ROUNDS: usize = 10;
+/// The weight of the prior against the data.
+const STRENGTH: f64 = 0.1;
+/// The last level is the geometric mean of this share of the contrast and the noise's.
+const LAST_LEVEL: f64 = 0.07;
+
+/// Undoes a convolution with `kernel`, whose origin is entry `n / 2` of each axis.
+///
+/// The kernel has one axis for each of the image's, but none for the channels. Nothing is assumed
+/// about what lies beyond the image's edges.
+///
+/// ```
+/// use cosparse::restore::{Image, Options, deblur};
+///
+/// let ramp = |i: usize| ((i % 32) as f32 - 13.0).clamp(0.0, 5.0) / 5.0;
+/// let blurred: Vec<f32> = (0..32 * 32).map(ramp).collect();
+/// let sharp = deblur(&Image::new(&blurred, &[32, 32]), &[0.2; 5], &[1, 5], &Options::default())?;
+/// assert!(sharp.samples[16 * 32 + 16] - sharp.samples[16 * 32 + 15] > 0.9);
+/// # Ok::<(), cosparse::Error>(())
+/// ```
+pub fn deblur<T: Scalar>(
+    image: &Image<T>,
+    kernel: &[f64],
+    kernel_shape: &[usize],
+    options: &Options,
+) -> Result<Restored<T>> {
+    let layout = image.finite_layout()?;
+    let (kernel, gain) = normalised(kernel, kernel_shape, &layout)?;
+    let denoiser = &*choose(options.prior, &layout)?;
+    let (groups, tiles) = (
+        layout.groups(),
+        widened(denoiser.tiling(), &kernel).tiles(layout.shape, None),
+    );
+    let (mut samples, mut reported) = (image.samples.to_vec(), Vec::new());
+    for (done, group) in groups.iter().enumerate() {
+        let planes = &group.view(image.samples);
+        let noise = Noise::of(group, planes, options.noise_std)?;
+        reported.push(noise.reported);
+        let units = Units::of(planes, &noise.mixing, denoiser.ignores_offset());
+        let cleaner = Cleaner {
+            denoiser,
+            mixing: noise.mixing,
+        };
+        let level = (noise.levels.iter().copied().fold(0.0, f64::max) / units.scale)
+            .clamp(LEAST_NOISE, 1e3);
+        for (index, tile) in tiles.iter().enumerate() {
+            let pulse = || {
+                proceed(
+                    options.monitor,
+                    done * tiles.len() + index,
+                    groups.len() * tiles.len(),
+                )
+            };
+            let blur = Blur::new(&kernel, tile.outer.shape())?;
+            let observed = framed(planes, &units, tile, &blur);
+            let sharp = if noise.is_constant {
+                observed
+            } else {
+                sharpen(&observed, &blur, cleaner, level, &pulse)?
+            };
+            let inner = tile.inner_within(blur.seen.0.clone().map(|range| range.start));
+            for plane in 0..group.count {
+                for (start, within) in tile.inner.lines(layout.shape).zip(inner.lines(blur.shape)) {
+                    let line = &sharp.plane(plane)[within..][..inner.width()];
+                    group.update(&mut samples, (plane, start), line, |_, &value| {
+                        units.outward(plane, value) / gain
+                    });
+                }
+            }
+        }
+    }
+    Ok(Restored {
+        samples,
+        noise_std: options.noise_std.unwrap_or(root_mean_square(&reported)),
+        method: denoiser.name(),
+    })
+}
+
+/// The kernel on the layout's axes, divided by its sum; and that sum.
+fn normalised(taps: &[f64], sides: &[usize], layout: &Layout) -> Result<(Kernel, f64)> {
+    ensure!(
+        checked_size("kernel", sides)? == taps.len(),
+        "a kernel of shape {sides:?} cannot have {} entries",
+        taps.len()
+    );
+    ensure!(
+        sides.len() == layout.sides.len(),
+        "kernel has shape {sides:?}, but needs one axis for each of the image's {:?}, and none for channels",
+        layout.sides
+    );
+    ensure_finite("kernel", taps, sides)?;
+    let sum: f64 = taps.iter().sum();
+    ensure!(
+        sum.abs() > 1e-6 * taps.iter().map(|tap| tap.abs()).sum::<f64>(),
+        "the kernel adds up to zero, so it is no blur: the image's brightness is lost"
+    );
+    // Along an axis of length 1 the image can only be taken as constant, so the taps add up.
+    let kept = || {
+        sides
+            .iter()
+            .zip(&layout.sides)
+            .rev()
+            .filter(|(_, len)| **len > 1)
+    };
+    let mut shape = [1; 3];
+    shape
+        .iter_mut()
+        .rev()
+        .zip(kept())
+        .for_each(|(side, (&taps, _))| *side = taps);
+    let mut summed = vec![0.0; size(shape)];
+    for (mut index, tap) in taps.iter().enumerate() {
+        let (mut target, mut stride) = (0, 1);
+        for (&side, &len) in sides.iter().zip(&layout.sides).rev() {
+            if len > 1 {
+                (target, stride) = (target + index % side * stride, stride * side);
+            }
+            index /= side;
+        }
+        summed[target] += tap / sum;
+    }
+    Ok((
+        Kernel {
+            taps: summed,
+            shape,
+        },
+        sum,
+    ))
+}
+
+/// A denoiser's tiling, with room for the blur and its inverse.
+fn widened(tiling: Tiling, kernel: &Kernel) -> Tiling {
+    let margin: [usize; 3] =
+        std::array::from_fn(|axis| tiling.margin[axis] + 2 * (kernel.shape[axis] - 1));
+    Tiling {
+        core: std::array::from_fn(|axis| tiling.core[axis].max(2 * margin[axis])),
+        margin,
+        ..tiling
+    }
+}
+
+/// A tile on the blur's grid, with its edges repeated into the frame.
+fn framed(planes: &dyn Planes, units: &Units, tile: &Tile, blur: &Blur) -> Stack {
+    let (whole, shape) = (planes.shape(), blur.shape);
+    let nearest = |axis: usize, at: usize| {
+        at.clamp(blur.seen.0[axis].start, blur.seen.0[axis].end - 1) - blur.seen.0[axis].start
+    };
+    let [front, top, left] = tile.outer.0.clone().map(|range| range.start);
+    let (mut stack, mut source) = (
+        Stack::zeros(shape, planes.count()),
+        vec![0.0; tile.outer.width()],
+    );
+    for (plane, values) in stack.planes_mut().enumerate() {
+        for (index, line) in values.chunks_exact_mut(shape[2]).enumerate() {
+            let (z, y) = (
+                front + nearest(0, index / shape[1]),
+                top + nearest(1, index % shape[1]),
+            );
+            planes.read(plane, (z * whole[1] + y) * whole[2] + left, &mut source);
+            line.iter_mut()
+                .enumerate()
+                .for_each(|(x, value)| *value = units.inward(plane, source[nearest(2, x)]));
+        }
+    }
+    stack
+}
+
+/// Runs the loop on one tile whose noise has the deviation `noise`.
+fn sharpen(
+    observed: &Stack,
+    blur: &Blur,
+    cleaner: Cleaner,
+    noise: f64,
+    pulse: Pulse,
+) -> Result<Stack> {
+    let mut fit = |estimate: &mut Stack, level: f64| {
+        let damping = (STRENGTH * (noise / level).powi(2)) as f32;
+        estimate
+            .planes_mut()
+            .enumerate()
+            .try_for_each(|(plane, values)| blur.fit(values, observed.plane(plane), damping, pulse))
+    };
+    let last = (LAST_LEVEL * noise).sqrt().max(noise);
+    let first = FIRST_LEVEL.max(2.0 * last);
+    let mut start = observed.clone();
+    fit(&mut start, first)?;
+    let mut alternation = Alternation::new(cleaner, start, 0.0, None);
+    for level in falling(first, last, ROUNDS) {
+        alternation.round(level, &mut fit, pulse)?;
+    }
+    alternation.denoised(last, pulse)
+}

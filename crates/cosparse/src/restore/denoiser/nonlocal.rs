@@ -1,0 +1,270 @@
+//! Filters groups of similar patches together, to use repetition that the cascade cannot see.
+//!
+//! The filters are the two stages of BM3D (Dabov, Foi, Katkovnik and Egiazarian, 2007). Everywhere,
+//! the Wiener stage runs with the cascade's estimate as its guide, and is averaged in. Where the
+//! cascade has taken the same thing from all of a group's patches, that was no noise but a pattern,
+//! and both stages run there to replace its estimate.
+
+use std::ops::Range;
+
+use super::analysis::cosine_rows;
+use super::matching::{Corner, GROUP, Guide, LEN, REACH, SIDE};
+use crate::linalg::vector::cast;
+use crate::linalg::{parallel, vectorized};
+use crate::model::cascade::map::{Aligned, lane_sum};
+use crate::model::cascade::product::{Product, Strided, transposed};
+
+/// The distance between the patches that gather a group.
+const STRIDE: usize = 4;
+/// The rows of pixels whose groups make one parallel task.
+const BAND: usize = 16;
+/// The Wiener stage's share of the answer where the cascade has lost no pattern.
+const SHARE: f32 = 0.3;
+/// Between these two powers of a lost pattern, the answer passes from the cascade to the groups.
+const LOST: (f32, f32) = (0.012, 0.03);
+/// A patch joins a group if its mismatch is at most this multiple of the third best, plus this.
+const SLACK: (f32, f32) = (1.7, 0.1);
+const THRESHOLD: f32 = 2.9;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Shrinkage {
+    Threshold,
+    Wiener,
+}
+
+/// Improves `noise`, an estimate of the unit noise in `noisy`.
+pub(super) fn refine(noisy: &[f32], width: usize, noise: &mut [f32]) {
+    let height = noisy.len() / width;
+    if height.min(width) < 2 * SIDE {
+        return;
+    }
+    let starts = |len: usize| (0..len - SIDE).step_by(STRIDE).chain([len - SIDE]);
+    let mut corners: Vec<Corner> = starts(height)
+        .flat_map(|top| starts(width).map(move |left| (top, left)))
+        .collect();
+    let [changes, lost] = pass(noisy, width, noise, &corners, Shrinkage::Wiener);
+    noise
+        .iter_mut()
+        .zip(changes)
+        .for_each(|(noise, change)| *noise += SHARE * change);
+
+    let doubts: Vec<f32> = lost
+        .iter()
+        .map(|lost| ((lost - LOST.0) / (LOST.1 - LOST.0)).clamp(0.0, 1.0))
+        .collect();
+    corners.retain(|&(top, left)| doubts[(top + SIDE / 2) * width + left + SIDE / 2] > 0.0);
+    if corners.is_empty() {
+        return;
+    }
+    let mut other = noise.to_vec();
+    for shrinkage in [Shrinkage::Threshold, Shrinkage::Wiener] {
+        let [changes, _] = pass(noisy, width, &other, &corners, shrinkage);
+        other
+            .iter_mut()
+            .zip(changes)
+            .for_each(|(noise, change)| *noise += change);
+    }
+    for ((noise, other), doubt) in noise.iter_mut().zip(other).zip(doubts) {
+        *noise += doubt * (other - *noise);
+    }
+}
+
+/// Filters the groups of the patches at some corners. Returns two averages over the groups that
+/// hold each pixel: their change to its noise, and the power that their patches' noises share.
+fn pass(
+    noisy: &[f32],
+    width: usize,
+    noise: &[f32],
+    corners: &[Corner],
+    shrinkage: Shrinkage,
+) -> [Vec<f32>; 2] {
+    let (guide, cosines) = (Guide::new(noisy, noise, width), Cosines::new());
+    let bands: Vec<&[Corner]> = corners.chunk_by(|a, b| a.0 / BAND == b.0 / BAND).collect();
+    let rows = |band: &[Corner]| {
+        band[0].0.saturating_sub(REACH)
+            ..(noisy.len() / width).min(band[band.len() - 1].0 + REACH + SIDE)
+    };
+    let parts = parallel::map(20_000 * corners.len(), bands.len(), |band| {
+        let mut filter = Filter::new(noisy, &guide, &cosines, rows(bands[band]));
+        for &corner in bands[band] {
+            vectorized(
+                #[inline(always)]
+                || filter.add_group(corner, shrinkage),
+            );
+        }
+        filter.sums
+    });
+    let mut sums = [(); 3].map(|()| vec![0.0; noisy.len()]);
+    for (part, band) in parts.iter().zip(bands) {
+        for (sums, part) in sums.iter_mut().zip(part) {
+            sums[rows(band).start * width..]
+                .iter_mut()
+                .zip(part)
+                .for_each(|(sum, term)| *sum += term);
+        }
+    }
+    let [changes, shared, weights] = sums;
+    [changes, shared].map(|sums| {
+        sums.into_iter()
+            .zip(&weights)
+            .map(|(sum, weight)| sum / weight.max(f32::MIN_POSITIVE))
+            .collect()
+    })
+}
+
+/// One task's workspace. A group is stored by pixel and then by patch.
+struct Filter<'a> {
+    noisy: &'a [f32],
+    guide: &'a Guide,
+    cosines: &'a Cosines,
+    first_row: usize,
+    /// The weighted sums for the two averages of [`pass`], and the sum of the weights.
+    sums: [Vec<f32>; 3],
+    keys: Vec<u64>,
+    groups: [Aligned; 3],
+}
+
+impl<'a> Filter<'a> {
+    fn new(noisy: &'a [f32], guide: &'a Guide, cosines: &'a Cosines, rows: Range<usize>) -> Self {
+        Self {
+            noisy,
+            guide,
+            cosines,
+            first_row: rows.start,
+            sums: [(); 3].map(|()| vec![0.0; rows.len() * guide.width]),
+            keys: Vec::new(),
+            groups: [(); 3].map(|()| Aligned::zeros(LEN * GROUP)),
+        }
+    }
+
+    #[inline(always)]
+    fn add_group(&mut self, corner: Corner, shrinkage: Shrinkage) {
+        let width = self.guide.width;
+        let matches = self.guide.best_matches(corner, &mut self.keys);
+        let worst = SLACK.0 * matches[3].1 + SLACK.1;
+        let members = &matches[..matches
+            .partition_point(|(_, mismatch)| *mismatch <= worst)
+            .max(2)];
+        let count = members.len();
+        let [guide, noisy, spare] = self
+            .groups
+            .each_mut()
+            .map(|group| &mut group[..LEN * GROUP]);
+        for (member, &((y, x), _)) in matches.iter().enumerate() {
+            for i in 0..SIDE {
+                let (guessed, seen) = (
+                    self.guide.line(y + i, x),
+                    &self.noisy[(y + i) * width + x..][..SIDE],
+                );
+                for j in 0..SIDE {
+                    guide[(i * SIDE + j) * GROUP + member] = guessed[j];
+                    noisy[(i * SIDE + j) * GROUP + member] = seen[j];
+                }
+            }
+        }
+        let (guide, spare) = self.cosines.transform(count, FORWARD, guide, spare);
+        let (noisy, spare) = self.cosines.transform(count, FORWARD, noisy, spare);
+        // The guide's mean stands, so that the image's offset plays no part.
+        (guide[0], noisy[0]) = (0.0, 0.0);
+        let (mut kept, mut removed) = ([0.0; GROUP], [0.0; GROUP]);
+        for (guide, noisy) in guide
+            .as_chunks::<GROUP>()
+            .0
+            .iter()
+            .zip(noisy.as_chunks_mut::<GROUP>().0)
+        {
+            for k in 0..GROUP {
+                let (guessed, seen) = (guide[k], noisy[k]);
+                let gain = match shrinkage {
+                    Shrinkage::Threshold => f32::from(seen.abs() > THRESHOLD),
+                    Shrinkage::Wiener => 1.0 - 1.0 / (1.0 + guessed * guessed),
+                };
+                noisy[k] = guessed - gain * seen;
+                kept[k] += gain * gain;
+                removed[k] += (seen - guessed) * (seen - guessed);
+            }
+        }
+        let weight = 1.0 / (1.0 + lane_sum(&kept, |power| power));
+        // Independent noises put as much power in the group's mean as in each of its other waves.
+        let others = lane_sum(&removed[1..], |power| power) / (count - 1) as f32;
+        let shared = (removed[0] - others) / (LEN * count) as f32;
+
+        let (changes, _) = self.cosines.transform(count, INVERSE, noisy, spare);
+        for (member, &((y, x), _)) in members.iter().enumerate() {
+            for i in 0..SIDE {
+                let at = (y - self.first_row + i) * width + x;
+                let line: [f32; SIDE] =
+                    std::array::from_fn(|j| changes[(i * SIDE + j) * GROUP + member]);
+                for (sums, terms) in self
+                    .sums
+                    .iter_mut()
+                    .zip([line, [shared; SIDE], [1.0; SIDE]])
+                {
+                    let sums: &mut [f32; SIDE] = sums[at..]
+                        .first_chunk_mut()
+                        .expect("the patch lies in the band");
+                    *sums = std::array::from_fn(|j| sums[j] + weight * terms[j]);
+                }
+            }
+        }
+    }
+}
+
+const FORWARD: usize = 0;
+const INVERSE: usize = 1;
+
+/// For each length up to `GROUP`, the cosine transform and its inverse, padded with zeros to `GROUP²`.
+struct Cosines(Vec<[Aligned; 2]>);
+
+impl Cosines {
+    fn new() -> Self {
+        let padded = |len: usize| {
+            let mut matrix = Aligned::zeros(GROUP * GROUP);
+            let rows: Vec<f32> = cast(&cosine_rows([1, 1, len]));
+            matrix
+                .chunks_mut(GROUP)
+                .zip(rows.chunks(len))
+                .for_each(|(padded, row)| padded[..len].copy_from_slice(row));
+            let transpose = transposed(&matrix, GROUP);
+            [matrix, transpose]
+        };
+        Self((1..=GROUP).map(padded).collect())
+    }
+
+    /// Transforms the first `count` patches of a group along all three axes.
+    ///
+    /// Returns the buffer that holds the result, and the one that is now spare.
+    fn transform<'a>(
+        &self,
+        count: usize,
+        direction: usize,
+        group: &'a mut [f32],
+        out: &'a mut [f32],
+    ) -> (&'a mut [f32], &'a mut [f32]) {
+        let line = Strided::rows(&self.0[SIDE - 1][direction], GROUP);
+        let multiply = |left: Strided, right: &[f32], out: &mut [f32], size: [usize; 3]| {
+            Product {
+                size,
+                left,
+                right: (right, size[2]),
+                out: (out, size[2]),
+                add: false,
+            }
+            .run();
+        };
+        multiply(line, group, out, [SIDE, SIDE, SIDE * GROUP]);
+        for (from, to) in out
+            .chunks_exact(SIDE * GROUP)
+            .zip(group.chunks_exact_mut(SIDE * GROUP))
+        {
+            multiply(line, from, to, [SIDE, SIDE, GROUP]);
+        }
+        multiply(
+            Strided::rows(group, GROUP),
+            &self.0[count - 1][1 - direction],
+            out,
+            [LEN, count, GROUP],
+        );
+        (out, group)
+    }
+}

@@ -1,0 +1,249 @@
+//! The caller's array, and the groups of its channels that are restored together.
+
+use super::planes::{Planes, Shape};
+use crate::error::ensure;
+use crate::linalg::vector::{ensure_finite, parts, parts_mut};
+use crate::{Result, Scalar};
+
+/// A borrowed row-major signal, image or volume, which may have one more axis for its channels.
+#[derive(Clone, Copy, Debug)]
+pub struct Image<'a, T> {
+    pub(super) samples: &'a [T],
+    pub(super) shape: &'a [usize],
+    channel_axis: Option<usize>,
+    alpha: Option<bool>,
+}
+
+impl<'a, T: Scalar> Image<'a, T> {
+    /// An array of this shape. Of three axes, a last one of length 3 is taken for colour.
+    pub fn new(samples: &'a [T], shape: &'a [usize]) -> Self {
+        Self {
+            samples,
+            shape,
+            channel_axis: None,
+            alpha: None,
+        }
+    }
+
+    /// Names the axis of the channels. Three channels of an image are colours, and are restored
+    /// together; any others are restored one by one.
+    pub fn with_channels(self, axis: usize) -> Self {
+        Self {
+            channel_axis: Some(axis),
+            ..self
+        }
+    }
+
+    /// Says whether the last channel is opacity, which is kept as it is. By default it is in an
+    /// image of four channels.
+    pub fn with_alpha(self, alpha: bool) -> Self {
+        Self {
+            alpha: Some(alpha),
+            ..self
+        }
+    }
+
+    /// Checks the shape, and that every sample is finite.
+    pub(super) fn finite_layout(&self) -> Result<Layout> {
+        let layout = self.layout()?;
+        ensure_finite("image", self.samples, self.shape)?;
+        Ok(layout)
+    }
+
+    pub(super) fn layout(&self) -> Result<Layout> {
+        let layout = Layout::new(self.shape, self.channel_axis, self.alpha, T::IS_COMPLEX)?;
+        let size = self
+            .shape
+            .iter()
+            .fold(1, |size: usize, &side| size.saturating_mul(side));
+        ensure!(
+            size == self.samples.len(),
+            "an image of shape {:?} cannot have {} samples",
+            self.shape,
+            self.samples.len()
+        );
+        Ok(layout)
+    }
+}
+
+/// Where an array's channels lie.
+#[derive(Clone, Debug)]
+pub(super) struct Layout {
+    /// The sides other than the channels'.
+    pub sides: Vec<usize>,
+    /// The same without those of length 1.
+    pub shape: Shape,
+    pub channels: usize,
+    has_alpha: bool,
+    /// The samples between one channel and the next.
+    run: usize,
+    /// The real numbers in a sample.
+    parts: usize,
+}
+
+impl Layout {
+    pub fn new(
+        shape: &[usize],
+        channel_axis: Option<usize>,
+        alpha: Option<bool>,
+        complex: bool,
+    ) -> Result<Self> {
+        ensure!(
+            !shape.is_empty() && !shape.contains(&0),
+            "the image is empty: its shape is {shape:?}"
+        );
+        ensure!(
+            channel_axis.is_some() || !matches!(shape, [_, _, 4]),
+            "the shape {shape:?} may be colour with alpha, or a thin volume: \
+             name the channel axis (channel_axis=-1), or put the volume's short axis first"
+        );
+        let channel_axis = channel_axis.or(matches!(shape, [_, _, 3]).then_some(2));
+        let mut sides = shape.to_vec();
+        let (mut channels, mut run) = (1, usize::MAX);
+        if let Some(axis) = channel_axis {
+            ensure!(
+                axis < shape.len() && shape.len() > 1,
+                "axis {axis} cannot be the channel axis of an array of shape {shape:?}"
+            );
+            channels = sides.remove(axis);
+            run = sides[axis..]
+                .iter()
+                .fold(1, |run: usize, &side| run.saturating_mul(side));
+        }
+        let long: Vec<usize> = sides.iter().copied().filter(|&side| side > 1).collect();
+        ensure!(
+            long.len() <= 3,
+            "an image has at most three axes besides its channel axis, but the shape is {shape:?}"
+        );
+        let mut squeezed = [1; 3];
+        squeezed[3 - long.len()..].copy_from_slice(&long);
+        let has_alpha =
+            channels > 1 && alpha.unwrap_or(channels == 4 && sides.len() == 2 && !complex);
+        Ok(Self {
+            sides,
+            shape: squeezed,
+            channels,
+            has_alpha,
+            run,
+            parts: 1 + usize::from(complex),
+        })
+    }
+
+    /// The groups to restore, which leave out alpha.
+    pub fn groups(&self) -> Vec<Group<'_>> {
+        let channels = self.channels - usize::from(self.has_alpha);
+        if channels == 3 && self.sides.len() == 2 && self.parts == 1 {
+            return vec![Group {
+                layout: self,
+                first: 0,
+                count: 3,
+            }];
+        }
+        (0..channels).map(|channel| self.single(channel)).collect()
+    }
+
+    pub fn alpha(&self) -> Option<Group<'_>> {
+        self.has_alpha.then(|| self.single(self.channels - 1))
+    }
+
+    fn single(&self, first: usize) -> Group<'_> {
+        Group {
+            layout: self,
+            first,
+            count: self.parts,
+        }
+    }
+}
+
+/// Channels that are restored together.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Group<'a> {
+    layout: &'a Layout,
+    first: usize,
+    /// The number of planes.
+    pub count: usize,
+}
+
+impl<'a> Group<'a> {
+    /// The indices of a plane's samples, from the pixel `start` on.
+    pub fn indices(&self, plane: usize, start: usize) -> impl Iterator<Item = usize> + use<> {
+        let Layout {
+            run,
+            channels,
+            parts,
+            ..
+        } = *self.layout;
+        let channel = self.first + plane / parts;
+        let (mut index, mut left) = (
+            (start / run * channels + channel) * run + start % run,
+            run - start % run,
+        );
+        std::iter::repeat_with(move || {
+            if left == 0 {
+                (index, left) = (index + (channels - 1) * run, run);
+            }
+            (index, left) = (index + 1, left - 1);
+            index - 1
+        })
+    }
+
+    /// Replaces each of a plane's numbers, from the pixel `start` on, by `change(number, value)`.
+    pub fn update<T: Scalar, V>(
+        &self,
+        samples: &mut [T],
+        (plane, start): (usize, usize),
+        values: impl IntoIterator<Item = V>,
+        change: impl Fn(f64, V) -> f64,
+    ) {
+        let (numbers, step) = (parts_mut(samples), self.layout.parts);
+        let part = plane % step;
+        for (value, index) in values.into_iter().zip(self.indices(plane, start)) {
+            let number = &mut numbers[index * step + part];
+            *number = T::Real::of(change(number.real_f64(), value));
+        }
+    }
+
+    pub fn view<T: Scalar>(self, samples: &'a [T]) -> View<'a, T::Real> {
+        View {
+            group: self,
+            numbers: parts(samples),
+            missing: None,
+        }
+    }
+
+    /// What a sample's noise level is divided by to give a plane's: complex noise has two parts.
+    pub fn noise_divisor(&self) -> f64 {
+        (self.layout.parts as f64).sqrt()
+    }
+}
+
+/// A group's planes within an array.
+pub(super) struct View<'a, R> {
+    group: Group<'a>,
+    numbers: &'a [R],
+    /// Samples that read as NaN.
+    pub missing: Option<&'a [bool]>,
+}
+
+impl<R: Scalar> Planes for View<'_, R> {
+    fn shape(&self) -> Shape {
+        self.group.layout.shape
+    }
+
+    fn count(&self) -> usize {
+        self.group.count
+    }
+
+    fn read(&self, plane: usize, start: usize, out: &mut [f64]) {
+        let step = self.group.layout.parts;
+        let part = plane % step;
+        for (out, index) in out.iter_mut().zip(self.group.indices(plane, start)) {
+            let is_missing = self.missing.is_some_and(|missing| missing[index]);
+            *out = if is_missing {
+                f64::NAN
+            } else {
+                self.numbers[index * step + part].real_f64()
+            };
+        }
+    }
+}
