@@ -75,10 +75,11 @@ def _time_peer(runs, accurate, time_to_beat):
             result = run()
             seconds = time.perf_counter() - start
             # The first run may include compiling. A later one this slow cannot be the fastest.
-            if index and time_to_beat and seconds > 3 * time_to_beat + 0.05:
-                return None
+            is_slow = time_to_beat is not None and seconds > 2 * time_to_beat + 0.05
             if accurate(result):
-                return best_time(run)
+                return seconds if is_slow and index else best_time(run)
+            if is_slow and index:
+                return None
     return None
 
 

@@ -69,7 +69,12 @@ fn predictive_std<'py>(
     least: f64,
 ) -> PyResult<Bound<'py, PyArray1<f64>>> {
     let [centre, variances, factor] = [centre, variances, factor].map(|a| a.as_array().to_vec());
-    let uncertainty = Uncertainty { centre, variances, factor, least };
+    let uncertainty = Uncertainty {
+        centre,
+        variances,
+        factor,
+        least,
+    };
     let (py, samples) = (samples.py(), Buffer::<f64>::new(&samples)?);
     let std = watched(py, None, |_| uncertainty.predict(samples.as_ref()))?;
     Ok(std.into_pyarray(py))
@@ -87,7 +92,9 @@ fn reweighted<'py>(
 ) -> Reports<'py> {
     let prior = prior.as_ref().map(prior_from_py).transpose()?;
     let threshold = threshold.map(Threshold::Log);
-    let threshold = threshold.or(tail_probability.map(Threshold::TailProbability)).unwrap_or_default();
+    let threshold = threshold
+        .or(tail_probability.map(Threshold::TailProbability))
+        .unwrap_or_default();
     with_scalar!(problem.y.dtype(), T => problem.decode::<T>(&|a, y, _, monitor| {
         let options = Reweighting { s, prior, epsilon, smoothing, threshold, monitor };
         compressible::reweighted(a, y, &options)

@@ -94,7 +94,10 @@ pub fn lower_gram<T: Scalar>(a: MatRef<'_, T>) -> Mat<T> {
     }
     let cost = size * size * a.ncols() / 32;
     parallel::for_each(cost, panels.into_iter(), |(start, panel)| {
-        let (below, beside) = (a.subrows(start, size - start), a.subrows(start, panel.ncols()));
+        let (below, beside) = (
+            a.subrows(start, size - start),
+            a.subrows(start, panel.ncols()),
+        );
         matrix::multiply(panel, below, beside.adjoint());
     });
     gram

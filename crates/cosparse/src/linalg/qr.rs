@@ -141,18 +141,29 @@ impl Qr<f64> {
         Some((above, corner))
     }
 
-    /// Removes column `j` by plane rotations; the later it stands, the fewer they are.
+    /// Removes column `j`, and appends the dependent column that has these coordinates.
+    pub fn replace(&mut self, j: usize, mut coordinates: Vec<f64>) {
+        let rotations = self.rotate_out(j);
+        rotate(&mut coordinates[j..], &rotations);
+        self.r.push(coordinates);
+    }
+
+    /// Removes column `j`.
     pub fn remove(&mut self, j: usize) {
+        self.rotate_out(j);
+        self.q.truncate(self.rows * self.r.len());
+    }
+
+    /// Takes column `j` out of `R`, which plane rotations make triangular again; the later it
+    /// stands, the fewer they are.
+    fn rotate_out(&mut self, j: usize) -> Vec<(f64, f64)> {
         self.r.remove(j);
         let mut rotations: Vec<(f64, f64)> = Vec::with_capacity(self.len() - j);
         for column in &mut self.r[j..] {
-            let mut carried = column[j];
-            for (i, &(cosine, sine)) in (j..).zip(&rotations) {
-                column[i] = cosine * carried + sine * column[i + 1];
-                carried = cosine * column[i + 1] - sine * carried;
-            }
+            rotate(&mut column[j..], &rotations);
             let last = column.len() - 2;
-            let (below, size) = (column[last + 1], carried.hypot(column[last + 1]));
+            let (carried, below) = (column[last], column[last + 1]);
+            let size = (carried * carried + below * below).sqrt();
             rotations.push((carried / size, below / size));
             column[last] = size;
             column.pop();
@@ -169,6 +180,16 @@ impl Qr<f64> {
                 }
             },
         );
-        self.q.truncate(rows * self.r.len());
+        rotations
     }
+}
+
+/// Applies each rotation to the next pair of entries.
+fn rotate(column: &mut [f64], rotations: &[(f64, f64)]) {
+    let mut carried = column[0];
+    for (i, &(cosine, sine)) in rotations.iter().enumerate() {
+        column[i] = cosine * carried + sine * column[i + 1];
+        carried = cosine * column[i + 1] - sine * carried;
+    }
+    column[rotations.len()] = carried;
 }

@@ -72,7 +72,12 @@ impl<'a, T: Scalar> Split<'a, T> {
         self.a.adjoint(&self.y, &mut x)?;
         let mut lam = (x.iter().map(|c| c.cast::<crate::c64>().norm())).fold(0.0, f64::max);
         x.fill(T::zero());
-        let mut best = Tuned { lam, errors: self.errors(&x, 1.0)?, x: x.clone(), exact: false };
+        let mut best = Tuned {
+            lam,
+            errors: self.errors(&x, 1.0)?,
+            x: x.clone(),
+            exact: false,
+        };
         let rms = |size: f64, count: usize| size / (count.max(1) as f64).sqrt();
         let mut least = rms(norm(&best.errors), self.held.len());
         let (mut last, mut rises) = (least, 0);
@@ -90,11 +95,19 @@ impl<'a, T: Scalar> Split<'a, T> {
             let error = rms(norm(&errors), self.held.len());
             x = fit.x;
             if error <= least {
-                best = Tuned { lam, x: x.clone(), errors, exact: step == PATH_LENGTH };
+                best = Tuned {
+                    lam,
+                    x: x.clone(),
+                    errors,
+                    exact: step == PATH_LENGTH,
+                };
             }
             rises = if error > 1.03 * least { rises + 1 } else { 0 };
             let interpolates = rms(fit.residual_norm, self.y.len()) < 0.25 * error;
-            if rises == 2 || (interpolates && error > 0.96 * last) || fit.status == Status::Cancelled {
+            if rises == 2
+                || (interpolates && error > 0.96 * last)
+                || fit.status == Status::Cancelled
+            {
                 break;
             }
             (least, last) = (least.min(error), error);
@@ -104,7 +117,10 @@ impl<'a, T: Scalar> Split<'a, T> {
 }
 
 /// Some rows of `a`. Stored entries are copied, since the lasso is much faster when it can see them.
-fn rows_of<'a, T: Scalar>(a: &'a dyn Operator<T>, keep: &[bool]) -> Result<Box<dyn Operator<T> + 'a>> {
+fn rows_of<'a, T: Scalar>(
+    a: &'a dyn Operator<T>,
+    keep: &[bool],
+) -> Result<Box<dyn Operator<T> + 'a>> {
     let kept: Vec<usize> = (0..keep.len()).filter(|&i| keep[i]).collect();
     let (m, n) = (kept.len(), a.cols());
     if let Some(stored) = a.matrix() {

@@ -45,18 +45,32 @@ impl<T: Scalar> Solver for Validated<'_, T> {
         }
         self.worse += usize::from(size > 1.03 * self.least || size.is_nan());
         let given_up = at_rest || self.worse == PATIENCE;
-        Ok(if given_up { Step::Stop(Status::Stalled) } else { step })
+        Ok(if given_up {
+            Step::Stop(Status::Stalled)
+        } else {
+            step
+        })
     }
 }
 
 pub fn solve<T: Scalar>(task: &Task<T>) -> Result<Outcome<T>> {
-    let (y, factor) = (task.units.measurements::<T, T>(task.y), 1.0 / task.units.gain);
+    let (y, factor) = (
+        task.units.measurements::<T, T>(task.y),
+        1.0 / task.units.gain,
+    );
     let row_energy = task.a.has_orthonormal_rows().then_some(factor * factor);
     let split = Split::new(task.a, &y)?;
     let part = Scaled::new(T::of(factor), split.a.as_ref())?;
     let start = State::new(&part, &split.y, task.bands, task.given.clone(), task.noise)?;
     let mut validated = Validated {
-        solver: MessagePassing::new(&part, &split.y, row_energy, task.bands, start.clone(), task.monitor),
+        solver: MessagePassing::new(
+            &part,
+            &split.y,
+            row_energy,
+            task.bands,
+            start.clone(),
+            task.monitor,
+        ),
         split: &split,
         factor,
         errors: split.errors(&start.posterior.mean, factor)?,
@@ -65,15 +79,26 @@ pub fn solve<T: Scalar>(task: &Task<T>) -> Result<Outcome<T>> {
         worse: 0,
     };
     let mut run = drive(&mut validated, MOST_ROUNDS, task.monitor)?;
-    let Validated { solver, best, errors, .. } = validated;
+    let Validated {
+        solver,
+        best,
+        errors,
+        ..
+    } = validated;
     drop(solver);
     let at_rest = run.status == Status::Converged;
     if run.status == Status::Cancelled {
-        return Ok(Outcome { posterior: best.posterior, method: "message_passing", run });
+        return Ok(Outcome {
+            posterior: best.posterior,
+            method: "message_passing",
+            run,
+        });
     }
     let typical = (errors.len() as f64 / y.len() as f64).sqrt() * norm(&y);
     let flawless = at_rest && norm(&errors) < (100.0 * T::PRECISION).max(1e-8) * typical;
-    let tuned = (!flawless).then(|| split.tune_lasso(task.monitor)).transpose()?;
+    let tuned = (!flawless)
+        .then(|| split.tune_lasso(task.monitor))
+        .transpose()?;
     let share = (tuned.as_ref()).map_or(0.0, |tuned| lasso_share(&errors, &tuned.errors, at_rest));
     let growth = y.len() as f64 / split.y.len() as f64;
     drop(split);
@@ -93,12 +118,21 @@ pub fn solve<T: Scalar>(task: &Task<T>) -> Result<Outcome<T>> {
     drop(solver);
     run.status = Status::Converged;
     let Some(tuned) = tuned.filter(|_| share > 0.0) else {
-        return Ok(Outcome { posterior, method: "message_passing", run });
+        return Ok(Outcome {
+            posterior,
+            method: "message_passing",
+            run,
+        });
     };
 
     let (x, fit) = refit(task, &y, &tuned, growth)?;
     // Where two fair estimates differ, neither is to be trusted further than that.
-    for ((mean, variance), x) in posterior.mean.iter_mut().zip(&mut posterior.variance).zip(x) {
+    for ((mean, variance), x) in posterior
+        .mean
+        .iter_mut()
+        .zip(&mut posterior.variance)
+        .zip(x)
+    {
         let difference = x - *mean;
         *variance += share * share * difference.modulus_sq().real_f64();
         *mean = x - difference.scaled(T::Real::of(1.0 - share));
@@ -108,19 +142,49 @@ pub fn solve<T: Scalar>(task: &Task<T>) -> Result<Outcome<T>> {
         (false, true) => "basis_pursuit",
         (false, false) => "lasso",
     };
-    let run = Run { status: fit.status, iterations: run.iterations + fit.iterations };
-    Ok(Outcome { posterior, method, run })
+    let run = Run {
+        status: fit.status,
+        iterations: run.iterations + fit.iterations,
+    };
+    Ok(Outcome {
+        posterior,
+        method,
+        run,
+    })
 }
 
 /// The tuned lasso on `growth` times as many measurements, in the task's units.
-fn refit<T: Scalar>(task: &Task<T>, y: &[T], tuned: &Tuned<T>, growth: f64) -> Result<(Vec<T>, Run)> {
-    let options = Options { x0: Some(&tuned.x), monitor: task.monitor, ..Options::default() };
+fn refit<T: Scalar>(
+    task: &Task<T>,
+    y: &[T],
+    tuned: &Tuned<T>,
+    growth: f64,
+) -> Result<(Vec<T>, Run)> {
+    let options = Options {
+        x0: Some(&tuned.x),
+        monitor: task.monitor,
+        ..Options::default()
+    };
     let mut fit = match tuned.exact {
         true => basis_pursuit(task.a, y, &options)?,
-        false => lasso(task.a, y, tuned.lam * growth, &Options { tol: Some(1e-3), ..options })?,
+        false => lasso(
+            task.a,
+            y,
+            tuned.lam * growth,
+            &Options {
+                tol: Some(1e-3),
+                ..options
+            },
+        )?,
     };
     scale(&mut fit.x, task.units.gain);
-    Ok((fit.x, Run { status: fit.status, iterations: fit.iterations }))
+    Ok((
+        fit.x,
+        Run {
+            status: fit.status,
+            iterations: fit.iterations,
+        },
+    ))
 }
 
 /// The lasso's share of the blend that predicts best, from each method's held-out errors.
@@ -136,7 +200,13 @@ fn lasso_share<T: Scalar>(passing: &[T], lasso: &[T], at_rest: bool) -> f64 {
         let left = e - d.scaled(T::Real::of(share));
         d.real_product(left).real_f64().powi(2)
     };
-    let error = difference.iter().zip(passing).map(influence).sum::<f64>().sqrt() / energy;
+    let error = difference
+        .iter()
+        .zip(passing)
+        .map(influence)
+        .sum::<f64>()
+        .sqrt()
+        / energy;
     let departure = if at_rest { share } else { 1.0 - share };
     match share {
         _ if !departure.is_finite() || departure <= SIGNIFICANCE * error => default,

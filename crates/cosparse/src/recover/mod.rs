@@ -90,12 +90,16 @@ pub fn recover<T: Scalar>(
     a.check()?;
     ensure_nonnegative("noise_std", settings.noise_std.unwrap_or(0.0))?;
     let stages = Stages::new(settings.monitor);
-    let settings = &Settings { monitor: &stages, ..*settings };
+    let settings = &Settings {
+        monitor: &stages,
+        ..*settings
+    };
     let mut recovery = match settings.basis {
         None => recover_coefficients(a, y, settings)?,
         Some(basis) => {
             check_basis(basis, a.cols())?;
-            let mut recovery = recover_coefficients(&Product::new(a, Adjoint(basis))?, y, settings)?;
+            let mut recovery =
+                recover_coefficients(&Product::new(a, Adjoint(basis))?, y, settings)?;
             let mut signal = vec![T::zero(); a.cols()];
             basis.adjoint(&recovery.x, &mut signal)?;
             recovery.x = signal;
@@ -114,7 +118,10 @@ pub fn recover<T: Scalar>(
 
 fn check_basis<T: Scalar>(basis: &dyn Operator<T>, n: usize) -> Result<()> {
     let taken = basis.cols();
-    ensure!(taken == n, "the basis takes {taken} entries, but A takes {n}");
+    ensure!(
+        taken == n,
+        "the basis takes {taken} entries, but A takes {n}"
+    );
     basis.check()?;
     if basis.has_orthonormal_columns() {
         return Ok(());
@@ -179,7 +186,10 @@ fn recover_coefficients<T: Scalar>(
         Belief::Image => return with_model(a, y, &Model::Cascade(Cascade::shipped()), settings),
         Belief::Model(model) => return with_model(a, y, model, settings),
         Belief::Lomax(prior) => {
-            let learning = Settings { prior: Belief::Learned, ..*settings };
+            let learning = Settings {
+                prior: Belief::Learned,
+                ..*settings
+            };
             let noise_std = match settings.noise_std {
                 None => recover_coefficients(a, y, &learning)?.noise_std,
                 given => given,
@@ -189,7 +199,10 @@ fn recover_coefficients<T: Scalar>(
     };
     let (m, n) = (a.rows(), a.cols());
     let nothing = |status| {
-        let run = Run { status, iterations: 0 };
+        let run = Run {
+            status,
+            iterations: 0,
+        };
         let mut recovery = Recovery::new(vec![T::zero(); n], "zero", run, 0.0, norm(y));
         recovery.noise_std = settings.noise_std.or(Some(norm(y) / (m as f64).sqrt()));
         recovery.std = Some(vec![T::Real::of(0.0); n]);
@@ -199,15 +212,23 @@ fn recover_coefficients<T: Scalar>(
     let mut recovery = match Units::of(a, y)? {
         None => nothing(Status::Converged),
         Some(units) => {
-            let bands = settings.basis.filter(|_| known.is_none()).and_then(Operator::bands);
-            let noise = settings.noise_std.map(|std| (std / units.measurement).powi(2));
+            let bands = settings
+                .basis
+                .filter(|_| known.is_none())
+                .and_then(Operator::bands);
+            let noise = settings
+                .noise_std
+                .map(|std| (std / units.measurement).powi(2));
             let task = Task {
                 a,
                 y,
                 units,
                 bands: &bands.unwrap_or_else(|| vec![0; n]),
                 given: known.map(|prior| {
-                    Given::new(&|size| prior.magnitude_sf(size * units.signal()), T::IS_COMPLEX)
+                    Given::new(
+                        &|size| prior.magnitude_sf(size * units.signal()),
+                        T::IS_COMPLEX,
+                    )
                 }),
                 noise: Noise::new(noise, n as f64 / m as f64, T::PRECISION),
                 monitor: settings.monitor,
@@ -233,7 +254,11 @@ fn recover_coefficients<T: Scalar>(
 /// The outcome in the caller's units.
 fn report<T: Scalar, U: Scalar>(
     task: &Task<T>,
-    Outcome { posterior, method, run }: Outcome<U>,
+    Outcome {
+        posterior,
+        method,
+        run,
+    }: Outcome<U>,
     known: Option<Prior>,
 ) -> Result<Recovery<T>> {
     let (x, unit) = (task.units.restore(&posterior.mean), task.units.signal());
@@ -246,7 +271,12 @@ fn report<T: Scalar, U: Scalar>(
     let student = |(q, scale): (f64, f64)| Prior::new(Family::StudentT, q, scale * unit).ok();
     recovery.prior = known.or_else(|| student(posterior.beliefs.overall()));
     if posterior.beliefs.bands() > 1 {
-        recovery.band_priors = posterior.beliefs.by_band().into_iter().filter_map(student).collect();
+        recovery.band_priors = posterior
+            .beliefs
+            .by_band()
+            .into_iter()
+            .filter_map(student)
+            .collect();
     }
     Ok(recovery)
 }

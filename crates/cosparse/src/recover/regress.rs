@@ -2,9 +2,9 @@
 
 use super::{Settings, recover};
 use crate::decode::check_measurements;
+use crate::error::ensure;
 use crate::linalg::vector::{dot, norm, scale};
 use crate::operator::Dense;
-use crate::error::ensure;
 use crate::solver::Unwatched;
 use crate::solver::bayes::{Units, is_small};
 use crate::{Error, Monitor, Operator, Recovery, Result, Scalar};
@@ -84,13 +84,20 @@ pub fn regress<T: Scalar>(
     for column in entries.chunks_mut(m) {
         means.push(centre(column).conjugate());
         let deviation = norm(column) / (m as f64).sqrt();
-        let factor = if deviation > 0.0 { 1.0 / deviation } else { 0.0 };
+        let factor = if deviation > 0.0 {
+            1.0 / deviation
+        } else {
+            0.0
+        };
         scale(column, factor);
         factors.push(T::Real::of(factor));
     }
     let mut targets = y.to_vec();
     let mean = centre(&mut targets);
-    let settings = Settings { monitor, ..Settings::default() };
+    let settings = Settings {
+        monitor,
+        ..Settings::default()
+    };
     let standard = Dense::column_major(m, n, entries)?;
     let mut recovery = recover(&standard, &targets, &settings)?;
     let mut uncertainty = uncertainty(&standard, &targets, &recovery)?;
@@ -106,7 +113,11 @@ pub fn regress<T: Scalar>(
         recovery.objective = norm(std).powi(2);
     }
     let intercept = mean - dot(&means, &recovery.x);
-    Ok(Regression { recovery, intercept, uncertainty })
+    Ok(Regression {
+        recovery,
+        intercept,
+        uncertainty,
+    })
 }
 
 /// Conditions a Gaussian with the posterior's second moments on centred data.
@@ -116,27 +127,46 @@ fn uncertainty<T: Scalar>(
     recovery: &Recovery<T>,
 ) -> Result<Uncertainty<T::Wide>> {
     let noise_std = recovery.noise_std.unwrap_or(0.0);
-    let squares = recovery.std.iter().flatten().map(|std| std.real_f64().powi(2));
+    let squares = recovery
+        .std
+        .iter()
+        .flatten()
+        .map(|std| std.real_f64().powi(2));
     let (mut variances, mut factor): (Vec<f64>, _) = (squares.collect(), Vec::new());
     if let Some(units) = Units::of(a, y)?.filter(|_| is_small(a) && recovery.converged()) {
         for (variance, x) in variances.iter_mut().zip(&recovery.x) {
             // Past this the entry is as good as free, and more would only cost digits.
             *variance += x.cast::<T::Wide>().modulus_sq().min(1e6 * *variance);
         }
-        let scaled: Vec<f64> = variances.iter().map(|v| v / units.signal().powi(2)).collect();
+        let scaled: Vec<f64> = variances
+            .iter()
+            .map(|v| v / units.signal().powi(2))
+            .collect();
         let noise = (noise_std / units.measurement).powi(2);
         factor = units.system(a, y, &Unwatched)?.explained(&scaled, noise);
         scale(&mut factor, units.signal());
     }
     let least = noise_std.powi(2) * (1.0 + 1.0 / y.len() as f64);
-    Ok(Uncertainty { centre: Vec::new(), variances, factor, least })
+    Ok(Uncertainty {
+        centre: Vec::new(),
+        variances,
+        factor,
+        least,
+    })
 }
 
 /// Subtracts the mean, and returns it. Constant values become exactly zero.
 fn centre<T: Scalar>(values: &mut [T]) -> T {
     let first = values[0];
-    let offsets = values.iter().map(|&value| (value - first).cast::<T::Wide>());
-    let shift: T = offsets.sum::<T::Wide>().scaled(1.0 / values.len() as f64).cast();
-    values.iter_mut().for_each(|value| *value = *value - first - shift);
+    let offsets = values
+        .iter()
+        .map(|&value| (value - first).cast::<T::Wide>());
+    let shift: T = offsets
+        .sum::<T::Wide>()
+        .scaled(1.0 / values.len() as f64)
+        .cast();
+    values
+        .iter_mut()
+        .for_each(|value| *value = *value - first - shift);
     first + shift
 }

@@ -17,8 +17,17 @@ pub fn solve<T: Scalar>(task: &Task<T>) -> Result<Outcome<T::Wide>> {
     let bands = task.bands.iter().max().map_or(1, |&last| last as usize + 1);
     let shape = [system.rank(), system.unknowns()];
     let beliefs = Beliefs::new(task.given.clone(), &vec![1.0; bands], shape, T::IS_COMPLEX);
-    let mut outcome = choose(&system, task.bands, beliefs, task.noise, T::PRECISION, task.monitor)?;
-    if outcome.run.status != Status::Cancelled && task.noise.rules_out(system.leftover, task.y.len()) {
+    let mut outcome = choose(
+        &system,
+        task.bands,
+        beliefs,
+        task.noise,
+        T::PRECISION,
+        task.monitor,
+    )?;
+    if outcome.run.status != Status::Cancelled
+        && task.noise.rules_out(system.leftover, task.y.len())
+    {
         outcome.run.status = Status::Infeasible;
     }
     Ok(outcome)

@@ -22,7 +22,11 @@ pub fn of_signal<T: Scalar>(
     let [mut seen, mut dual] = [(); 2].map(|()| vec![T::zero(); m]);
     let [mut error, mut visible] = [(); 2].map(|()| vec![T::zero(); n]);
     a.apply(&phases(&mut generator, n), &mut seen)?;
-    let gain = if a.has_orthonormal_rows() { 1.0 } else { norm(&seen) / (m as f64).sqrt() };
+    let gain = if a.has_orthonormal_rows() {
+        1.0
+    } else {
+        norm(&seen) / (m as f64).sqrt()
+    };
     // The noise relative to a typical measured error, so that the sums below stay in range.
     let noise = (noise_std / (gain * typical)).clamp(1e-3, 1e3);
     if total == 0.0 || gain == 0.0 {
@@ -38,7 +42,11 @@ pub fn of_signal<T: Scalar>(
     };
     let (mut squares, limit) = (vec![0.0; n], ((1 << 19) / n.max(m)).clamp(12, 64));
     for iteration in 0..limit {
-        if !monitor.proceed(Progress { iteration, limit, error: None }) {
+        if !monitor.proceed(Progress {
+            iteration,
+            limit,
+            error: None,
+        }) {
             return Ok(vec![T::Real::of(typical); n]);
         }
         let mut coefficients = phases::<T>(&mut generator, std.len());

@@ -36,7 +36,10 @@ pub fn lomax_map<T: Scalar>(
     ensure_nonnegative("noise_std", noise_std)?;
     let n = a.cols();
     if let Some(scales) = prior.dimension() {
-        ensure!(scales == n, "the prior has {scales} scales, but A has {n} columns");
+        ensure!(
+            scales == n,
+            "the prior has {scales} scales, but A has {n} columns"
+        );
     }
     let scale = prior.scale(0);
     let weights: Vec<f64> = (0..n).map(|j| scale / prior.scale(j)).collect();
@@ -51,7 +54,10 @@ pub fn lomax_map<T: Scalar>(
         ..Options::default()
     };
     let strength = noise_std.powi(2) * (prior.q() + n as f64);
-    let start = Options { tol: (noise_std > 0.0).then_some(1e-2), ..options };
+    let start = Options {
+        tol: (noise_std > 0.0).then_some(1e-2),
+        ..options
+    };
     let mut recovery = basis_pursuit(a, y, &start)?;
     let (mut lam, mut rounds) = (0.0, 0);
     while noise_std > 0.0 && !stages.cancelled() {

@@ -74,7 +74,10 @@ pub fn reweighted<T: Scalar>(
     ensure_nonnegative("epsilon", options.epsilon)?;
     if let Some(smoothing) = options.smoothing {
         let positive = smoothing.is_finite() && smoothing > 0.0;
-        ensure!(positive, "smoothing must be finite and positive, but is {smoothing}");
+        ensure!(
+            positive,
+            "smoothing must be finite and positive, but is {smoothing}"
+        );
     }
     // Refuses a bad threshold now, since later a failed fit only means too few non-zeros.
     Decay::fit(&[3.0, 2.0, 1.0], Some(3), options.threshold, 0)?;
@@ -84,7 +87,13 @@ pub fn reweighted<T: Scalar>(
         false => by_least_squares(a, y, options, &stages)?,
     };
     let sizes = magnitudes(&recovery.x);
-    let term = |size: &f64| if *size > 0.0 { (size / smoothing).powf(s).ln_1p() } else { 0.0 };
+    let term = |size: &f64| {
+        if *size > 0.0 {
+            (size / smoothing).powf(s).ln_1p()
+        } else {
+            0.0
+        }
+    };
     recovery.objective = sizes.iter().map(term).sum();
     (recovery.gap, recovery.dual) = (None, None);
     recovery.prior = options.prior.or_else(|| {
@@ -104,7 +113,12 @@ fn by_l1<T: Scalar>(
 ) -> Result<(Recovery<T>, f64)> {
     let solve = |weights, x0: Option<&[T]>| {
         let weights: Option<Vec<f64>> = weights;
-        let inner = Options { weights: weights.as_deref(), x0, monitor, ..Options::default() };
+        let inner = Options {
+            weights: weights.as_deref(),
+            x0,
+            monitor,
+            ..Options::default()
+        };
         match options.epsilon > 0.0 {
             true => bpdn(a, y, options.epsilon, &inner),
             false => basis_pursuit(a, y, &inner),
@@ -153,8 +167,14 @@ fn by_least_squares<T: Scalar>(
     a.check()?;
     let size = norm(y);
     let nothing = |status| {
-        let run = Run { status, iterations: 0 };
-        Ok((Recovery::new(vec![T::zero(); a.cols()], METHOD, run, 0.0, size), 0.0))
+        let run = Run {
+            status,
+            iterations: 0,
+        };
+        Ok((
+            Recovery::new(vec![T::zero(); a.cols()], METHOD, run, 0.0, size),
+            0.0,
+        ))
     };
     if size <= options.epsilon {
         return nothing(Status::Converged);
@@ -163,8 +183,13 @@ fn by_least_squares<T: Scalar>(
         return nothing(Status::Infeasible);
     };
     let rank = (a.rows().min(a.cols()) / 2).max(1);
-    let known = options.prior.map(|prior| prior.order_statistic(rank, a.cols()));
-    let target = options.smoothing.or(known).map(|size| size / units.signal());
+    let known = options
+        .prior
+        .map(|prior| prior.order_statistic(rank, a.cols()));
+    let target = options
+        .smoothing
+        .or(known)
+        .map(|size| size / units.signal());
     let mut solver = match WeightedSquares::new(a, y, units, options, target, monitor) {
         Err(crate::Error::Cancelled) => return nothing(Status::Cancelled),
         solver => solver?,

@@ -30,7 +30,11 @@ impl Monitor for Stages<'_> {
     fn proceed(&self, progress: Progress) -> bool {
         let iteration = self.steps.fetch_add(1, Relaxed);
         let limit = iteration.saturating_add(progress.limit.saturating_sub(progress.iteration));
-        let overall = Progress { iteration, limit, ..progress };
+        let overall = Progress {
+            iteration,
+            limit,
+            ..progress
+        };
         if !self.cancelled() && !self.monitor.proceed(overall) {
             self.cancelled.store(true, Relaxed);
         }

@@ -84,7 +84,9 @@ impl<'a, T: Scalar> WeightedSquares<'a, T> {
     fn lower_smoothing(&mut self) {
         let mut sizes: Vec<f64> = self.x.iter().map(|x| x.modulus()).collect();
         let largest = sizes.iter().copied().fold(0.0, f64::max);
-        let ranked = *sizes.select_nth_unstable_by(self.rank - 1, |a, b| b.total_cmp(a)).1;
+        let ranked = *sizes
+            .select_nth_unstable_by(self.rank - 1, |a, b| b.total_cmp(a))
+            .1;
         let wanted = match self.target {
             Some(target) => ranked.min(0.7 * self.smoothing).max(target),
             None => ranked,
@@ -92,7 +94,11 @@ impl<'a, T: Scalar> WeightedSquares<'a, T> {
         // With noise, entries that the data do not need fall to zero; the smoothing must not follow.
         let noise_level = 0.3 * self.epsilon / (2.0 * self.rank as f64).sqrt();
         let least = (10.0 * T::PRECISION * largest).max(1e-30);
-        self.smoothing = wanted.clamp(least, 1e12).max(if self.target.is_none() { noise_level } else { 0.0 });
+        self.smoothing = wanted.clamp(least, 1e12).max(if self.target.is_none() {
+            noise_level
+        } else {
+            0.0
+        });
     }
 
     /// Each term's centre and variance, the latter relative to the squared smoothing.
@@ -134,7 +140,11 @@ impl<'a, T: Scalar> WeightedSquares<'a, T> {
             preconditioner: None,
             monitor,
         };
-        let (tol, limit) = if self.settled { (1e-6, 1000) } else { (1e-3, 200) };
+        let (tol, limit) = if self.settled {
+            (1e-6, 1000)
+        } else {
+            (1e-3, 200)
+        };
         let finished = covariance.solve(&side, &mut dual, tol, limit)?;
         let mut step = vec![T::zero(); x.len()];
         a.adjoint(&dual, &mut step)?;

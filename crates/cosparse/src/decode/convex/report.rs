@@ -16,8 +16,12 @@ pub(super) fn conclude<T: Scalar>(
     mut run: Run,
     accepted: f64,
 ) -> Result<Recovery<T>> {
-    if let (Goal::Penalty(_), Some(_)) = (goal, &point.dual) {
-        point.dual = None;
+    // The lasso's gap is defined by its residual, and a solver stopped early may have only a rough one.
+    let has_other_dual = point
+        .dual
+        .take_if(|_| matches!(goal, Goal::Penalty(_)))
+        .is_some();
+    if has_other_dual || run.status != Status::Converged {
         problem.evaluate(&mut point)?;
     }
     let verdict = match run.status {

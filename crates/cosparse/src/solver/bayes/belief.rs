@@ -26,7 +26,13 @@ impl Given {
         };
         // Bin `b` holds the squares between rungs `b - 1` and `b`.
         let masses = |above: &dyn Fn(f64) -> f64| -> Ladder {
-            let edge = |b: usize| if b == 0 { 1.0 } else { above(rung_variance(b - 1)) };
+            let edge = |b: usize| {
+                if b == 0 {
+                    1.0
+                } else {
+                    above(rung_variance(b - 1))
+                }
+            };
             std::array::from_fn(|b| (edge(b) - edge(b + 1)).max(1e-100))
         };
         let target = masses(&|square| survival(square.sqrt()));
@@ -185,7 +191,8 @@ impl Beliefs {
             None => {
                 let [[dense, ..], [sparse, ..]] =
                     models.map(|model| model.weights(&self.window, self.ceiling));
-                let blend = |(a, b): (f64, f64)| (1.0 - self.sparse_share) * a + self.sparse_share * b;
+                let blend =
+                    |(a, b): (f64, f64)| (1.0 - self.sparse_share) * a + self.sparse_share * b;
                 dense.into_iter().zip(sparse).map(blend).collect()
             }
         };

@@ -1,7 +1,7 @@
 //! Solves `(noise I + A D Aᴴ) u = b` for an operator, by preconditioned conjugate gradients.
 
-use crate::linalg::random::Generator;
 use super::phases;
+use crate::linalg::random::Generator;
 use crate::linalg::vector::{add_scaled, real_dot, scale};
 use crate::{Monitor, Operator, Progress, Result, Scalar};
 
@@ -63,7 +63,11 @@ impl<T: Scalar> Covariance<'_, T> {
             add_scaled(&mut direction, T::one(), &image);
             self.apply(&direction, &mut image, &mut signal)?;
             let length = size / real_dot(&direction, &image);
-            let progress = Progress { iteration, limit, error: None };
+            let progress = Progress {
+                iteration,
+                limit,
+                error: None,
+            };
             if !(length.is_finite() && length > 0.0 && self.monitor.proceed(progress)) {
                 break;
             }

@@ -109,7 +109,11 @@ impl<'a, T: Scalar> MessagePassing<'a, T> {
     ) -> Self {
         let sizes = band_sizes(bands);
         let row_energy = row_energy.filter(|_| sizes.len() == 1);
-        let lengths = if row_energy.is_some() { [0, 0] } else { [a.cols(), a.rows()] };
+        let lengths = if row_energy.is_some() {
+            [0, 0]
+        } else {
+            [a.cols(), a.rows()]
+        };
         let mut generator = generator(2);
         Self {
             a,
@@ -159,7 +163,12 @@ impl<'a, T: Scalar> MessagePassing<'a, T> {
             self.preconditioner = covariance.inverse_diagonal(&mut generator(3))?;
         }
         covariance.preconditioner = self.preconditioner.as_deref();
-        covariance.solve(&residual, &mut self.duals[0], LINEAR_TOLERANCE, LINEAR_LIMIT)?;
+        covariance.solve(
+            &residual,
+            &mut self.duals[0],
+            LINEAR_TOLERANCE,
+            LINEAR_LIMIT,
+        )?;
 
         let spreads: Vec<T::Real> = sites.iter().map(|d| T::Real::of(d.sqrt())).collect();
         let truth = |j: usize| self.probes[0][j].scaled(spreads[self.bands[j] as usize]);
@@ -167,7 +176,12 @@ impl<'a, T: Scalar> MessagePassing<'a, T> {
             ((0..self.a.cols()).map(truth).collect(), residual);
         self.a.apply(&pull, &mut measured)?;
         add_scaled(&mut measured, T::of(noise.sqrt()), &self.probes[1]);
-        covariance.solve(&measured, &mut self.duals[1], LINEAR_TOLERANCE, LINEAR_LIMIT)?;
+        covariance.solve(
+            &measured,
+            &mut self.duals[1],
+            LINEAR_TOLERANCE,
+            LINEAR_LIMIT,
+        )?;
         self.a.adjoint(&self.duals[1], &mut pull)?;
 
         let energies = band_sums(self.bands, sites.len(), |j| square(pull[j]));
@@ -181,7 +195,10 @@ impl<'a, T: Scalar> MessagePassing<'a, T> {
             let measured = (2.0 * site * energy - 0.5).clamp(0.0, 1.0);
             let reach = (measured * overlap / site + (1.0 - measured) * energy).max(0.3 * energy);
             let variance = energy / (reach * reach) - 2.0 * overlap / reach + site;
-            Channel { reach, variance: variance.max(1e-6 * site) }
+            Channel {
+                reach,
+                variance: variance.max(1e-6 * site),
+            }
         };
         let channels = (0..sites.len()).map(channel).collect();
         let [observed, expected] = [0, 1].map(|k| noise * real_dot(&self.duals[k], &self.duals[k]));
@@ -191,7 +208,12 @@ impl<'a, T: Scalar> MessagePassing<'a, T> {
 
     /// Updates the posterior and the sites, and returns the mismatch between the two views.
     fn denoise(&mut self, pulls: &[T], channels: &[Channel]) -> f64 {
-        let State { site_means, site_variances, posterior, .. } = &mut self.state;
+        let State {
+            site_means,
+            site_variances,
+            posterior,
+            ..
+        } = &mut self.state;
         let steps: Vec<T::Real> = (channels.iter())
             .map(|channel| T::Real::of((1.0 / channel.reach).min(1e30)))
             .collect();
@@ -249,7 +271,9 @@ impl<T: Scalar> Solver for MessagePassing<'_, T> {
         };
         self.rounds += 1;
         let logs = channels.iter().zip(&self.sizes);
-        let level = logs.map(|(channel, size)| size * channel.variance.ln()).sum::<f64>();
+        let level = logs
+            .map(|(channel, size)| size * channel.variance.ln())
+            .sum::<f64>();
         let mut pulls = vec![T::zero(); self.a.cols()];
         self.a.adjoint(&self.duals[0], &mut pulls)?;
         if !level.is_finite() || !pulls.iter().all(|pull| pull.finite()) {
@@ -259,13 +283,21 @@ impl<T: Scalar> Solver for MessagePassing<'_, T> {
         self.state.posterior.noise = self.state.noise.variance;
         let distance = self.trend.record(mismatch, level / pulls.len() as f64);
         let impatient = self.trend.idle >= PATIENCE;
-        Ok(if distance < if impatient { LOOSE_TOLERANCE } else { TOLERANCE } {
-            Step::Stop(Status::Converged)
-        } else if impatient || !mismatch.is_finite() {
-            Step::Stop(Status::Stalled)
-        } else {
-            Step::Continue(Some(distance))
-        })
+        Ok(
+            if distance
+                < if impatient {
+                    LOOSE_TOLERANCE
+                } else {
+                    TOLERANCE
+                }
+            {
+                Step::Stop(Status::Converged)
+            } else if impatient || !mismatch.is_finite() {
+                Step::Stop(Status::Stalled)
+            } else {
+                Step::Continue(Some(distance))
+            },
+        )
     }
 }
 

@@ -92,5 +92,7 @@ pub fn phases<T: Scalar>(generator: &mut Generator, len: usize) -> Vec<T> {
 /// Column `j` of a column-major matrix, to write to.
 fn column_mut<T>(a: MatMut<'_, T>, j: usize) -> &mut [T] {
     let contiguous = a.col_mut(j).try_as_col_major_mut();
-    contiguous.expect("the matrix is column-major").as_slice_mut()
+    contiguous
+        .expect("the matrix is column-major")
+        .as_slice_mut()
 }

@@ -65,7 +65,8 @@ impl<'a, W: Scalar<Part = f64>> Propagation<'a, W> {
         // Correlations count only in the directions that stand out of the noise and the small entries.
         let mut sites = self.site_variances.clone();
         let typical = *sites.select_nth_unstable_by(n / 2, f64::total_cmp).1;
-        let whitened = (self.system).whiten(&self.site_means, &vec![typical; n], &mut self.noise.clone());
+        let whitened =
+            (self.system).whiten(&self.site_means, &vec![typical; n], &mut self.noise.clone());
         let columns = whitened.matrix();
         let norms: Vec<f64> = (0..n).map(|j| norm(column(columns, j))).collect();
         let size = |j: usize| self.posterior.mean[j].modulus() * norms[j];
@@ -142,7 +143,13 @@ impl<W: Scalar<Part = f64>> Solver for Propagation<'_, W> {
         }
         let distance = self.trend.record((mismatch / spread).sqrt(), level);
         let impatient = self.trend.idle >= PATIENCE;
-        if distance < if impatient { LOOSE_TOLERANCE } else { TOLERANCE } {
+        if distance
+            < if impatient {
+                LOOSE_TOLERANCE
+            } else {
+                TOLERANCE
+            }
+        {
             return Ok(Step::Stop(Status::Converged));
         }
         if self.trend.idle >= 3 * PATIENCE {

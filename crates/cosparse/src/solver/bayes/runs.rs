@@ -12,8 +12,14 @@ use super::mixture::{Cavity, RUNGS};
 use crate::linalg::random::Generator;
 
 /// The probabilities of copying, each with its prior probability.
-const COPYING: [(f64, f64); 6] =
-    [(0.0, 0.5), (0.2, 0.1), (0.45, 0.1), (0.7, 0.1), (0.85, 0.1), (0.93, 0.1)];
+const COPYING: [(f64, f64); 6] = [
+    (0.0, 0.5),
+    (0.2, 0.1),
+    (0.45, 0.1),
+    (0.7, 0.1),
+    (0.85, 0.1),
+    (0.93, 0.1),
+];
 
 /// Each entry's variance, and the probability that it is a copy.
 pub struct Runs {
@@ -24,7 +30,10 @@ pub struct Runs {
 impl Runs {
     /// `n` unit variances.
     pub fn new(n: usize, copying: f64) -> Self {
-        Self { variances: vec![1.0; n], copying }
+        Self {
+            variances: vec![1.0; n],
+            copying,
+        }
     }
 
     /// Redraws the variance of entry `j`, given its cavity and its neighbours, and returns it.
@@ -43,7 +52,8 @@ impl Runs {
         for neighbour in [j.wrapping_sub(1), j + 1] {
             if bands.get(neighbour) == Some(&bands[j]) {
                 let same = window.component(self.variances[neighbour]);
-                shares[same] *= 1.0 + self.copying / ((1.0 - self.copying) * weights[same].max(1e-4));
+                shares[same] *=
+                    1.0 + self.copying / ((1.0 - self.copying) * weights[same].max(1e-4));
             }
         }
         self.variances[j] = window.variances[choose(shares, generator)];
@@ -57,7 +67,11 @@ impl Runs {
         for j in (1..bands.len()).filter(|&j| bands[j] == bands[j - 1]) {
             let (window, weights) = beliefs.mixture(bands[j]);
             let [before, own] = [j - 1, j].map(|j| window.component(self.variances[j]));
-            let surprise = if before == own { 1.0 / weights[own].max(1e-4) } else { 0.0 };
+            let surprise = if before == own {
+                1.0 / weights[own].max(1e-4)
+            } else {
+                0.0
+            };
             for (k, (copying, _)) in COPYING.into_iter().enumerate() {
                 products[k] *= 1.0 - copying + copying * surprise;
                 if !(1e-100..1e100).contains(&products[k]) {

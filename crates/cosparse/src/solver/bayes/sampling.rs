@@ -59,7 +59,14 @@ impl<'a, W: Scalar<Part = f64>> Sampling<'a, W> {
             site_means: vec![W::zero(); n],
             site_variances: vec![1.0; n],
             noise,
-            runs: Runs::new(n, if beliefs.are_learned() { FIRST_COPYING } else { 0.0 }),
+            runs: Runs::new(
+                n,
+                if beliefs.are_learned() {
+                    FIRST_COPYING
+                } else {
+                    0.0
+                },
+            ),
             generator: generator(seed as u64),
             average: Posterior {
                 mean: vec![W::zero(); n],
@@ -86,7 +93,12 @@ impl<'a, W: Scalar<Part = f64>> Sampling<'a, W> {
     pub fn posterior(&self) -> (Posterior<W>, f64) {
         let mut pooled = self.chains[0].average.clone();
         for (index, chain) in self.chains.iter().enumerate().skip(1) {
-            let Posterior { mean, variance, noise, .. } = &chain.average;
+            let Posterior {
+                mean,
+                variance,
+                noise,
+                ..
+            } = &chain.average;
             absorb(&mut pooled, mean, variance, *noise, index + 1);
         }
         let deviations = self.chains.iter().flat_map(|chain| {
@@ -108,7 +120,9 @@ impl<W: Scalar<Part = f64>> Solver for Sampling<'_, W> {
             chain.sweep(self.system, self.bands, kept.max(1));
             let beliefs = &chain.average.beliefs;
             if self.sweeps >= WARM_UP / 2 && beliefs.are_learned() {
-                chain.runs.redraw_copying(self.bands, beliefs, &mut chain.generator);
+                chain
+                    .runs
+                    .redraw_copying(self.bands, beliefs, &mut chain.generator);
             }
         });
         let last = self.sweeps == self.most_sweeps;
@@ -116,10 +130,12 @@ impl<W: Scalar<Part = f64>> Solver for Sampling<'_, W> {
             return Ok(Step::Continue(None));
         }
         let (_, share) = self.posterior();
-        Ok(match share < if last { LOOSE_TOLERANCE } else { TOLERANCE } {
-            true => Step::Stop(Status::Converged),
-            false => Step::Continue(Some(share)),
-        })
+        Ok(
+            match share < if last { LOOSE_TOLERANCE } else { TOLERANCE } {
+                true => Step::Stop(Status::Converged),
+                false => Step::Continue(Some(share)),
+            },
+        )
     }
 }
 
@@ -182,7 +198,13 @@ impl<W: Scalar<Part = f64>> Chain<W> {
             means[j] = self.site_means[j] + means[j].scaled(site);
             variances[j] = site * c / (site + c);
         }
-        absorb(&mut self.average, &means, &variances, self.noise.variance, count);
+        absorb(
+            &mut self.average,
+            &means,
+            &variances,
+            self.noise.variance,
+            count,
+        );
     }
 
     /// A site for an entry with this reading.
@@ -192,7 +214,9 @@ impl<W: Scalar<Part = f64>> Chain<W> {
             variance: c,
             count: 1.0,
         };
-        let drawn = self.runs.redraw(j, cavity, bands, &self.average.beliefs, &mut self.generator);
+        let drawn = self
+            .runs
+            .redraw(j, cavity, bands, &self.average.beliefs, &mut self.generator);
         let variance = drawn.min(WIDEST_SITE * c);
         (reading.scaled((drawn - variance) / (drawn + c)), variance)
     }

@@ -98,10 +98,18 @@ impl Student {
         }
         let peak = weight[..end].iter().copied().fold(f64::MIN, f64::max);
         for w in &mut weight[..end] {
-            *w = if *w > peak - 140.0 { (*w - peak).exp() } else { 0.0 };
+            *w = if *w > peak - 140.0 {
+                (*w - peak).exp()
+            } else {
+                0.0
+            };
         }
         let total: f64 = weight.iter().sum();
-        let share = if self.sparse { 1.0 / (1.0 + (-odds).exp()) } else { 1.0 };
+        let share = if self.sparse {
+            1.0 / (1.0 + (-odds).exp())
+        } else {
+            1.0
+        };
         for slope in [&mut by_q, &mut by_level] {
             let mean = slope.iter().zip(&weight).map(|(s, w)| s * w).sum::<f64>() / total;
             for (s, w) in slope.iter_mut().zip(&weight) {

@@ -56,8 +56,16 @@ impl<W: Scalar<Part = f64>> System<W> {
             let small = values.partition_point(|&v| v <= floor.max(TRUSTED_SHARE * largest));
             let (kept, mut rest) = (values.len() - small, Mat::zeros(small, n + 1));
             let target = rotated.subrows_mut(sizes.len(), kept);
-            matrix::multiply(target, vectors.subcols(small, kept).adjoint(), block.as_ref());
-            matrix::multiply(rest.as_mut(), vectors.subcols(0, small).adjoint(), block.as_ref());
+            matrix::multiply(
+                target,
+                vectors.subcols(small, kept).adjoint(),
+                block.as_ref(),
+            );
+            matrix::multiply(
+                rest.as_mut(),
+                vectors.subcols(0, small).adjoint(),
+                block.as_ref(),
+            );
             sizes.extend(values[small..].iter().map(|value| value.sqrt()));
             block = rest;
         }
@@ -88,7 +96,9 @@ impl<W: Scalar<Part = f64>> System<W> {
 
     /// The lower Cholesky factor of the covariance of `z`.
     fn factor(&self, variances: &[f64], noise: f64) -> Mat<W> {
-        let active: Vec<usize> = (0..variances.len()).filter(|&j| variances[j] > 0.0).collect();
+        let active: Vec<usize> = (0..variances.len())
+            .filter(|&j| variances[j] > 0.0)
+            .collect();
         let mut scaled = Mat::<W>::zeros(self.rank(), active.len());
         for (slot, &j) in active.iter().enumerate() {
             let target = column_mut(scaled.as_mut(), slot);
@@ -134,7 +144,10 @@ impl<W: Scalar<Part = f64>> System<W> {
             noise.variance * real_dot(&misfit, &misfit) + self.leftover / noise.variance,
             noise.variance * trace + self.spare as f64,
         );
-        Whitened { columns, unknowns: n }
+        Whitened {
+            columns,
+            unknowns: n,
+        }
     }
 
     /// The rows of `F`, where the data lower the covariance `diag(variances)` of `x` by `Fᴴ F`.
@@ -159,7 +172,9 @@ impl<W: Scalar<Part = f64>> System<W> {
             *x = mean + x.scaled(variance);
         }
         let misfits = dual.iter().zip(&self.noise_gains);
-        let misfit: f64 = misfits.map(|(u, gain)| u.scaled(noise * gain).modulus_sq()).sum();
+        let misfit: f64 = misfits
+            .map(|(u, gain)| u.scaled(noise * gain).modulus_sq())
+            .sum();
         (x, (misfit + self.leftover).sqrt())
     }
 }
@@ -182,7 +197,10 @@ impl<W: Scalar<Part = f64>> Whitened<W> {
 pub fn cavity<W: Scalar<Part = f64>>(reach: f64, pull: W, mean: W, variance: f64) -> (W, f64) {
     // A zero column reaches nothing.
     let total = 1.0 / reach.max(1e-60);
-    (mean + pull.scaled(total), (total - variance).max(1e-10 * total))
+    (
+        mean + pull.scaled(total),
+        (total - variance).max(1e-10 * total),
+    )
 }
 
 /// `[A y]`.
@@ -199,13 +217,18 @@ fn compress<W: Scalar>(a: MatRef<'_, W>, y: &[W], monitor: &dyn Monitor) -> Resu
     let (mut triangle, height) = (Mat::<W>::zeros(0, n + 1), (4 * n).max(1024));
     for (iteration, start) in (0..m).step_by(height).enumerate() {
         let limit = m.div_ceil(height);
-        if !monitor.proceed(Progress { iteration, limit, error: None }) {
+        if !monitor.proceed(Progress {
+            iteration,
+            limit,
+            error: None,
+        }) {
             return Err(Error::Cancelled);
         }
         let (old, new) = (triangle.nrows(), height.min(m - start));
         let mut stacked = Mat::zeros(old + new, n + 1);
         stacked.subrows_mut(0, old).copy_from(&triangle);
-        (stacked.subrows_mut(old, new)).copy_from(joined(a.subrows(start, new), &y[start..][..new]));
+        (stacked.subrows_mut(old, new))
+            .copy_from(joined(a.subrows(start, new), &y[start..][..new]));
         triangle = factor::triangular_factor(stacked.as_ref());
     }
     let leftover = triangle[(n, n)].modulus_sq().real_f64();

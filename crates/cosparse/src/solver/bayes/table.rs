@@ -31,7 +31,10 @@ impl Table {
     fn locate(&self, square: f64) -> (usize, f64) {
         let bits = ((1.0 + square * self.inverse).min(1e37) as f32).to_bits() - ONE;
         let fraction = f64::from(bits & ((1 << FRACTION_BITS) - 1));
-        ((bits >> FRACTION_BITS) as usize, fraction / f64::from(1 << FRACTION_BITS))
+        (
+            (bits >> FRACTION_BITS) as usize,
+            fraction / f64::from(1 << FRACTION_BITS),
+        )
     }
 
     /// Counts a squared reading.
@@ -47,9 +50,12 @@ impl Table {
 
     /// The nodes that any reading has touched.
     pub fn cavities(&self) -> Vec<Cavity> {
-        let touched = (0u32..).zip(&self.counts).filter(|(_, count)| **count > 0.0);
+        let touched = (0u32..)
+            .zip(&self.counts)
+            .filter(|(_, count)| **count > 0.0);
         let cavity = |(node, &count): (u32, &f64)| Cavity {
-            square: self.variance * (f64::from(f32::from_bits(ONE + (node << FRACTION_BITS))) - 1.0),
+            square: self.variance
+                * (f64::from(f32::from_bits(ONE + (node << FRACTION_BITS))) - 1.0),
             variance: self.variance,
             count,
         };

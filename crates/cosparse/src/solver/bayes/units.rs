@@ -47,7 +47,9 @@ impl Units {
         }
         let in_range = |size: f64| T::of(size).finite() && T::of(1.0 / size).finite();
         ensure!(
-            [gain, measurement, measurement / gain].into_iter().all(in_range),
+            [gain, measurement, measurement / gain]
+                .into_iter()
+                .all(in_range),
             "the scales of A and y put the problem beyond the range of its number type"
         );
         Ok(Some(Self { gain, measurement }))
@@ -87,7 +89,11 @@ impl Units {
             let limit = m.min(n);
             let (mut unit, mut line) = (vec![T::zero(); limit], vec![T::zero(); m.max(n)]);
             for k in 0..limit {
-                if !monitor.proceed(Progress { iteration: k, limit, error: None }) {
+                if !monitor.proceed(Progress {
+                    iteration: k,
+                    limit,
+                    error: None,
+                }) {
                     return Err(Error::Cancelled);
                 }
                 unit[k] = T::one();
@@ -96,7 +102,10 @@ impl Units {
                     false => a.apply(&unit, &mut line)?,
                 }
                 unit[k] = T::zero();
-                for (other, value) in rescaled::<T, T::Wide>(&line, factor).into_iter().enumerate() {
+                for (other, value) in rescaled::<T, T::Wide>(&line, factor)
+                    .into_iter()
+                    .enumerate()
+                {
                     match m < n {
                         true => entries[(k, other)] = value.conjugate(),
                         false => entries[(other, k)] = value,
@@ -104,7 +113,12 @@ impl Units {
                 }
             }
         }
-        System::new(entries.as_ref(), &self.measurements(y), T::PRECISION, monitor)
+        System::new(
+            entries.as_ref(),
+            &self.measurements(y),
+            T::PRECISION,
+            monitor,
+        )
     }
 }
 

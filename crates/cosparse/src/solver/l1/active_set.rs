@@ -216,11 +216,6 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
         (length, blocking)
     }
 
-    fn remove(&mut self, position: usize) {
-        self.atoms.remove(position);
-        self.factor.remove(position);
-    }
-
     /// One step toward the optimum on the present atoms. Returns the position of one that left.
     fn approach(&mut self) -> Option<usize> {
         let mut slope: Vec<f64> = self.atoms.iter().map(|atom| self.weight(atom)).collect();
@@ -239,7 +234,10 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
         // A step much longer than the new residual leaves rounding errors in it: take another.
         let is_accurate = norm(&change) <= 4.0 * norm(&self.residual) || self.is_fitted_freely();
         self.arrived = blocking.is_none() && is_accurate;
-        blocking.inspect(|&position| self.remove(position))
+        let position = blocking?;
+        self.atoms.remove(position);
+        self.factor.remove(position);
+        blocking
     }
 
     /// Once few atoms fit `y` exactly, the rest of the residual is rounding error and may point
@@ -348,20 +346,22 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
         Some((atom, column))
     }
 
-    /// Grows an atom whose column is this combination of the others, as long as that lowers the
+    /// Grows an atom whose column has these coordinates in the others' span, as long as that lowers the
     /// cost, and removes the one that has then reached zero. Entries passed on the way change sign
     /// (Barrodale and Roberts, 1973).
-    fn exchange(&mut self, entering: &mut Atom<W>, combination: &[f64]) -> bool {
+    fn exchange(&mut self, entering: &mut Atom<W>, coordinates: Vec<f64>) -> bool {
+        let mut combination = coordinates.clone();
+        self.factor.solve(&mut combination);
         // Coefficients at the level of rounding must not choose the atom that leaves.
-        let negligible = 1e-14 * norm(combination);
+        let negligible = 1e-13 * norm(&combination);
         let (mut saving, mut crossings) = (-self.weight(entering), Vec::new());
-        for (i, (atom, &rate)) in self.atoms.iter().zip(combination).enumerate() {
+        for (i, (atom, &rate)) in self.atoms.iter().zip(&combination).enumerate() {
             saving += self.weight(atom) * rate;
             if rate > negligible && self.is_bounded(atom) {
                 crossings.push((atom.amount.max(0.0) / rate, i));
             }
         }
-        if crossings.is_empty() || (saving <= 0.0 && entering.amount == 0.0) {
+        if crossings.is_empty() || saving <= 0.0 {
             return false;
         }
         let (length, leaving) = loop {
@@ -373,12 +373,13 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
                 break (length, i);
             }
         };
-        entering.amount += length;
+        entering.amount = length;
         self.atoms
             .iter_mut()
             .zip(combination)
             .for_each(|(atom, rate)| atom.amount -= length * rate);
-        self.remove(leaving);
+        self.atoms.remove(leaving);
+        self.factor.replace(leaving, coordinates);
         self.correct_signs();
         true
     }
@@ -397,11 +398,10 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
     fn enter(&mut self, mut atom: Atom<W>, column: &[W]) -> bool {
         self.arrived = false;
         // A dependent column enters at the expense of the others, which leaves the fit as it is.
-        while let Err(mut direction) = self.factor.push(parts(column)) {
-            self.factor.solve(&mut direction);
-            if !self.exchange(&mut atom, &direction) {
-                return false;
-            }
+        if let Err(coordinates) = self.factor.push(parts(column))
+            && !self.exchange(&mut atom, coordinates)
+        {
+            return false;
         }
         self.atoms.push(atom);
         let last = self.atoms.len() - 1;
@@ -419,7 +419,8 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
                     return Ok(Step::Stop(Status::Infeasible));
                 }
                 // The data is consistent to the tolerance, though not to rounding.
-                return self.relax((2.0 * least).min(0.5 * (least + allowance)));
+                self.retarget(Goal::Residual((2.0 * least).min(least.midpoint(allowance))));
+                return Ok(Step::Continue(None));
             }
             if epsilon == 0.0 {
                 // The last stretch, to lam = 0, takes the atoms that only served the dual to zero.
@@ -454,11 +455,6 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
         } else {
             Status::Stalled
         }))
-    }
-
-    fn relax(&mut self, epsilon: f64) -> Result<Step> {
-        self.retarget(Goal::Residual(epsilon));
-        Ok(Step::Continue(None))
     }
 }
 

@@ -104,7 +104,7 @@ impl<T: Scalar> Problem<'_, T> {
         };
         ensure!(
             (residual_norm + length).is_finite(),
-            "the operator returned NaN or infinity"
+            "the operator returned NaN or infinity, or the solution is out of the range of its type"
         );
         // What is left of the unpenalised correlations must not count toward the bound.
         let leftover = |&j: &usize| point.correlations[j].real_product(point.x[j]).real_f64();

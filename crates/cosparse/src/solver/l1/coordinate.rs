@@ -117,7 +117,8 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         let (reach, room) = match schedule.settled {
             None if self.takes_all() => (0.0, problem.cols()),
             None => (0.2, (rank * 3 / 10).max(support / 2) + 16),
-            Some(_) => (0.6, (rank / 6).max(support / 3) + 16),
+            Some(_) if schedule.has_multipliers() => (0.6, (rank / 6).max(support / 3) + 16),
+            Some(_) => (0.5, (rank / 4).max(support * 2 / 3) + 16),
         };
         // The correlations are those of z or, after a restart, of the residual.
         let level = if point.dual.is_some() {
@@ -173,7 +174,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
             if self.schedule.settled.is_some() {
                 self.schedule.steer(|| norm(&self.z), &self.tally);
             }
-            self.sweep(&origin, &mut residual, &mut offset);
+            self.sweep(count, &origin, &mut residual, &mut offset);
             if count == 0 {
                 enough = gain * self.tally.change;
             }
@@ -204,13 +205,20 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
                 break;
             }
         }
+        self.point.residual = residual;
         for member in self.set.members() {
             self.point.x[member.index] = member.value.scaled(1.0 / self.problem.size(member.index));
         }
     }
 
     /// One sweep. `offset` carries `z - origin` through it, in single precision.
-    fn sweep(&mut self, origin: &[W], residual: &mut [W], offset: &mut Padded<W::Narrow>) {
+    fn sweep(
+        &mut self,
+        count: usize,
+        origin: &[W],
+        residual: &mut [W],
+        offset: &mut Padded<W::Narrow>,
+    ) {
         let (rows, schedule) = (origin.len(), &mut self.schedule);
         let (z, residual, entries) = (
             &mut self.z[..rows],
@@ -226,6 +234,8 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         let sweep = Sweep {
             level: schedule.level,
             nonnegative: self.problem.nonnegative,
+            skips_zeros: schedule.settled.is_some()
+                && !count.is_multiple_of(if schedule.has_multipliers() { 2 } else { 3 }),
             averaging: 4.0 / (4 + schedule.settled.unwrap_or(0)) as f64,
         };
         self.tally = self.set.sweep(sweep, offset);
@@ -269,16 +279,26 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
 
     /// Passes over the matrix, and measures the error once the level has settled.
     fn pass(&mut self) -> Result<()> {
-        let (problem, schedule) = (self.problem, &self.schedule);
+        let (problem, fullness, schedule) = (self.problem, self.fullness(), &mut self.schedule);
         // Restarting z from the residual lets one pass serve the gap and the next set.
         let restart = schedule.settled.is_some() && !schedule.has_multipliers();
         self.point.dual = (!restart).then(|| self.z.clone());
-        problem.evaluate(&mut self.point)?;
+        // Far from the end, the sweeps' own residual is accurate enough to choose the next set.
+        let is_rough = self.error > 0.1 && norm(&self.point.residual) > 1e-3 * problem.y_norm;
+        match is_rough {
+            true => problem.correlate(&mut self.point)?,
+            false => problem.evaluate(&mut self.point)?,
+        }
         if restart {
+            schedule.tune_momentum(fullness);
             self.z.copy_from_slice(&self.point.residual);
             scale(&mut self.z, 1.0 / (1.0 - schedule.memory));
         }
         if schedule.settled.is_some() {
+            self.error = problem.judge(schedule.goal, &self.point)?.error;
+        }
+        if is_rough && self.error <= problem.tol {
+            problem.evaluate(&mut self.point)?;
             self.error = problem.judge(schedule.goal, &self.point)?.error;
         }
         let is_still =

@@ -226,6 +226,11 @@ impl<'a, T: Scalar> Problem<'a, T> {
     /// Brings a point's products up to date with its `x` and `dual`.
     pub fn evaluate(&self, point: &mut Point<T>) -> Result<()> {
         self.residual(&point.x, &mut point.residual)?;
+        self.correlate(point)
+    }
+
+    /// Brings a point's correlations up to date with its direction.
+    pub fn correlate(&self, point: &mut Point<T>) -> Result<()> {
         let direction = point.dual.as_ref().unwrap_or(&point.residual);
         self.adjoint(direction, &mut point.correlations)
     }

@@ -68,6 +68,14 @@ impl Schedule {
         }
     }
 
+    /// Suits the momentum to the support that the sweeps have reached, at the same penalty.
+    pub fn tune_momentum(&mut self, fullness: f64) {
+        if let Goal::Penalty(lam) = self.goal {
+            self.memory = 0.89 * fullness;
+            self.level = lam / (1.0 - self.memory);
+        }
+    }
+
     /// Settles if `z` has shrunk in step with the level, as it does once a sparse signal is found.
     pub fn settle_if_exhausted(&mut self, z_norm: f64) {
         let spread = z_norm / self.level;

@@ -36,6 +36,8 @@ pub(super) struct Sweep {
     pub nonnegative: bool,
     /// The share of this sweep in [`Member::mean`].
     pub averaging: f64,
+    /// Whether to pass over groups of zeros, which seldom move.
+    pub skips_zeros: bool,
 }
 
 /// What a sweep found.
@@ -165,7 +167,7 @@ impl<W: Scalar<Part = f64>> WorkingSet<W> {
             .retain(|slot| std::mem::take(&mut chosen[slot.0.index]));
         let new: Vec<usize> = (0..chosen.len()).filter(|&j| chosen[j]).collect();
         let shares: Vec<&[usize]> = new.chunks(SHARE).collect();
-        let cost = 8 * new.len() * a.rows();
+        let cost = 3 * new.len() * a.rows();
         let gathered = parallel::map(cost, shares.len(), |share| gather(a, shares[share]));
         let zero = W::zero();
         for (indices, columns) in shares.into_iter().zip(gathered) {
@@ -236,6 +238,9 @@ impl<W: Scalar<Part = f64>> WithSimd for Kernel<'_, W> {
             else {
                 continue;
             };
+            if sweep.skips_zeros && [m0.value, m1.value, m2.value, m3.value] == [W::zero(); GROUP] {
+                continue;
+            }
             let columns = [c0.entries(), c1.entries(), c2.entries(), c3.entries()];
             let mut correlations = dots_with(simd, columns, offset);
             let mut factors = [W::Narrow::zero(); GROUP];
