@@ -1,6 +1,11 @@
 """Basis pursuit and the lasso, against every peer that solves them."""
 
+# ruff: noqa: E402
+import os
 from functools import partial
+
+# Otherwise importing adelie pins this process, and so every contestant, to one core.
+os.environ["OMP_PROC_BIND"] = "FALSE"
 
 import adelie
 import celer

@@ -1,4 +1,25 @@
 //! Recover signals and images from too few, noisy or incomplete measurements, `y = A x + noise`.
+//!
+//! Describe the measurements by an [`Operator`], and hand it to [`recover`](recover::recover), which
+//! learns the prior and the noise level, or to a decoder in [`decode`] for a stated problem. Arrays
+//! are flat slices in row-major order, of any [`Scalar`]. An `Err` means bad input; anything else
+//! returns a [`Recovery`], whose [`Status`] says whether to trust it.
+//!
+//! ```
+//! use cosparse::Operator;
+//! use cosparse::decode::{Options, basis_pursuit};
+//!
+//! let a = cosparse::operator::gaussian::<f64>(30, 100, 0)?;
+//! let mut x = vec![0.0; 100];
+//! (x[7], x[42], x[80]) = (1.0, -2.0, 0.5);
+//! let mut y = vec![0.0; 30];
+//! a.apply(&x, &mut y)?;
+//!
+//! let found = basis_pursuit(&a, &y, &Options::default())?;
+//! assert!(found.converged());
+//! assert!(found.x.iter().zip(&x).all(|(found, x)| (found - x).abs() < 1e-12));
+//! # Ok::<(), cosparse::Error>(())
+//! ```
 
 mod error;
 pub mod linalg;

@@ -10,6 +10,39 @@ use crate::{Error, Result};
 ///
 /// Four methods are required. The rest are capabilities, which let a decoder choose a faster or an
 /// exact algorithm.
+///
+/// ```
+/// use cosparse::decode::{Options, basis_pursuit};
+/// use cosparse::{Error, Operator, Result};
+///
+/// /// The sum of two numbers, with an adjoint that is right only if `gain` is one.
+/// struct Total {
+///     gain: f64,
+/// }
+///
+/// impl Operator<f64> for Total {
+///     fn input_shape(&self) -> &[usize] {
+///         &[2]
+///     }
+///     fn output_shape(&self) -> &[usize] {
+///         &[1]
+///     }
+///     fn apply(&self, x: &[f64], out: &mut [f64]) -> Result<()> {
+///         out[0] = x[0] + x[1];
+///         Ok(())
+///     }
+///     fn adjoint(&self, y: &[f64], out: &mut [f64]) -> Result<()> {
+///         out.fill(self.gain * y[0]);
+///         Ok(())
+///     }
+/// }
+///
+/// let found = basis_pursuit(&Total { gain: 1.0 }, &[3.0], &Options::default())?;
+/// assert!((found.objective - 3.0).abs() < 1e-3);
+/// let wrong = basis_pursuit(&Total { gain: 2.0 }, &[3.0], &Options::default());
+/// assert!(matches!(wrong, Err(Error::WrongAdjoint { .. })));
+/// # Ok::<(), Error>(())
+/// ```
 pub trait Operator<T: Scalar>: Send + Sync {
     /// The shape of a signal.
     fn input_shape(&self) -> &[usize];
