@@ -92,6 +92,11 @@ def test_the_default_finds_a_planted_operator(cosparsity):
         assert found(learned, truth, 1 - 1e-9) == 1
 
 
+def test_the_default_finds_an_operator_with_one_spare_row():
+    truth = cs.random_frame(17, 16, seed=100)
+    assert found(cs.learn_analysis_operator(truth.sample(576, 8), 17), truth, 0.999) == 1
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_finds_a_planted_operator(method):
     truth, signals = planted_operator(10, 0)
@@ -285,7 +290,8 @@ def test_bad_input_is_named(learn):
         (signals[:0], 12, {}, "has shape"),
         (signals[0], 12, {}, "or else patch_size"),
         ([], 12, {"patch_size": 3}, "no images"),
-        (np.ones((20, 20, 3)), 16, {"patch_size": 4}, "fits the last axes of no image"),
+        (np.ones((20, 20, 3)), 16, {"patch_size": 3}, "colour channels"),
+        (np.ones((1, 50)), 16, {"patch_size": 4}, "fits the last axes of no image"),
         (0 * signals, 12, {}, "every signal is zero"),
         (0 * signals + 0.1, 12, {"patch_size": 3}, "every signal is constant"),
         (signals, 0, {}, "must be at least 1"),

@@ -35,6 +35,18 @@ def as_patches(images: object, missing: object, size: PatchSize, remove_mean: bo
         grids = [_grid(image, mask, f"image {index}") for index, (image, mask) in pairs]
     else:
         grids = [_grid(images, missing, "the image")]
+    for array, _, transposed in grids:
+        shape = array.shape[::-1] if transposed else array.shape
+        if (
+            not isinstance(size, Sequence)
+            and len(shape) > 2
+            and shape[-1] in (3, 4)
+            and shape[-2] > 4
+        ):
+            raise ValueError(
+                f"an image of shape {shape} seems to have colour channels: move them to the first"
+                f" axis for grey patches, or give patch_size=({size}, {size}, {shape[-1]})"
+            )
     axes = 1 if all(grid[0].ndim == 1 for grid in grids) else 2
     return Signals(grids, as_patch_shape(size, axes), remove_mean)
 

@@ -87,8 +87,9 @@ impl Frame {
 
     /// The nearest tight frame, `Ω (ΩᵀΩ)^(-1/2)`, by the Newton-Schulz iteration: near the
     /// constraint, a few products cost less than one decomposition. `false` if `Ω` lacks rank.
-    pub fn tighten(&mut self, tolerance: f64) -> bool {
+    pub fn tighten(&mut self, tolerance: f64, monitor: &dyn Monitor) -> Result<bool> {
         for iteration in 0..MOST_ITERATIONS {
+            proceed(monitor, iteration, MOST_ITERATIONS)?;
             let mut slack = self.slack();
             let error = norm(&slack.values);
             // Eigenvalues must be below 3. At first 1 + error bounds them, and from then on 1.
@@ -100,10 +101,10 @@ impl Frame {
             }
             *self = Self::product(self.view(), slack.view());
             if error * error <= tolerance {
-                return true;
+                return Ok(true);
             }
         }
-        false
+        Ok(false)
     }
 
     /// Moves to a uniform normalised tight frame nearby.
@@ -116,9 +117,8 @@ impl Frame {
             let draws = gaussian(generator, self.values.len());
             add_scaled(&mut trial.values, noise / (self.rows as f64).sqrt(), &draws);
             trial.normalize_rows();
-            for iteration in 0..MOST_ITERATIONS {
-                proceed(monitor, iteration, MOST_ITERATIONS)?;
-                if !trial.tighten(1e-15) {
+            for _ in 0..MOST_ITERATIONS {
+                if !trial.tighten(1e-15, monitor)? {
                     break;
                 }
                 let excesses = trial.row_excesses();

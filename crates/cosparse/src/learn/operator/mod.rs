@@ -149,8 +149,13 @@ pub fn learn_analysis_operator(
         }
         None => Frame::new(gaussian(&mut generator, rows * cols), cols),
     };
-    let refines = options.initial.is_some() && matches!(method, Momentum | NoiseAware);
-    let descents = 1 + usize::from(refines) + usize::from(method == NoiseAware);
+    let anneals = matches!(method, Momentum | NoiseAware);
+    // With one spare row a frame can only turn as a whole, and is easily trapped. The relaxed
+    // formulation lets it bend on the way to a start.
+    let bends = anneals && options.initial.is_none() && rows == cols + 1;
+    let refines = bends || (anneals && options.initial.is_some());
+    let descents =
+        1 + usize::from(bends) + usize::from(refines) + usize::from(method == NoiseAware);
     let stages = &mut Stages::new(monitor, descents * steps);
     frame.project(&mut generator, &stages.between())?;
     let objective = Objective::new(signals, &mut generator, &stages.between())?;
@@ -159,6 +164,10 @@ pub fn learn_analysis_operator(
         generator,
     };
 
+    if bends {
+        relaxed::minimize(trainer, stages, &mut frame, LBFGS_MEMORY, steps)?;
+        frame.project(&mut trainer.generator, &stages.between())?;
+    }
     match method {
         _ if refines => improve(trainer, stages, &mut frame, steps)?,
         Momentum | NoiseAware => anneal(trainer, stages, &mut frame, HOT, steps)?,
@@ -206,7 +215,7 @@ fn dimension(rows: usize, len: usize, remove_mean: bool) -> Result<usize> {
 
 /// The signals in a mini-batch.
 fn batch_size(frame: &Frame) -> usize {
-    (16 * frame.cols).max(2048)
+    (4 * frame.cols).max(2048)
 }
 
 /// Refines a given frame. It may as well be a poor one, so it is also annealed afresh.

@@ -9,7 +9,7 @@ use super::{Stages, Trainer, batch_size};
 use crate::Result;
 use crate::linalg::vector::{add_scaled, dot, norm, scale};
 use crate::model::normalize;
-use crate::solver::{Solver, Step};
+use crate::solver::{Solver, Step, Unwatched};
 
 /// The first step from a random start, relative to the frame's norm.
 pub(super) const HOT: f64 = 0.35;
@@ -86,7 +86,7 @@ impl Solver for Momentum<'_, '_> {
             add_scaled(&mut frame.values, -length / speed, &self.velocity.values);
         }
         geometry.balance(frame, excesses);
-        frame.tighten(1e-3 * length);
+        frame.tighten(1e-3 * length, &Unwatched)?;
         self.step += 1;
         Ok(Step::Continue(None))
     }

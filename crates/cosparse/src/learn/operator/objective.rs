@@ -71,9 +71,9 @@ impl<'a> Objective<'a> {
         })
     }
 
-    /// Takes all the signals if there are at most `size`, and else a fresh batch.
+    /// Takes a fresh batch of `size` signals, or all of them if that costs little more.
     pub fn draw(&mut self, size: usize, generator: &mut Generator) {
-        let takes_all = self.members.len() <= size;
+        let takes_all = self.members.len() <= 2 * size;
         if takes_all && self.holds_all {
             return;
         }

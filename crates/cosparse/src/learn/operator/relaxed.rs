@@ -9,6 +9,7 @@ use std::collections::VecDeque;
 use super::frame::Frame;
 use super::objective::Objective;
 use super::{Stages, Trainer, batch_size};
+use crate::linalg::factor::hermitian_eigen;
 use crate::linalg::matrix::add_product;
 use crate::linalg::vector::{add_scaled, dot, scale};
 use crate::solver::{Solver, Step};
@@ -17,7 +18,16 @@ use crate::{Result, Status};
 const SMOOTHINGS: [f64; 3] = [0.1, 0.01, 0.001];
 /// A line search needs one objective throughout, so each smoothing keeps one large batch.
 const BATCH_GROWTH: usize = 4;
+/// `γ` over the data's strongest pull.
+const PENALTY: f64 = 4.0;
 const MOST_HALVINGS: usize = 20;
+
+/// `s` and `γ`.
+#[derive(Clone, Copy)]
+struct Weights {
+    smoothing: f64,
+    tightness: f64,
+}
 
 /// A frame with its objective and gradient.
 struct Point {
@@ -35,7 +45,7 @@ struct Secant {
 
 struct Relaxed<'a> {
     objective: &'a Objective<'a>,
-    smoothing: f64,
+    weights: Weights,
     point: Point,
     secants: VecDeque<Secant>,
     memory: usize,
@@ -57,10 +67,15 @@ pub(super) fn minimize(
     } = trainer;
     for (stage, smoothing) in SMOOTHINGS.into_iter().enumerate() {
         objective.draw(BATCH_GROWTH * batch_size(frame), generator);
+        let tightness = tightness(objective, frame);
+        let weights = Weights {
+            smoothing,
+            tightness,
+        };
         let mut solver = Relaxed {
             objective,
-            smoothing,
-            point: evaluate(objective, frame.clone(), smoothing),
+            weights,
+            point: evaluate(objective, frame.clone(), weights),
             secants: VecDeque::new(),
             memory,
             rate: 0.1,
@@ -71,10 +86,23 @@ pub(super) fn minimize(
     Ok(())
 }
 
-fn evaluate(objective: &Objective, frame: Frame, smoothing: f64) -> Point {
-    // The data term pulls the rows inward with a force of about √a/n. Both weights are 1.5 for the
-    // 24 × 16 operator of the source.
-    let tightness = 4.9 * (frame.rows as f64).sqrt() / frame.cols as f64;
+/// `γ`, which must outweigh the data's strongest pull on the frame, or that direction collapses.
+/// It comes to about 1.5 for the 24 × 16 operator of the source.
+fn tightness(objective: &Objective, frame: &Frame) -> f64 {
+    let pull = objective.subgradient(frame);
+    let square = Frame::product(pull.view().transpose(), pull.view());
+    let strongest = hermitian_eigen(square.view()).and_then(|(values, _)| values.last().copied());
+    PENALTY * strongest.unwrap_or(1.0).sqrt()
+}
+
+fn evaluate(
+    objective: &Objective,
+    frame: Frame,
+    Weights {
+        smoothing,
+        tightness,
+    }: Weights,
+) -> Point {
     let uniformity = tightness / (1.5 * frame.row_share());
     let (mut value, mut gradient) = objective.smoothed(&frame, smoothing);
     let (slack, excesses) = (frame.slack(), frame.row_excesses());
@@ -144,7 +172,7 @@ impl Solver for Relaxed<'_> {
             }
             let mut frame = self.point.frame.clone();
             add_scaled(&mut frame.values, 1.0, &step);
-            let next = evaluate(self.objective, frame, self.smoothing);
+            let next = evaluate(self.objective, frame, self.weights);
             if next.value <= self.point.value - 1e-4 * promised {
                 if self.secants.is_empty() {
                     self.rate *= 1.25 * 0.5f64.powi(halvings as i32);

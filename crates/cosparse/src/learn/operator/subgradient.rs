@@ -5,7 +5,7 @@ use super::frame::Frame;
 use super::{Stages, Trainer, batch_size};
 use crate::Result;
 use crate::linalg::vector::add_scaled;
-use crate::solver::{Solver, Step};
+use crate::solver::{Solver, Step, Unwatched};
 
 /// The rate falls geometrically from 1 to this; halving it whenever the objective rises stalls.
 const LAST_RATE: f64 = 1e-3;
@@ -41,7 +41,7 @@ impl Solver for Subgradient<'_, '_> {
         objective.draw(batch_size(self.frame), generator);
         let gradient = objective.subgradient(self.frame);
         add_scaled(&mut self.frame.values, -self.rate, &gradient.values);
-        self.frame.tighten(1e-8);
+        self.frame.tighten(1e-8, &Unwatched)?;
         self.frame.normalize_rows();
         self.rate *= self.decay;
         Ok(Step::Continue(None))
