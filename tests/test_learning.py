@@ -242,13 +242,13 @@ def test_a_forked_child_and_other_threads_learn_the_same(learn, image):
 @both
 def test_progress_counts_up_and_can_cancel(learn, image):
     seen = []
-    learn(image, 16, patch_size=4, iterations=7, progress=seen.append)
+    learn(image, 20, patch_size=4, iterations=7, progress=seen.append)
     steps = [progress.iteration for progress in seen]
     assert steps == sorted(steps)
     assert set(steps) >= set(range(7))
     assert {progress.limit for progress in seen} == {7}
     with pytest.raises(KeyboardInterrupt):
-        learn(image, 16, patch_size=4, progress=lambda progress: progress.iteration < 3)
+        learn(image, 20, patch_size=4, progress=lambda progress: progress.iteration < 3)
 
 
 @both
@@ -259,7 +259,7 @@ def test_ctrl_c_stops_training(learn, image):
     try:
         timer.start()
         with pytest.raises(KeyboardInterrupt):
-            learn(image, 16, patch_size=4, iterations=10**6)
+            learn(image, 20, patch_size=4, iterations=10**6)
     finally:
         signal.signal(signal.SIGINT, previous)
 
