@@ -82,7 +82,7 @@ def rows(data):
         10,
         lambda x: objective(x, noisy) <= (1 + 1e-3) * least,
         ours,
-        {"scikit-image": [partial(chambolle, max_num_iter=n) for n in range(100, 400, 10)]},
+        {"scikit-image": [partial(chambolle, max_num_iter=n) for n in range(80, 400, 5)]},
     )
 
 

@@ -130,10 +130,8 @@ def test_a_blocky_image_comes_back_exactly(name, dtype):
     y = a.matvec(truth.ravel())
     result = cs.analysis_pursuit(a, y, ops.Gradient(shape))
     assert result.x.dtype == y.dtype
-    # Undoing a blur amplifies the rounding errors of single precision.
-    is_delicate = name == "wrap" and y.dtype.char in "fF"
-    assert error(result.x, truth) < (2e-3 if is_delicate else 1e-4)
-    assert is_delicate or result.iterations < 2000
+    assert error(result.x, truth) < 1e-4
+    assert result.iterations < 2000
 
 
 def test_denoising_agrees_with_scikit_image():
@@ -153,6 +151,16 @@ def test_the_denoising_gap_can_be_recomputed(length, lam):
     assert abs(theta.sum()) < 1e-9
     assert result.gap == pytest.approx(1 - (theta @ y - theta @ theta / 2) / primal, abs=1e-7)
     assert result.gap <= 1e-5
+
+
+@pytest.mark.parametrize("phase", [1, 1j])
+@pytest.mark.parametrize("lam", [1e-9, 0.08, 5])
+def test_a_loose_gap_still_bounds_the_objective(lam, phase):
+    y, a = phase * (blocks() + 0.1 * draw(*SHAPE)), ops.Identity(SHAPE)
+    loose, tight = (cs.analysis_lasso(a, y, GRADIENT, lam, tol=tol) for tol in (1e-4, 1e-9))
+    assert loose.x.dtype == y.dtype
+    assert 1 - tight.objective / loose.objective <= loose.gap + 1e-7
+    assert loose.gap <= 1e-4
 
 
 def test_an_orthonormal_basis_has_a_gap():
@@ -182,8 +190,29 @@ def test_a_matrix_on_every_patch():
     a, patches = measurements(shape)["mask"], ops.Patches(shape, 2, rows)
     y = a @ draw(*shape)
     least = least_l1(a.toarray(), y, patches.toarray())
-    for omega in patches, SimpleNamespace(matrix=rows, patch_shape=(2, 2)):
+    for omega in patches, cs.AnalysisOperator(rows, patch_size=2):
         assert cs.analysis_pursuit(a, y, omega).objective == pytest.approx(least, rel=2e-6)
+
+
+def test_complex_filters_on_fourier_samples():
+    a, rows = measurements((5, 6))["fourier"], draw(3, 4) + 1j * draw(3, 4, seed=1)
+    omega, y = ops.Patches((5, 6), 2, rows), a.matvec(draw(30))
+    least = smoothed_lasso(a.toarray(), y, omega.toarray(), 0.05)
+    assert cs.analysis_lasso(a, y, omega, 0.05).objective == pytest.approx(least, rel=2e-5)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_singular_blur_matrix(dtype):
+    ticks, truth = np.arange(120), np.repeat(draw(4), 30).astype(dtype)
+    blur = np.exp(-((ticks[:, None] - ticks) ** 2) / 50).astype(dtype)
+    assert error(cs.analysis_pursuit(blur, blur @ truth, ops.Gradient(120)).x, truth) < 1e-3
+
+
+def test_a_tolerance_below_the_precision_stalls():
+    single = (part.astype(np.float32) for part in (A, Y, OMEGA))
+    with pytest.warns(cs.ConvergenceWarning, match="stalled"):
+        result = cs.analysis_pursuit(*single, tol=1e-12)
+    assert result.objective == pytest.approx(least_l1(A, Y, OMEGA), rel=1e-5)
 
 
 def test_reweighting_needs_fewer_measurements():

@@ -69,6 +69,9 @@ class TestEveryShape:
         keep, fft = some(shape), np.fft
         check(ops.Fourier(keep), lambda x: fft.fftn(x, norm="ortho")[keep])
 
+        whole = ops.Fourier(np.ones(shape, bool))
+        check(whole, lambda x: fft.fftn(x, norm="ortho").ravel())
+
         def centred(x):
             return fft.fftshift(fft.fftn(fft.ifftshift(x), norm="ortho"))[keep]
 

@@ -1,5 +1,6 @@
 """Operators that measure a signal."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal
 
@@ -98,7 +99,7 @@ class Patches(Operator):
         self.size = as_shape(size, "size") * (1 if np.ndim(size) else len(self.input_shape))
         self.matrix = None if matrix is None else own_copy(matrix, "matrix")
         if self.matrix is not None:
-            if self.matrix.shape[1:] != (np.prod(self.size),):
+            if self.matrix.shape[1:] != (math.prod(self.size),):
                 raise ValueError(
                     f"matrix has shape {self.matrix.shape}, but needs one column for each entry"
                     f" of a patch of shape {self.size}"

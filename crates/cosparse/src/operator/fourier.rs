@@ -32,6 +32,8 @@ pub struct Fourier<T: Scalar> {
     factors: Vec<T>,
     /// The samples, by rising position.
     order: Vec<u32>,
+    /// Whether the samples are the whole transform as it stands, which needs no picking.
+    is_whole: bool,
     coils: Option<Vec<T>>,
     fft: GridFft<T::Part>,
     scratch: Scratch<T>,
@@ -65,6 +67,7 @@ impl<T: Scalar> Fourier<T> {
             output: vec![positions.len()],
             positions,
             factors,
+            is_whole: !centered && !keep.contains(&false),
             coils: None,
             fft: GridFft::new(shape)?,
             scratch: Scratch::default(),
@@ -84,8 +87,20 @@ impl<T: Scalar> Fourier<T> {
         ensure_finite("coils", &coils, &[&[len / size], &self.shape[..]].concat())?;
         self.output = vec![len / size, self.positions.len()];
         checked_size("the output", &self.output)?;
-        self.coils = Some(coils);
+        (self.coils, self.is_whole) = (Some(coils), false);
         Ok(self)
+    }
+
+    fn whole(&self, x: &[T], out: &mut [T], direction: Direction) -> Result<()> {
+        let scale = self.factors[0].real();
+        for_each_share(out, 2, &|start, share| {
+            share
+                .iter_mut()
+                .zip(&x[start..])
+                .for_each(|(out, x)| *out = x.scaled(scale));
+        });
+        self.fft.transform(as_complex(out), direction);
+        Ok(())
     }
 
     /// Transforms `signal` in place, and picks the samples.
@@ -129,6 +144,9 @@ impl<T: Scalar> Operator<T> for Fourier<T> {
     built_in!(shape => output);
 
     fn apply(&self, x: &[T], out: &mut [T]) -> Result<()> {
+        if self.is_whole {
+            return self.whole(x, out, Direction::Forward);
+        }
         let signal = &mut *self.scratch.take(x.len());
         let Some(coils) = &self.coils else {
             grid::copy_all(x, signal);
@@ -150,6 +168,9 @@ impl<T: Scalar> Operator<T> for Fourier<T> {
     }
 
     fn adjoint(&self, y: &[T], out: &mut [T]) -> Result<()> {
+        if self.is_whole {
+            return self.whole(y, out, Direction::Adjoint);
+        }
         let Some(coils) = &self.coils else {
             self.zero_fill(y, out);
             return Ok(());

@@ -3,12 +3,14 @@
 use std::ops::Range;
 
 use super::interface::built_in;
-use super::kernel::Scratch;
+use super::kernel::fft::GridFft;
 use super::kernel::grid::{SHARE, checked_size, offset};
-use super::{Operator, VectorField};
+use super::kernel::lines::Axis;
+use super::kernel::{Direction, Scratch};
+use super::{Operator, Spectrum, VectorField, Waves};
 use crate::error::ensure;
 use crate::linalg::vector::ensure_finite;
-use crate::linalg::{MatMut, MatRef, matrix, parallel};
+use crate::linalg::{Mat, MatMut, MatRef, c64, matrix, parallel};
 use crate::{Result, Scalar};
 
 /// Every patch that lies wholly inside a signal, flat in one row of the output each.
@@ -132,6 +134,37 @@ impl<T: Scalar> Patches<T> {
         }
     }
 
+    /// The spectrum of `Aᴴ A` if patches also wrapped round the edges, which only adds to it.
+    ///
+    /// `None` without a matrix, or if the signal is so small that those would be most patches.
+    fn periodic_spectrum(&self) -> Option<Vec<f64>> {
+        let (omega, entries) = (
+            self.view().filter(|_| self.overlap == self.offsets.len())?,
+            self.offsets.len(),
+        );
+        let mut gram = Mat::zeros(entries, entries);
+        matrix::multiply(gram.as_mut(), omega.adjoint(), omega);
+        let mut correlation = vec![c64::default(); self.cols()];
+        for (j, &to) in self.offsets.iter().enumerate() {
+            for (i, &from) in self.offsets.iter().enumerate() {
+                let lag =
+                    |Axis { len, stride }| (to / stride + len - from / stride % len) % len * stride;
+                correlation[Axis::all(&self.shape).map(lag).sum::<usize>()] +=
+                    gram[(i, j)].cast::<c64>();
+            }
+        }
+        GridFft::new(&self.shape)
+            .ok()?
+            .transform(&mut correlation, Direction::Adjoint);
+        let rounding = 16.0 * T::PRECISION * correlation.iter().fold(0.0, |most, z| z.re.max(most));
+        Some(
+            correlation
+                .iter()
+                .map(|z| z.re.max(0.0) + rounding)
+                .collect(),
+        )
+    }
+
     /// The number of patches that begin before an entry of the signal.
     fn patches_before(&self, entry: usize) -> usize {
         let (mut low, mut high) = (0, self.output[0]);
@@ -188,8 +221,23 @@ impl<T: Scalar> Operator<T> for Patches<T> {
     }
 
     fn norm_bound(&self) -> Option<f64> {
-        // With a matrix the plain bound can be far too high, so leave it to be estimated.
-        self.matrix.is_none().then(|| (self.overlap as f64).sqrt())
+        match &self.matrix {
+            None => Some((self.overlap as f64).sqrt()),
+            Some(_) => Some(
+                self.periodic_spectrum()?
+                    .into_iter()
+                    .fold(0.0, f64::max)
+                    .sqrt(),
+            ),
+        }
+    }
+
+    fn gram_spectrum(&self, waves: Waves) -> Option<Spectrum> {
+        let values = (waves == Waves::Fourier).then(|| self.periodic_spectrum())??;
+        Some(Spectrum {
+            values,
+            exact: false,
+        })
     }
 
     fn vector_fields(&self) -> Vec<VectorField> {

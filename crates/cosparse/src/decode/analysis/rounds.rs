@@ -4,18 +4,23 @@
 //! general one if that takes long. Reweighting (Candès, Wakin and Boyd, "Enhancing sparsity by
 //! reweighted l1 minimization", 2008) runs the general one again from where it stopped.
 
+use std::any::Any;
+
 use super::plan::Parts;
 use crate::decode::Options;
-use crate::linalg::vector::{distance, norm, real_dot};
+use crate::linalg::vector::{cast, distance, norm, real_dot};
 use crate::prior::resolvable_terms;
 use crate::solver::splitting::{Denoising, Fit, Goal, Misfit, Penalty, PrimalDual, blend};
 use crate::solver::{Run, Solver, drive};
-use crate::{Progress, Result, Scalar, Status};
+use crate::{Operator, Progress, Result, Scalar, Status, c32};
 
 /// After this many accelerated steps, the general method is likely to finish sooner.
 const MOST_ACCELERATED_STEPS: usize = 400;
 /// Past this many unknowns, the general method's memory matters more than its speed.
 const MOST_HANDED_OVER: usize = 1 << 22;
+/// The least tolerance, and `lam` relative to a typical entry, that single precision serves.
+const LEAST_SINGLE_TOL: f64 = 1e-4;
+const LEAST_SINGLE_RADIUS: f64 = 1e-3;
 /// The most times that the weights change.
 const MOST_REWEIGHTINGS: usize = 20;
 /// A solve that only sets the next weights stops at this tolerance, or after this many steps.
@@ -64,14 +69,9 @@ impl<T: Scalar> Rounds<'_, T> {
             None,
         );
         if self.by_gap {
-            let most = if omega.cols() > MOST_HANDED_OVER {
-                self.limit
-            } else {
-                MOST_ACCELERATED_STEPS
-            };
-            let (solution, mut dual) = self.denoise(penalty.clone(), guess, most, room)?;
+            let (solution, mut dual) = self.denoise(penalty.clone(), guess, room)?;
             run = solution.run;
-            if run.status != Status::IterationLimit || run.iterations == self.limit {
+            if !self.may_go_on(run) {
                 return Ok(solution);
             }
             blend(&mut dual, omega_norm, []);
@@ -85,11 +85,12 @@ impl<T: Scalar> Rounds<'_, T> {
             // Fitting the data's rounding errors would blow them up where the gain is small.
             let rounding = 2.0 * T::PRECISION * self.given_norm;
             let is_amplified = rounding > self.tol * fit.least_gain();
-            *epsilon =
-                epsilon.max(
-                    fit.unexplained
-                        .hypot(if is_amplified { rounding } else { 0.0 }),
-                );
+            let leeway = if is_amplified {
+                rounding.max(0.1 * self.tol)
+            } else {
+                0.0
+            };
+            *epsilon = epsilon.max(fit.unexplained.hypot(leeway));
         }
         let (tol, by_gap) = (self.tol, self.by_gap);
         let goal = Goal {
@@ -153,12 +154,15 @@ impl<T: Scalar> Rounds<'_, T> {
         Ok(())
     }
 
-    /// Runs the accelerated method on `Aᴴ y`, and returns its dual point too.
+    fn may_go_on(&self, run: Run) -> bool {
+        run.status == Status::IterationLimit && run.iterations < self.limit
+    }
+
+    /// Runs the accelerated method on `Aᴴ y`. If that leaves work, it returns its dual point too.
     fn denoise(
         &self,
         mut penalty: Penalty<T>,
         guess: Option<Vec<T>>,
-        most: usize,
         room: &mut [T],
     ) -> Result<(Solution<T>, Vec<T>)> {
         let Parts {
@@ -177,32 +181,69 @@ impl<T: Scalar> Rounds<'_, T> {
             constant = 0.5 * real_dot(&unreached, &unreached);
         }
         penalty.scale /= omega_norm;
-        let start = guess
-            .filter(|_| penalty.scale > 0.0)
-            .unwrap_or_else(|| noisy.clone());
+        let guess = guess.as_deref().filter(|_| penalty.scale > 0.0);
+        // A loose tolerance needs no more than single precision, which is twice as fast. The
+        // report measures the gap again in the caller's.
+        let is_felt = penalty.typical_radius() * (noisy.len() as f64).sqrt() > LEAST_SINGLE_RADIUS;
+        let is_loose = self.tol >= LEAST_SINGLE_TOL && is_felt && noisy.len() <= MOST_HANDED_OVER;
+        let data = (noisy, constant);
+        match omega.as_gradient().filter(|_| is_loose) {
+            Some(gradient) if T::IS_COMPLEX => {
+                self.accelerate::<c32>(gradient, &penalty, data, guess, room)
+            }
+            Some(gradient) => self.accelerate::<f32>(gradient, &penalty, data, guess, room),
+            None => self.accelerate::<T>(omega, &penalty, data, guess, room),
+        }
+    }
+
+    /// [`Rounds::denoise`], in the scalar type `U`, which is no wider than `T`.
+    fn accelerate<U: Scalar>(
+        &self,
+        omega: &dyn Operator<U>,
+        penalty: &Penalty<T>,
+        (noisy, constant): (Vec<T>, f64),
+        guess: Option<&[T]>,
+        room: &mut [T],
+    ) -> Result<(Solution<T>, Vec<T>)> {
+        let (penalty, noisy) = (penalty.cast::<U>(), convert::<T, U>(noisy));
+        let start = guess.map_or_else(|| noisy.clone(), cast);
+        let room = &mut bytemuck::cast_slice_mut(room)[..omega.rows()];
+        // The margin covers the rounding by which the report's gap may differ.
+        let (tol, norm) = (0.995 * self.tol, self.parts.omega_norm);
         let mut solver = Denoising::new(
-            (omega, omega_norm),
+            (omega, norm),
             &penalty,
             (&noisy, constant),
             start,
-            self.tol,
+            tol,
             room,
         );
+        let most = if noisy.len() > MOST_HANDED_OVER {
+            self.limit
+        } else {
+            MOST_ACCELERATED_STEPS
+        };
         let mut run = Run {
             status: Status::IterationLimit,
             iterations: 0,
         };
         self.go_on(&mut solver, most, &mut run)?;
-        let (force, method) = (Some(solver.force), "accelerated_primal_dual");
+        let (x, u, force) = solver.finish();
+        let dual = if self.may_go_on(run) {
+            convert(u)
+        } else {
+            Vec::new()
+        };
+        let (force, method) = (Some(convert(force)), "accelerated_primal_dual");
         Ok((
             Solution {
-                x: solver.x,
+                x: convert(x),
                 force,
                 run,
                 method,
                 smoothing: None,
             },
-            solver.u,
+            dual,
         ))
     }
 
@@ -237,6 +278,14 @@ impl<T: Scalar> Rounds<'_, T> {
         solver.goal.tol = self.tol;
         Ok(smoothing)
     }
+}
+
+/// The values as another scalar type, without a copy if it is the same.
+fn convert<T: Scalar, U: Scalar>(values: Vec<T>) -> Vec<U> {
+    let mut held = Some(values);
+    let same = (&mut held as &mut dyn Any).downcast_mut::<Option<Vec<U>>>();
+    same.and_then(Option::take)
+        .unwrap_or_else(|| cast(&held.unwrap_or_default()))
 }
 
 /// The scale of a generalized Pareto prior on these magnitudes, unless they are all zero.

@@ -25,11 +25,11 @@ pub struct Denoising<'a, T: Scalar> {
     tol: f64,
     /// A part of the objective that no `x` changes.
     constant: f64,
-    pub x: Vec<T>,
+    x: Vec<T>,
     /// The dual point, inside the penalty's balls.
-    pub u: Vec<T>,
+    u: Vec<T>,
     /// `Ωᴴ u`.
-    pub force: Vec<T>,
+    force: Vec<T>,
     ahead: Vec<T>,
     analysed: &'a mut [T],
     step_size: f64,
@@ -62,6 +62,11 @@ impl<'a, T: Scalar> Denoising<'a, T> {
             taken: 0,
             next_look: 1,
         }
+    }
+
+    /// `x`, `u` and `Ωᴴ u`.
+    pub fn finish(self) -> (Vec<T>, Vec<T>, Vec<T>) {
+        (self.x, self.u, self.force)
     }
 
     /// The primal step, in one pass. For a gradient it computes `force` on the way.

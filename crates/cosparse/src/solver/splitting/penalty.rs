@@ -3,7 +3,7 @@
 use num_traits::Float;
 
 use crate::error::ensure;
-use crate::linalg::vector::real_dot;
+use crate::linalg::vector::{cast, real_dot};
 use crate::linalg::{parallel, vectorized};
 use crate::operator::kernel::grid::SHARE;
 use crate::operator::{Gradient, VectorField};
@@ -85,6 +85,15 @@ impl<T: Scalar> Penalty<T> {
         }
         self.weights = Some(each);
         Ok(())
+    }
+
+    /// The same penalty on another scalar type.
+    pub fn cast<U: Scalar>(&self) -> Penalty<U> {
+        Penalty {
+            fields: self.fields.clone(),
+            weights: self.weights.as_deref().map(cast),
+            scale: self.scale,
+        }
     }
 
     /// The number of vectors.

@@ -12,6 +12,10 @@ use crate::{Result, Scalar, Status};
 
 /// Iterations between two looks at the residuals, each of which costs about one more.
 const LOOK_INTERVAL: usize = 10;
+/// Steps as small as rounding errors, with no gain, after which a solve has stalled.
+const PATIENCE: usize = 1000;
+/// How much of the dual residual may be put down to rounding, in units of the tolerance.
+const MOST_EXCUSED: f64 = 30.0;
 /// The product of the step sizes, which leaves room for rounding in the bound `|Ω T| ≤ 1`.
 const STEP_PRODUCT: f64 = 0.998;
 /// How far past each step to go, where there is no anchor.
@@ -82,6 +86,8 @@ pub struct PrimalDual<'a, T: Scalar> {
     since_restart: usize,
     /// The length of the first step after the restart, and of the step at the last look.
     strides: [f64; 2],
+    /// The least error so far, and when it was reached.
+    best: (f64, usize),
 }
 
 impl<'a, T: Scalar> PrimalDual<'a, T> {
@@ -120,6 +126,7 @@ impl<'a, T: Scalar> PrimalDual<'a, T> {
             taken: 0,
             since_restart: 0,
             strides: [0.0; 2],
+            best: (f64::INFINITY, 0),
         };
         // The steps balance when each variable crosses its own range in as many of them.
         let size = norm(solver.estimate()?.1) / (solver.goal.penalty.count() as f64).sqrt();
@@ -153,7 +160,7 @@ impl<'a, T: Scalar> PrimalDual<'a, T> {
             .penalty
             .project(&mut self.u.next, 1.0, 0.0, Analysed::Stored(&self.analysed));
         _ = [&mut self.xi, &mut self.u, &mut self.theta].map(Track::restart);
-        (self.taken, self.since_restart) = (0, 0);
+        (self.taken, self.since_restart, self.best) = (0, 0, (f64::INFINITY, 0));
     }
 
     fn dual_steps(&self) -> [f64; 2] {
@@ -271,14 +278,16 @@ impl<'a, T: Scalar> PrimalDual<'a, T> {
             objective.is_finite(),
             "the operator returned NaN or infinity"
         );
-        let is_rounding = self
-            .goal
-            .is_rounding(penalty, objective, norm(&self.signal));
+        let signal_norm = norm(&self.signal);
+        let is_rounding = self.goal.is_rounding(penalty, objective, signal_norm);
         let (goal, [sigma, theta_step]) = (&self.goal, self.dual_steps());
         goal.gather(&self.u.next, &[], &mut self.spare, &mut self.signal)?;
         let typical_force = norm(&self.spare).max(goal.least_force());
         goal.add_measured(&self.theta.next, &mut self.spare, &mut self.signal)?;
-        self.least_tau = 4.0 * T::PRECISION * norm(&self.xi.next) / (goal.tol * typical_force);
+        // Rounding in `x` reaches the dual residual divided by `tau`.
+        let noise = 4.0 * T::PRECISION * goal.omega_norm * signal_norm / typical_force;
+        self.least_tau = noise / (MOST_EXCUSED * goal.tol);
+        let excused = noise / self.tau.max(self.least_tau);
         blend(&mut self.force, -1.0, [(1.0, &self.spare)]);
         let moved = self.xi.movement(&mut self.spare);
         let (u_moved, theta_moved) = (
@@ -296,19 +305,21 @@ impl<'a, T: Scalar> PrimalDual<'a, T> {
         let error = match &goal.fit {
             _ if is_rounding => 0.0,
             Fit::Exact(fit) if goal.by_gap => (slack + fit.excess(&self.force)?) / objective,
-            _ => (slack / objective).max(norm(&self.force) / typical_force),
+            _ => (slack / objective).max(norm(&self.force) / typical_force - excused),
         };
         let (error, tol) = (error.max(excess), goal.tol);
-        let is_still = |moved: f64, track: &Track<T>| moved <= T::PRECISION * norm(&track.next);
+        let size = norm(&self.xi.next).hypot(self.tau * norm(&self.u.next)) / self.tau.sqrt();
+        if error < 0.9 * self.best.0 {
+            self.best = (error, self.taken);
+        }
+        let is_stuck =
+            self.taken > PATIENCE + 2 * self.best.1 && stride <= 100.0 * T::PRECISION * size;
         let status = if error <= tol {
             Some(Status::Converged)
         } else if excess > tol && self.is_infeasible()? {
             Some(Status::Infeasible)
         } else {
-            let still = is_still(moved, &self.xi)
-                && is_still(u_moved, &self.u)
-                && is_still(theta_moved, &self.theta);
-            still.then_some(Status::Stalled)
+            is_stuck.then_some(Status::Stalled)
         };
         Ok((error, stride, status))
     }
