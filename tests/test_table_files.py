@@ -20,7 +20,7 @@ def save(text, encoding="utf-8"):
         "a,b,c\n1.5, -2, .003\n+4, 5.25, 6.\n",
         "\ufeffa,b,c\r\n1.5,-2,0.003\r\n\r\n4,5.25,6\r\n,,\r\n",
         "\ufeff1.5,-2,0.003\r4,5.25,6\r",
-        "Run 5 of 7,,\n,,\na,b,c\nmm,kg,s\n1.5,-2,0.003\n4,5.25,6\n",
+        "Run 5 of 7,,\n,,\na,b,c\n-,kg,s\n1.5,-2,0.003\n4,5.25,6\n",
         "Date:,2024\n\na,b,c\n1.5,-2,0.003,\n4,5.25,6,\n",
         "sep=;\na;b;c\n1,5;-2;0,003\n4;5,25;6\n",
         "1,5;−2;3,0E-03\n4;5,25;6\n",
@@ -54,17 +54,17 @@ def test_one_column_is_a_vector(cli, text):
 def test_column_by_name_or_number(cli):
     save("octane,900,902\n1.5,-2,0.003\n4,5.25,6\n")
     assert_array_equal(cli.read("a.csv:octane"), [1.5, 4])
-    save("a,b,c\n1.5,-2,0.003\n4,5.25,6\n")
-    assert_array_equal(cli.read("a.csv:2"), [-2, 5.25])
+    save("a,b,c\n12:00,-2,fine\n12:01,5.25,\n12:02,1,fine")
+    assert_array_equal(cli.read("a.csv:2"), [-2, 5.25, 1])
     assert 'no column is "d"; there are a, b, c' in cli.error("convert a.csv:d -o b.npy")
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a,b,c\r\n\r\n1,2,3\r\n4,5\r\n7,8,9\r\n", "line 4, column 3: the row has 2 cells"),
-        ("1,2,3\n4,5,6,7\n7,8,9\n", "line 2, column 4: the row has 4 cells"),
-        ("1,2\n3,4\n5\n", "line 3, column 2: the row has 1 cells"),
+        ("a,b,c\r\n\r\n1,2,3\r\n4,5\r\n7,8,9\r\n", "line 4, column 3: the row ends at column 2"),
+        ("1,2,3\n4,5,6,7\n7,8,9\n", "line 2, column 4: the row ends at column 4"),
+        ("1,2\n3,4\n5\n", "line 3, column 2: the row ends at column 1"),
         ("a,b,c\n1,2,3\n4,x,6\n", 'line 3, column 2: "x" is not a number'),
         ("x,2,3\n4,5,6\n7,8,9\n", 'line 1, column 1: "x" is not a number'),
         ("a,b,c\n#N/A,2,3\n4,5,6\n", 'line 2, column 1: "#N/A" is not a number'),
@@ -73,6 +73,9 @@ def test_column_by_name_or_number(cli):
         ("a;b\n1.234;2,5\n", 'line 2, column 1: "1.234" has a point'),
         ("a\tb\n1,234\t2\n", "decimal comma or a thousands separator"),
         ("1,5\n2,25\n", "one number with a decimal comma, or two integers"),
+        ("y\nabout 5\n1\n", 'line 2, column 1: "about 5" is not a number'),
+        ('y\n1\n""\n2\n', "line 3, column 1: the cell is empty"),
+        ('a,b\n"1,234.5",2\n', "without thousands separators"),
         ("a,b\n", "no row of numbers"),
     ],
 )
@@ -93,6 +96,6 @@ def test_written_numbers_read_back_exactly(cli, name, delimiter, dtype):
 
 
 def test_names_are_kept_as_text(cli):
-    save('=1+1;"a,b"\n1;2\n')
+    save('=A1;"a,b"\n1;2\n')
     cli("convert a.csv -o b.csv")
-    assert Path("b.csv").read_text() == '\'=1+1,"a,b"\n1.0,2.0\n'
+    assert Path("b.csv").read_text() == '\'=A1,"a,b"\n1.0,2.0\n'

@@ -1,6 +1,7 @@
 //! Which files a command reads and writes: batches, folders, and keeping inputs safe.
 
 use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf, is_separator};
 
 use cosparse_io::{check_place, is_readable, is_writable, split_variable};
@@ -35,8 +36,8 @@ pub struct Guard {
 }
 
 impl Permission {
-    pub fn guard(self, inputs: &[&Path]) -> Guard {
-        let guarded = inputs.iter().filter(|_| !self.overwrite);
+    pub fn guard<'a>(self, inputs: impl IntoIterator<Item = &'a Path>) -> Guard {
+        let guarded = inputs.into_iter().filter(|_| !self.overwrite);
         let inputs = guarded
             .map(|input| identity(split_variable(input).0))
             .collect();
@@ -82,7 +83,32 @@ pub struct Job<'a> {
     pub summary: &'a mut Summary,
 }
 
+/// Inputs that are handled one by one, and where their results go.
+pub struct Plan<'a> {
+    pub inputs: &'a [PathBuf],
+    /// Without one, nothing is to be written, and each job's output is an empty path.
+    pub output: Option<&'a Path>,
+    /// The extension of the files in an output folder, if not each input's own.
+    pub extension: Option<&'a str>,
+    pub permission: Permission,
+}
+
 impl Files {
+    pub fn plan(&self) -> Plan<'_> {
+        Plan {
+            inputs: &self.inputs,
+            output: Some(&self.output),
+            extension: None,
+            permission: self.permission,
+        }
+    }
+}
+
+impl Plan<'_> {
+    pub fn is_batch(&self) -> bool {
+        self.inputs.len() > 1 || self.inputs.iter().any(|input| input.is_dir())
+    }
+
     /// Does the job for each input. One that fails does not stop the rest.
     ///
     /// `shared` are the other files that the command reads.
@@ -92,42 +118,31 @@ impl Files {
         printer: &mut Printer,
         work: &mut dyn FnMut(Job) -> Result<()>,
     ) -> Result<()> {
-        let is_batch = self.inputs.len() > 1 || self.inputs[0].is_dir();
-        let inputs = expand(&self.inputs, is_readable)?;
-        let is_folder =
-            self.output.is_dir() || self.output.to_string_lossy().ends_with(is_separator);
-        if is_batch {
-            require!(
-                is_folder || !is_readable(&self.output),
-                "several inputs need a folder as --output, not {}",
-                self.output.display()
-            );
+        if self.is_batch() {
             printer.expect_batch();
         }
-        if is_batch || is_folder {
-            create_folder(&self.output)?;
-        }
+        let (inputs, folder) = (expand(self.inputs, is_readable)?, self.folder()?);
         let read = inputs
             .iter()
             .map(PathBuf::as_path)
             .chain(shared.iter().flatten().copied());
-        let mut guard = self.permission.guard(&read.collect::<Vec<_>>());
+        let mut guard = self.permission.guard(read);
         for input in &inputs {
-            let output = if is_batch || is_folder {
-                self.output.join(output_name(input))
-            } else {
-                self.output.clone()
-            };
+            let in_folder = folder.map(|folder| folder.join(self.output_name(input)));
+            let output = in_folder.as_deref().or(self.output);
             let mut summary = Summary::new();
             summary.add_path("input", input);
-            let outcome = guard.claim(&output).and_then(|()| {
-                work(Job {
-                    input,
-                    output: &output,
-                    guard: &mut guard,
-                    summary: &mut summary,
-                })
-            });
+            let outcome = output
+                .map_or(Ok(()), |path| guard.claim(path))
+                .and_then(|()| {
+                    let output = output.unwrap_or(Path::new(""));
+                    work(Job {
+                        input,
+                        output,
+                        guard: &mut guard,
+                        summary: &mut summary,
+                    })
+                });
             match outcome {
                 Ok(()) => printer.print(summary),
                 Err(failure) => printer.fail(Some(input), &failure.about(input)),
@@ -135,26 +150,54 @@ impl Files {
         }
         Ok(())
     }
+
+    /// The output, if it is a folder, which is made if need be.
+    fn folder(&self) -> Result<Option<&Path>> {
+        let Some(output) = self.output else {
+            return Ok(None);
+        };
+        if !(output.is_dir() || output.to_string_lossy().ends_with(is_separator)) {
+            if !self.is_batch() {
+                return Ok(None);
+            }
+            let has_extension = |wanted| require_extension(output, wanted).is_ok();
+            require!(
+                !is_readable(output) && !self.extension.is_some_and(has_extension),
+                "several inputs need a folder as their output, not {}",
+                output.display()
+            );
+        }
+        create_folder(output).map(|()| Some(output))
+    }
+
+    /// The input's own name; `data.mat:A` gives `data_A.mat`, and a JPEG gives a PNG.
+    fn output_name(&self, input: &Path) -> OsString {
+        let (file, variable) = split_variable(input);
+        let mut name = file.file_stem().unwrap_or_default().to_owned();
+        if let Some(variable) = variable {
+            name.push(format!("_{}", variable.replace(is_separator, "_")));
+        }
+        let own = file.extension().filter(|_| is_writable(file));
+        name.push(".");
+        name.push(
+            self.extension
+                .map(OsStr::new)
+                .or(own)
+                .unwrap_or("png".as_ref()),
+        );
+        name
+    }
+}
+
+pub fn require_extension(path: &Path, wanted: &str) -> Result<()> {
+    match path.extension() {
+        Some(extension) if extension.eq_ignore_ascii_case(wanted) => Ok(()),
+        _ => Err(failure!("this file's name must end in .{wanted}").about(path)),
+    }
 }
 
 pub fn create_folder(path: &Path) -> Result<()> {
     std::fs::create_dir_all(path).map_err(|error| failure!("{error}").about(path))
-}
-
-/// The input's own name; `data.mat:A` gives `data_A.mat`, and a JPEG gives a PNG.
-fn output_name(input: &Path) -> PathBuf {
-    let (file, variable) = split_variable(input);
-    let mut name = file.file_stem().unwrap_or_default().to_owned();
-    if let Some(variable) = variable {
-        name.push(format!("_{}", variable.replace(is_separator, "_")));
-    }
-    name.push(".");
-    name.push(
-        file.extension()
-            .filter(|_| is_writable(file))
-            .unwrap_or("png".as_ref()),
-    );
-    name.into()
 }
 
 /// Replaces each folder by its wanted files, in order of name. Hidden files are left out.

@@ -3,7 +3,9 @@
 mod commands;
 mod failure;
 mod files;
+mod options;
 mod progress;
+mod restoration;
 mod summary;
 
 use std::ffi::OsString;

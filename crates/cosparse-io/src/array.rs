@@ -215,6 +215,27 @@ impl Array {
         )
     }
 
+    /// Averages a picture's colours, or a sound's channels. Returns whether there were several.
+    pub fn mix_channels(&mut self) -> bool {
+        if !self.metadata.channels || self.metadata.medium == Medium::Numbers {
+            return false;
+        }
+        let step = self.shape.pop().unwrap_or(1);
+        let (count, all) = (step - usize::from(self.metadata.alpha), &self.values);
+        let mean = |i: usize| (0..count).map(|c| all.get(i * step + c)).sum::<f64>() / count as f64;
+        self.values = all.like(all.len() / step, mean);
+        (self.metadata.channels, self.metadata.alpha) = (false, false);
+        count > 1
+    }
+
+    /// Which entries are NaN, if any is.
+    pub fn holes(&self) -> Option<Vec<bool>> {
+        let is_hole = |entry: usize| self.values.get(entry * self.parts()).is_nan();
+        (0..self.size())
+            .any(is_hole)
+            .then(|| (0..self.size()).map(is_hole).collect())
+    }
+
     pub(crate) fn parts(&self) -> usize {
         1 + usize::from(self.complex)
     }
@@ -241,7 +262,7 @@ impl Array {
     }
 
     /// The array whose axis `i` is this one's `axes[i]`.
-    pub(crate) fn permuted(mut self, axes: &[usize]) -> Self {
+    pub fn permuted(mut self, axes: &[usize]) -> Self {
         let stride = |axis: usize| self.shape[axis + 1..].iter().product::<usize>() * self.parts();
         let mut walk: Vec<_> = axes
             .iter()
@@ -264,6 +285,29 @@ impl Array {
             });
         }
         self.shape = axes.iter().map(|&axis| self.shape[axis]).collect();
+        self
+    }
+
+    /// The same entries in another shape.
+    ///
+    /// # Panics
+    /// If the shape does not have that many entries.
+    pub fn reshaped(self, shape: &[usize]) -> Self {
+        assert_eq!(shape.iter().product::<usize>(), self.size());
+        Self {
+            shape: shape.to_vec(),
+            ..self
+        }
+    }
+
+    /// The part where `keep`, which has a flag for each index of the first axis, is true.
+    pub fn select_rows(mut self, keep: &[bool]) -> Self {
+        let rows: Vec<_> = (0..self.shape[0]).filter(|&row| keep[row]).collect();
+        let (all, width) = (&self.values, self.values.len() / self.shape[0]);
+        self.values = all.like(rows.len() * width, |i| {
+            all.get(rows[i / width] * width + i % width)
+        });
+        self.shape[0] = rows.len();
         self
     }
 

@@ -1,7 +1,7 @@
 //! BART's pair of files: sizes as text in .hdr, and column-major complex floats in .cfl.
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::array::Array;
 use crate::element::{ByteOrder, Element};
@@ -13,7 +13,7 @@ use crate::whole::stage;
 const ELEMENT: Element = Element::Float(4);
 
 pub(crate) fn read(path: &Path) -> Result<Matrix> {
-    let (header, data) = (path.with_extension("hdr"), path.with_extension("cfl"));
+    let (header, data) = pair(path);
     let text = read_text(&header).map_err(|why| fault!("{}", why.in_file(&header)))?;
     let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
     let mut shape: Vec<usize> = (lines.find(|&line| line == "# Dimensions").and(lines.next()))
@@ -47,13 +47,23 @@ pub(crate) fn write(mut array: Array, path: &Path) -> Result<()> {
     let sizes: Vec<_> = array.shape.iter().map(usize::to_string).collect();
     array.convert(true, true);
     let values = array.transposed().values;
+    let (header, data) = pair(path);
     // Neither file is replaced until both are complete.
-    let data = stage(&path.with_extension("cfl"), &mut |sink| {
+    let data = stage(&data, &mut |sink| {
         Ok(ELEMENT.write(&values, ByteOrder::Little, sink)?)
     })?;
-    let header = stage(&path.with_extension("hdr"), &mut |sink| {
+    let header = stage(&header, &mut |sink| {
         Ok(writeln!(sink, "# Dimensions\n{}", sizes.join(" "))?)
     })?;
     data.commit()?;
     header.commit()
+}
+
+/// The header and the data, given either.
+fn pair(path: &Path) -> (PathBuf, PathBuf) {
+    let half = |extension| match path.extension() {
+        Some(own) if own.eq_ignore_ascii_case(extension) => path.to_owned(),
+        _ => path.with_extension(extension),
+    };
+    (half("hdr"), half("cfl"))
 }

@@ -65,7 +65,7 @@ fn png_levels(array: &mut Array, wanted: Element, notes: &mut Vec<String>) -> El
     let fits = |white: f64| {
         least >= -OVERSHOOT * white && (DIMMEST..=1.0 + OVERSHOOT).contains(&(greatest / white))
     };
-    let is_levels = wanted.range().is_some() && least >= 0.0 && greatest <= 65535.0;
+    let is_levels = wanted.is_integer() && least >= 0.0 && greatest <= 65535.0;
     let (element, black, white) = if fits(1.0) {
         (Unsigned(1), 0.0, 1.0)
     } else if fits(255.0) || (least, greatest) == (0.0, 0.0) {

@@ -39,6 +39,11 @@ impl ByteOrder {
 const BLOCK: usize = 1 << 13;
 
 impl Element {
+    /// Whether this type holds whole numbers only.
+    pub fn is_integer(self) -> bool {
+        !matches!(self, Self::Float(_))
+    }
+
     pub(crate) fn bytes(self) -> usize {
         match self {
             Self::Bool => 1,
@@ -187,7 +192,7 @@ fn long_double(bits: u128) -> f64 {
 
 impl std::fmt::Display for Element {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let kind = if self.range().is_some() {
+        let kind = if self.is_integer() {
             "integers"
         } else {
             "floats"

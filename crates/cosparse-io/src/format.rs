@@ -54,12 +54,17 @@ impl Format {
     }
 }
 
-/// Whether a file is named as an image that can be read.
-pub fn is_picture(path: &Path) -> bool {
+/// Whether a file is named as an image or as audio.
+pub fn is_media(path: &Path) -> bool {
     matches!(
         Format::of(path),
-        Ok(Format::Png | Format::Jpeg | Format::Tiff)
+        Ok(Format::Png | Format::Jpeg | Format::Tiff | Format::Wav)
     )
+}
+
+/// Whether a file is named as a table of text.
+pub fn is_table(path: &Path) -> bool {
+    matches!(Format::of(path), Ok(Format::Table(_)))
 }
 
 /// Whether a file is named as one that can be read. Of BART's pair, only the .cfl counts.

@@ -37,13 +37,13 @@ mod write;
 pub use array::{Array, Medium, Metadata};
 pub use element::Element;
 pub use error::Error;
-pub use format::{is_picture, is_readable, is_writable};
+pub use format::{is_media, is_readable, is_table, is_writable};
 pub use limits::shape_text;
-pub use picture::png::grey_png;
+pub use picture::png::{decode_png, grey_png};
 pub use read::{
     Matrix, read, read_bytes, read_incomplete, read_matrix, read_regression, split_variable,
 };
 pub use sparse::Triplets;
-pub use table::Table;
+pub use table::Regression;
 pub use whole::{check_place, write_bytes};
 pub use write::{check_format, write, write_named_rows};

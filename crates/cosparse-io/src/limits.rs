@@ -10,6 +10,8 @@ const MAX_AXES: usize = 32;
 pub(crate) const MAX_SPARSE_SIDE: usize = 1 << 27;
 /// The largest text file.
 pub(crate) const MAX_TEXT_BYTES: u64 = 1 << 32;
+/// The largest image file.
+pub(crate) const MAX_PICTURE_BYTES: u64 = 1 << 34;
 /// More than deflate, LZW, PackBits or JPEG can expand one byte to.
 const MAX_EXPANSION: u64 = 4096;
 

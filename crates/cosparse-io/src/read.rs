@@ -6,10 +6,10 @@ use std::path::Path;
 
 use crate::array::Array;
 use crate::error::{Error, Result, fault, require};
-use crate::format::Format;
+use crate::format::{Format, is_table};
 use crate::picture::{jpeg, png, tiff};
 use crate::sparse::Triplets;
-use crate::table::{self, Table};
+use crate::table::{self, Regression};
 use crate::{bart, limits, matlab, matrix_market, npy, npz, wav};
 
 pub(crate) type Source = BufReader<File>;
@@ -26,6 +26,23 @@ pub enum Matrix {
 }
 
 impl Matrix {
+    /// The length of each axis, rows first.
+    pub fn shape(&self) -> Vec<usize> {
+        match self {
+            Self::Dense(array) => array.shape.clone(),
+            Self::Transposed(array) => array.shape.iter().rev().copied().collect(),
+            Self::Sparse(triplets) => triplets.shape.into(),
+        }
+    }
+
+    /// The stored entries, in their order.
+    pub fn values(&self) -> &Array {
+        match self {
+            Self::Dense(array) | Self::Transposed(array) => array,
+            Self::Sparse(triplets) => &triplets.values,
+        }
+    }
+
     pub(crate) fn into_array(self) -> Result<Array> {
         match self {
             Self::Dense(array) => Ok(array),
@@ -35,9 +52,7 @@ impl Matrix {
     }
 
     fn check_finite(&self) -> Result<()> {
-        let (Self::Dense(array)
-        | Self::Transposed(array)
-        | Self::Sparse(Triplets { values: array, .. })) = self;
+        let array = self.values();
         let Some(index) = array.values.iter().position(|value| !value.is_finite()) else {
             return Ok(());
         };
@@ -77,19 +92,15 @@ pub fn read_matrix(path: &Path) -> std::result::Result<Matrix, Error> {
     naming(path, || read_any(path, true))
 }
 
-/// Reads a table of finite numbers, and takes out the column that has a name, or a number from 1.
-/// Returns that column and the rest.
-pub fn read_regression(path: &Path, target: &str) -> std::result::Result<(Vec<f64>, Table), Error> {
+/// Reads a table of finite numbers. Columns are given by name, or else by number from 1.
+pub fn read_regression(
+    path: &Path,
+    target: &str,
+    ignored: &[String],
+) -> std::result::Result<Regression, Error> {
     naming(path, || {
-        let is_table = matches!(Format::of(path)?, Format::Table(_));
-        require!(is_table, "only a table of text has named columns");
-        let mut table = table::parse(&read_text(path)?, Some(target), true)?;
-        let column = table.take_column(target)?;
-        require!(
-            !table.names.is_empty(),
-            "the table has no column but \"{target}\""
-        );
-        Ok((column, table))
+        require!(is_table(path), "only a table of text has named columns");
+        table::regression(&read_text(path)?, target, ignored)
     })
 }
 
@@ -122,6 +133,7 @@ fn read_any(path: &Path, finite: bool) -> Result<Matrix> {
         has_variables || variable.is_none(),
         "this format holds one array, without a name"
     );
+    let whole = || bytes(file, limits::MAX_PICTURE_BYTES);
     let matrix = match format {
         Format::Npy => npy::read(&mut { source }, length)?,
         Format::Npz => npz::read(source, length, variable)?,
@@ -129,16 +141,12 @@ fn read_any(path: &Path, finite: bool) -> Result<Matrix> {
         Format::MatrixMarket => matrix_market::read(&read_text(file)?)?,
         Format::Bart => bart::read(file)?,
         Format::Table(_) => Matrix::Dense(table::read(&read_text(file)?, variable, finite)?),
-        Format::Png => Matrix::Dense(png::read(source, length)?),
-        Format::Jpeg => Matrix::Dense(jpeg::read(source, length)?),
-        Format::Tiff => Matrix::Dense(tiff::read(source, length)?),
+        Format::Png => Matrix::Dense(png::read(&whole()?)?),
+        Format::Jpeg => Matrix::Dense(jpeg::read(&whole()?)?),
+        Format::Tiff => Matrix::Dense(tiff::read(whole()?)?),
         Format::Wav => Matrix::Dense(wav::read(source, length)?),
     };
-    let shape = match &matrix {
-        Matrix::Dense(array) | Matrix::Transposed(array) => array.shape(),
-        Matrix::Sparse(triplets) => &triplets.shape,
-    };
-    require!(!shape.contains(&0), "the array has no entries");
+    require!(!matrix.shape().contains(&0), "the array has no entries");
     if finite {
         matrix.check_finite()?;
     }

@@ -1,5 +1,8 @@
 //! A sparse matrix as files hold it.
 
+use cosparse::Scalar;
+use cosparse::operator::Sparse;
+
 use crate::array::Array;
 use crate::error::{Result, require};
 use crate::limits::{MAX_SPARSE_SIDE, shape_text};
@@ -7,14 +10,10 @@ use crate::limits::{MAX_SPARSE_SIDE, shape_text};
 /// The entries of a sparse matrix, in any order. Entries at the same place add up.
 #[derive(Clone, Debug)]
 pub struct Triplets {
-    /// The number of rows and of columns.
-    pub shape: [usize; 2],
-    /// Each entry's row, from 0.
-    pub rows: Vec<usize>,
-    /// Each entry's column, from 0.
-    pub columns: Vec<usize>,
-    /// Each entry's value.
-    pub values: Array,
+    pub(crate) shape: [usize; 2],
+    pub(crate) rows: Vec<usize>,
+    pub(crate) columns: Vec<usize>,
+    pub(crate) values: Array,
 }
 
 impl Triplets {
@@ -44,6 +43,24 @@ impl Triplets {
             columns,
             values,
         })
+    }
+
+    /// The matrix as an operator on `T`.
+    pub fn to_operator<T: Scalar>(&self) -> cosparse::Result<Sparse<T>> {
+        let place = |&entry: &usize| (self.columns[entry], self.rows[entry]);
+        let mut order = Vec::from_iter(0..self.rows.len());
+        order.sort_by_key(place);
+        let mut entries = self.values.clone();
+        let entries = entries.entries::<T>();
+        let (mut starts, mut rows, mut values) = (vec![], vec![], vec![]);
+        for alike in order.chunk_by(|a, b| place(a) == place(b)) {
+            let (column, row) = place(&alike[0]);
+            starts.resize(column + 1, rows.len());
+            rows.push(row as u32);
+            values.push(alike.iter().map(|&entry| entries[entry]).sum());
+        }
+        starts.resize(self.shape[1] + 1, rows.len());
+        Sparse::from_columns(self.shape[0], starts, rows, values)
     }
 
     pub(crate) fn to_dense(&self) -> Result<Array> {

@@ -4,7 +4,7 @@ use hound::{SampleFormat, WavReader, WavSpec, WavWriter};
 
 use crate::array::{Array, Medium, Values};
 use crate::element::Element;
-use crate::error::{Fault, Result, fault};
+use crate::error::{Fault, Result, fault, require};
 use crate::limits;
 use crate::read::Source;
 use crate::whole::Sink;
@@ -47,7 +47,12 @@ pub(crate) fn read(source: Source, length: u64) -> Result<Array> {
 
 pub(crate) fn write(array: &Array, sample_rate: u32, sink: &mut Sink) -> Result<()> {
     let element = array.metadata.element;
-    let is_float = element.range().is_none();
+    let is_float = !element.is_integer();
+    let bytes = (array.size() * element.bytes()) as u64;
+    require!(
+        bytes < u64::from(u32::MAX) - 128,
+        "a WAV file holds at most 4 GiB: write .npy"
+    );
     let spec = WavSpec {
         channels: (array.size() / array.shape[0]) as u16,
         sample_rate,

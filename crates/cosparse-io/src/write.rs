@@ -33,22 +33,19 @@ pub fn check_format(
         .map_err(|fault| fault.in_file(path))
 }
 
-/// Writes a table whose rows have names. `header` names the column of names, then the `columns`.
-/// Returns false, and writes nothing, if the format is not a table.
+/// Writes a table of text with a column of names, then the named columns. NaN is left empty.
 pub fn write_named_rows(
     path: &Path,
-    header: &[&str],
     names: &[String],
-    columns: &[Vec<f64>],
-) -> std::result::Result<bool, Error> {
-    let Ok(Format::Table(separator)) = Format::of(path) else {
-        return Ok(false);
+    columns: &[(&str, Vec<f64>)],
+) -> std::result::Result<(), Error> {
+    let written = match Format::of(path) {
+        Ok(Format::Table(separator)) => write_whole(path, &mut |sink| {
+            table::write_named(names, columns, separator, sink)
+        }),
+        _ => Err(fault!("only a table of text has named rows")),
     };
-    write_whole(path, &mut |sink| {
-        table::write_named(header, names, columns, separator, sink)
-    })
-    .map(|()| true)
-    .map_err(|fault| fault.in_file(path))
+    written.map_err(|fault| fault.in_file(path))
 }
 
 fn check(format: Format, shape: &[usize], metadata: &Metadata, complex: bool) -> Result<()> {

@@ -16,7 +16,7 @@ pub struct Convert {
 
 impl Convert {
     pub fn run(&self, printer: &mut Printer) -> Result<()> {
-        self.files.for_each(&[], printer, &mut |job| {
+        self.files.plan().for_each(&[], printer, &mut |job| {
             job.summary.write(
                 "output",
                 job.output,

@@ -1,13 +1,31 @@
 //! The commands, one a file.
 
+mod analyze;
 mod completions;
 mod convert;
+mod deblur;
+mod demo;
+mod denoise;
+mod inpaint;
+mod learn;
+mod recover;
+mod sample;
+mod show;
 
 use crate::failure::Result;
 use crate::summary::Printer;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Demo(demo::Demo),
+    Recover(Box<recover::Recover>),
+    Denoise(denoise::Denoise),
+    Inpaint(inpaint::Inpaint),
+    Deblur(deblur::Deblur),
+    Analyze(analyze::Analyze),
+    Sample(sample::Sample),
+    Learn(learn::Learn),
+    Show(show::Show),
     Convert(convert::Convert),
     Completions(completions::Completions),
 }
@@ -15,6 +33,15 @@ pub enum Command {
 impl Command {
     pub fn run(&self, printer: &mut Printer) -> Result<()> {
         match self {
+            Self::Demo(command) => command.run(printer),
+            Self::Recover(command) => command.run(printer),
+            Self::Denoise(command) => command.run(printer),
+            Self::Inpaint(command) => command.run(printer),
+            Self::Deblur(command) => command.run(printer),
+            Self::Analyze(command) => command.run(printer),
+            Self::Sample(command) => command.run(printer),
+            Self::Learn(command) => command.run(printer),
+            Self::Show(command) => command.run(printer),
             Self::Convert(command) => command.run(printer),
             Self::Completions(command) => command.run(),
         }

@@ -1,7 +1,5 @@
 //! JPEG input, turned the way that its Exif data says it is shown.
 
-use std::io::Read;
-
 use exif::{Exif, In, Tag, Value};
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::zune_core::bytestream::ZCursor;
@@ -13,18 +11,15 @@ use crate::array::Array;
 use crate::element::{ByteOrder, Element};
 use crate::error::{Fault, Result};
 use crate::limits;
-use crate::read::Source;
 
-pub(crate) fn read(mut source: Source, length: u64) -> Result<Array> {
+pub(crate) fn read(file: &[u8]) -> Result<Array> {
     let corrupt = |error| Fault::corrupt("JPEG", error);
-    let mut file = limits::reserve(length as usize)?;
-    source.read_to_end(&mut file)?;
     // Unless it is strict, the decoder fills in what a truncated file lacks.
     let options = DecoderOptions::default().set_strict_mode(true);
     let options = options
         .set_max_width(u16::MAX.into())
         .set_max_height(u16::MAX.into());
-    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(&file), options);
+    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(file), options);
     decoder.decode_headers().map_err(corrupt)?;
     let info = decoder.info().ok_or_else(Fault::truncated)?;
     let space = if info.components == 1 {
@@ -38,7 +33,7 @@ pub(crate) fn read(mut source: Source, length: u64) -> Result<Array> {
     );
     limits::check_claim(
         limits::entries(&[shape[0], shape[1], channels])?,
-        limits::expanded(length),
+        limits::expanded(file.len() as u64),
     )?;
     decoder.set_options(options.jpeg_set_out_colorspace(space));
 
@@ -50,7 +45,7 @@ pub(crate) fn read(mut source: Source, length: u64) -> Result<Array> {
         .and_then(|raw| exif::Reader::new().read_raw(raw.clone()).ok());
     // A profile for four inks does not describe the RGB that they were turned into.
     array.metadata.colour_profile = decoder.icc_profile().filter(|_| info.components != 4);
-    array.metadata.pixels_per_metre = jfif_density(&file).or_else(|| exif_density(exif.as_ref()?));
+    array.metadata.pixels_per_metre = jfif_density(file).or_else(|| exif_density(exif.as_ref()?));
     let orientation = exif.and_then(|exif| field(&exif, Tag::Orientation)?.get_uint(0));
     Ok(upright(array, orientation.unwrap_or(1)))
 }

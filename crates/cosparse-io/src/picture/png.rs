@@ -1,19 +1,25 @@
 //! PNG: any depth, with palettes expanded.
 
-use std::io::Write;
+use std::io::{Cursor, Write};
+use std::path::Path;
 
 use png::{BitDepth, ColorType, Decoder, Encoder, Info, PixelDimensions, Transformations, Unit};
 
 use super::{Layout, is_grey, picture};
 use crate::array::Array;
 use crate::element::{ByteOrder, Element};
-use crate::error::{Fault, Result, fault};
+use crate::error::{Error, Fault, Result, fault};
 use crate::limits;
-use crate::read::Source;
 
-pub(crate) fn read(source: Source, length: u64) -> Result<Array> {
+/// The picture in the bytes of a PNG file, whose name is for error messages.
+pub fn decode_png(name: &Path, file: &[u8]) -> std::result::Result<Array, Error> {
+    read(file).map_err(|fault| fault.in_file(name))
+}
+
+pub(crate) fn read(file: &[u8]) -> Result<Array> {
+    let length = file.len() as u64;
     let corrupt = |error| Fault::corrupt("PNG", error);
-    let mut decoder = Decoder::new(source);
+    let mut decoder = Decoder::new(Cursor::new(file));
     decoder.set_transformations(Transformations::EXPAND);
     decoder.set_ignore_text_chunk(true);
     let header = decoder.read_header_info().map_err(corrupt)?;

@@ -1,6 +1,6 @@
 //! TIFF: grey, RGB or palette pages of any number type. Several pages make a volume.
 
-use std::io::{Cursor, Read};
+use std::io::Cursor;
 
 use tiff::decoder::ifd::Value;
 use tiff::decoder::{Decoder, Limits};
@@ -13,7 +13,6 @@ use crate::array::{Array, Values};
 use crate::element::{ByteOrder, Element};
 use crate::error::{Fault, Result, fault, require};
 use crate::limits;
-use crate::read::Source;
 use crate::whole::Sink;
 
 type Pages = Decoder<Cursor<Vec<u8>>>;
@@ -34,9 +33,8 @@ impl From<TiffError> for Fault {
     }
 }
 
-pub(crate) fn read(mut source: Source, length: u64) -> Result<Array> {
-    let mut file = limits::reserve(length as usize)?;
-    source.read_to_end(&mut file)?;
+pub(crate) fn read(file: Vec<u8>) -> Result<Array> {
+    let length = file.len() as u64;
     let mut bounds = Limits::default();
     // No tag or strip is larger than the file, but a tag's numbers take more room once parsed.
     bounds.decoding_buffer_size = size_of::<Value>() * file.len();

@@ -22,13 +22,25 @@ pub(super) fn is_missing(cell: &str) -> bool {
     is_formula_error || words.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
-/// Whether a cell was meant as data, even if it is no number. Such a cell is never skipped as a title.
+/// Whether a cell was meant as data, even if it is no number.
 pub(super) fn is_data(cell: &str) -> bool {
-    let has_digit = cell.contains(|c: char| c.is_ascii_digit());
-    let is_figures = cell
-        .chars()
-        .all(|c| c.is_ascii_digit() || c.is_whitespace() || "+-.,'%$€£<>()".contains(c));
-    number(cell).is_some() || is_missing(cell) || (has_digit && is_figures)
+    number(cell).is_some() || is_missing(cell) || is_figures(cell)
+}
+
+fn is_figures(cell: &str) -> bool {
+    cell.contains(char::is_numeric) && !cell.contains(char::is_alphabetic)
+}
+
+pub(super) fn why_no_number(cell: &str) -> String {
+    let advice = if is_figures(cell) {
+        ": save it without thousands separators or symbols"
+    } else {
+        ""
+    };
+    match cell {
+        "" => "the cell is empty".into(),
+        _ => format!("\"{cell:.40}\" is not a number{advice}"),
+    }
 }
 
 /// Watches for marks that may group thousands, so that 1,234 is never silently misread.

@@ -1,8 +1,11 @@
 //! Finding a table's separator, its header and its first row of data.
 
+use std::ops::Range;
+
 use super::cell::{is_data, number};
 use super::rows::Rows;
 use crate::error::{Result, fault, require};
+use crate::read::listing;
 
 /// In order of preference. The comma is last, since it may be a decimal mark beside any other.
 const SEPARATORS: [u8; 5] = *b"\t;| ,";
@@ -11,16 +14,15 @@ const SAMPLE: usize = 32;
 
 pub(super) struct Layout {
     pub separator: u8,
-    /// The cells in a row, with its label.
+    /// The cells in a row.
     pub width: usize,
-    /// 1 if each row starts with a label, as pandas and R write them; else 0.
-    pub label_columns: usize,
-    pub names: Option<Vec<String>>,
+    pub header: Option<Vec<String>>,
     /// The offset of the first row of data.
     pub start: usize,
 }
 
 impl Layout {
+    /// `known_name` is a column's name, if the user gave one: the row that has it is the header.
     pub fn of(text: &str, known_name: Option<&str>) -> Result<Self> {
         let mut best = (Sample::default(), SEPARATORS[0]);
         for separator in SEPARATORS {
@@ -33,7 +35,7 @@ impl Layout {
         let layout = Self::with(text, separator, width, known_name)?;
         if separator == b','
             && width == 2
-            && layout.names.is_none()
+            && layout.header.is_none()
             && has_decimal_commas(text, layout.start)?
         {
             return Self::with(text, b';', 1, known_name);
@@ -46,49 +48,97 @@ impl Layout {
     fn with(text: &str, separator: u8, width: usize, known_name: Option<&str>) -> Result<Self> {
         // A number may be a column's position, and may be in the data too.
         let known_name = known_name.filter(|name| number(name).is_none());
-        let (mut header, mut is_named, mut may_continue) = (None::<Vec<String>>, false, false);
+        let (mut header, mut is_named, mut is_under_header) = (None, false, false);
         let mut rows = Rows::new(text, separator);
         let start = loop {
             let row = rows
                 .next_row()
                 .ok_or_else(|| fault!("the table has no row of numbers"))?;
-            let mut cells: Vec<_> = row.cells().take(row.width()).collect();
-            let has_name = !is_named && cells.iter().any(|&cell| Some(cell) == known_name);
-            let is_full = cells.len() == width;
-            let holds_data =
-                is_data(cells[0]) || (is_full && cells.iter().any(|cell| is_data(cell)));
-            if holds_data && !(has_name || row.is_comment() || is_default_header(&cells)) {
-                break row.offset;
-            }
-            if row.is_comment() && !has_name {
+            let mut cells: Vec<_> = row.cells().take(row.width().max(1)).collect();
+            let has_name =
+                |cells: &[&str]| !is_named && cells.iter().any(|&c| Some(c) == known_name);
+            if row.is_comment() && !has_name(&cells) {
                 cells[0] = cells[0].trim_start_matches('#').trim_start();
                 cells.retain(|cell| !cell.is_empty());
+            } else if !has_name(&cells) && holds_data(&cells, width, is_under_header) {
+                break row.offset;
             }
-            let is_header = cells.len() == width && (has_name || !holds_data || !row.is_comment());
+            let (is_full, has_name) = (cells.len() == width, has_name(&cells));
             require!(
-                is_header || !has_name || separator == b' ' || cells.len() == 1,
-                "line {}: the header has {} cells, but the rows have {width}",
+                is_full || !has_name || separator == b' ' || cells.len() == 1,
+                "line {}: the header ends at column {}, but the table at column {width}",
                 row.line(),
                 cells.len()
             );
-            let has_name = is_header && cells.iter().any(|&cell| Some(cell) == known_name);
-            if is_header && !is_named && (has_name || !may_continue) {
+            let is_remark = row.is_comment() && holds_data(&cells, width, false);
+            let is_units = is_under_header && width > 1;
+            if is_full && !is_named && (has_name || !(is_remark || is_units)) {
                 (header, is_named) = (
                     Some(cells.into_iter().map(String::from).collect()),
                     has_name,
                 );
             }
-            may_continue = is_header && width > 1 && !row.is_comment();
+            is_under_header = is_full && !row.is_comment();
         };
-        let label_columns = usize::from(header.as_ref().is_some_and(|names| names[0].is_empty()));
-        let names = header.map(|names| names[label_columns..].to_vec());
         Ok(Self {
             separator,
             width,
-            label_columns,
-            names,
+            header,
             start,
         })
+    }
+
+    /// The columns of numbers. A first column without a name labels the rows, as in pandas and R.
+    pub fn columns(&self) -> Range<usize> {
+        usize::from(
+            self.header
+                .as_ref()
+                .is_some_and(|names| names[0].is_empty()),
+        )..self.width
+    }
+
+    /// The column that has a name, or else a number from 1.
+    pub fn column(&self, name: &str) -> Result<usize> {
+        let names = self.names(&Vec::from_iter(0..self.width));
+        let named: Vec<_> = self
+            .columns()
+            .filter(|&column| names[column] == name)
+            .collect();
+        require!(
+            named.len() <= 1,
+            "{} columns are named \"{name}\": give a number",
+            named.len()
+        );
+        let numbered = name
+            .parse::<usize>()
+            .ok()
+            .filter(|number| (1..=self.width).contains(number));
+        (named.first().copied().or(numbered.map(|number| number - 1)))
+            .ok_or_else(|| fault!("no column is \"{name}\"; there are {}", listing(&names)))
+    }
+
+    pub fn names(&self, columns: &[usize]) -> Vec<String> {
+        let name = |&column: &usize| match &self.header {
+            Some(names) => names[column].clone(),
+            None => (column + 1).to_string(),
+        };
+        columns.iter().map(name).collect()
+    }
+}
+
+/// Whether a row was meant as data, even if a cell is spoilt. Such a row is never skipped.
+fn holds_data(cells: &[&str], width: usize, is_under_header: bool) -> bool {
+    match cells {
+        [] => true,
+        [cell] if is_under_header && width == 1 => {
+            is_data(cell) || cell.is_empty() || cell.split_whitespace().any(is_data)
+        }
+        [first, ..] if cells.len() != width => is_data(first),
+        // In a row of units, a dash means that there is none.
+        _ if is_under_header && cells.iter().any(|cell| !is_data(cell)) => {
+            cells.iter().any(|&cell| cell != "-" && is_data(cell))
+        }
+        _ => cells.iter().any(|cell| is_data(cell)) && !is_default_header(cells) || cells == [""],
     }
 }
 

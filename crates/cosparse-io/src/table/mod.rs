@@ -7,84 +7,83 @@ mod write;
 
 pub(crate) use write::{write, write_named};
 
-use self::cell::{DecimalMark, number};
+use self::cell::{DecimalMark, number, why_no_number};
 use self::layout::Layout;
 use self::rows::Rows;
 use crate::array::{Array, Values};
 use crate::element::Element;
 use crate::error::{Result, fault, require};
-use crate::read::listing;
 
-/// Numbers in named columns.
+/// A table with one column set apart, to be predicted from the others.
 #[derive(Clone, Debug)]
-pub struct Table {
-    /// Each column's name, or its number from 1 if the table has no header.
+pub struct Regression {
+    /// The column that is set apart.
+    pub target: Vec<f64>,
+    /// The name of each other column, or its number from 1 if the table has no header.
     pub names: Vec<String>,
-    /// The numbers, row by row.
-    pub cells: Vec<f64>,
-    has_header: bool,
-}
-
-impl Table {
-    /// Removes the column that has a name, or else a number from 1.
-    pub(crate) fn take_column(&mut self, name: &str) -> Result<Vec<f64>> {
-        let width = self.names.len();
-        let named: Vec<_> = (0..width).filter(|&i| self.names[i] == name).collect();
-        require!(
-            named.len() <= 1,
-            "{} columns are named \"{name}\": give a number",
-            named.len()
-        );
-        let numbered = name
-            .parse::<usize>()
-            .ok()
-            .filter(|number| (1..=width).contains(number));
-        let column =
-            (named.first().copied().or(numbered.map(|number| number - 1))).ok_or_else(|| {
-                fault!(
-                    "no column is \"{name}\"; there are {}",
-                    listing(&self.names)
-                )
-            })?;
-        let taken = self
-            .cells
-            .iter()
-            .skip(column)
-            .step_by(width)
-            .copied()
-            .collect();
-        let mut columns = (0..width).cycle();
-        self.cells.retain(|_| columns.next() != Some(column));
-        self.names.remove(column);
-        Ok(taken)
-    }
+    /// The other columns' numbers, row by row.
+    pub features: Vec<f64>,
 }
 
 /// The whole table, or one column of it.
 pub(crate) fn read(text: &str, column: Option<&str>, finite: bool) -> Result<Array> {
-    let mut table = parse(text, column, finite)?;
-    let (mut names, mut cells) = (table.names.clone(), vec![]);
-    if let Some(name) = column {
-        (names, cells) = (vec![name.into()], table.take_column(name)?);
-    } else {
-        std::mem::swap(&mut cells, &mut table.cells);
-    }
-    let width = names.len();
+    let layout = Layout::of(text, column)?;
+    let columns: Vec<_> = match column {
+        Some(name) => vec![layout.column(name)?],
+        None => layout.columns().collect(),
+    };
+    let (cells, width) = (numbers(text, &layout, &columns, finite)?, columns.len());
     let shape = if width == 1 {
         vec![cells.len()]
     } else {
         vec![cells.len() / width, width]
     };
     let mut array = Array::from_values(shape, Element::Float(8), Values::Double(cells), false);
-    array.metadata.channels = table.has_header && width > 1;
-    array.metadata.column_names = table.has_header.then_some(names);
+    if layout.header.is_some() {
+        array.metadata.channels = width > 1;
+        array.metadata.column_names = Some(layout.names(&columns));
+    }
     Ok(array)
 }
 
-/// `known_name` is a column's name, if the user gave one: the row that has it is the header.
-pub(crate) fn parse(text: &str, known_name: Option<&str>, finite: bool) -> Result<Table> {
-    let layout = Layout::of(text, known_name)?;
-    let (mut cells, mut mark) = (Vec::new(), DecimalMark::default());
+pub(crate) fn regression(text: &str, target: &str, ignored: &[String]) -> Result<Regression> {
+    let layout = Layout::of(text, Some(target))?;
+    let target = layout.column(target)?;
+    let ignored: Vec<_> = ignored
+        .iter()
+        .map(|name| layout.column(name))
+        .collect::<Result<_>>()?;
+    let mut columns: Vec<_> = layout
+        .columns()
+        .filter(|&c| c != target && !ignored.contains(&c))
+        .collect();
+    require!(
+        !columns.is_empty(),
+        "the table has no column but the target"
+    );
+    let names = layout.names(&columns);
+
+    let place = columns.partition_point(|&column| column < target);
+    columns.insert(place, target);
+    let mut features = numbers(text, &layout, &columns, true)?;
+    let target = features
+        .iter()
+        .skip(place)
+        .step_by(columns.len())
+        .copied()
+        .collect();
+    let mut places = (0..columns.len()).cycle();
+    features.retain(|_| places.next() != Some(place));
+    Ok(Regression {
+        target,
+        names,
+        features,
+    })
+}
+
+/// The numbers in some columns, which are in order, row by row. Other columns may hold any text.
+fn numbers(text: &str, layout: &Layout, columns: &[usize], finite: bool) -> Result<Vec<f64>> {
+    let (mut numbers, mut mark) = (Vec::new(), DecimalMark::default());
     let mut rows = Rows::new(text, layout.separator);
     while let Some(row) = rows.next_row() {
         if row.offset < layout.start || row.is_comment() {
@@ -93,33 +92,22 @@ pub(crate) fn parse(text: &str, known_name: Option<&str>, finite: bool) -> Resul
         let (count, width) = (row.width(), layout.width);
         require!(
             count <= width && row.stated_width() >= width,
-            "line {}, column {}: the row has {count} cells, but the table has {width} columns",
+            "line {}, column {}: the row ends at column {count}, but the table at column {width}",
             row.line(),
             count.min(width) + 1
         );
+        let mut wanted = columns.iter().peekable();
         for (column, cell) in row
             .cells()
             .enumerate()
-            .take(width)
-            .skip(layout.label_columns)
+            .filter(|(c, _)| wanted.next_if_eq(&c).is_some())
         {
             let place = || format!("line {}, column {}", row.line(), column + 1);
             let value = number(cell).filter(|value| value.is_finite() || !finite);
-            require!(!cell.is_empty(), "{}: the cell is empty", place());
-            cells.push(value.ok_or_else(|| fault!("{}: \"{cell:.40}\" is not a number", place()))?);
+            numbers.push(value.ok_or_else(|| fault!("{}: {}", place(), why_no_number(cell)))?);
             mark.observe(cell, &place)?;
         }
     }
     mark.check_settled(layout.separator)?;
-
-    let width = layout.width - layout.label_columns;
-    let has_header = layout.names.is_some();
-    let names = layout
-        .names
-        .unwrap_or_else(|| (1..=width).map(|n| n.to_string()).collect());
-    Ok(Table {
-        names,
-        cells,
-        has_header,
-    })
+    Ok(numbers)
 }

@@ -37,7 +37,9 @@ impl<'a> Rows<'a> {
     pub fn next_row(&mut self) -> Option<Row<'_>> {
         // A flexible reader of valid text in memory has no way to fail.
         while self.reader.read_record(&mut self.record).ok()? {
-            if !self.record.as_slice().trim().is_empty() {
+            // A lone pair of quotes is how a table of one column has an empty cell.
+            let is_empty_cell = self.record.len() == 1 && self.record[0].is_empty();
+            if is_empty_cell || !self.record.as_slice().trim().is_empty() {
                 let offset = self
                     .record
                     .position()

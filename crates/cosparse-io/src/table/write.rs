@@ -40,21 +40,25 @@ pub(crate) fn write(array: &Array, separator: u8, sink: &mut dyn Write) -> Resul
 }
 
 pub(crate) fn write_named(
-    header: &[&str],
     names: &[String],
-    columns: &[Vec<f64>],
+    columns: &[(&str, Vec<f64>)],
     separator: u8,
     sink: &mut dyn Write,
 ) -> Result<()> {
     let mut writer = writer(separator, sink);
-    write_row(
-        &mut writer,
-        header.iter().map(|name| as_text(name)).collect(),
-    )?;
+    let header = ["name"]
+        .into_iter()
+        .chain(columns.iter().map(|column| column.0));
+    write_row(&mut writer, header.map(as_text).collect())?;
+    let digits = |x: f64| {
+        if x.is_nan() {
+            String::new()
+        } else {
+            format!("{x:?}")
+        }
+    };
     for (row, name) in names.iter().enumerate() {
-        let numbers = columns
-            .iter()
-            .map(|column| column.get(row).map_or(String::new(), |x| format!("{x:?}")));
+        let numbers = columns.iter().map(|column| digits(column.1[row]));
         write_row(
             &mut writer,
             [as_text(name)].into_iter().chain(numbers).collect(),

@@ -1,0 +1,79 @@
+//! `cosparse deblur`.
+
+use std::path::{Path, PathBuf};
+
+use cosparse::Scalar;
+use cosparse::restore::{Options, Restored, deblur};
+use cosparse_io::Medium;
+
+use crate::failure::{Result, require};
+use crate::options::amount;
+use crate::restoration::{Remedy, Restoration, Subject};
+use crate::summary::Printer;
+
+/// Undo a known blur
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  cosparse deblur photo.png --kernel psf.npy -o sharp.png")]
+pub struct Deblur {
+    #[command(flatten)]
+    restoration: Restoration,
+    /// The point spread function, centred. An image is scaled to a sum of 1; an array is not
+    #[arg(long, value_name = "FILE")]
+    kernel: PathBuf,
+    /// The noise's standard deviation, in the file's units [default: estimated]
+    #[arg(long, value_name = "S", value_parser = amount)]
+    noise_std: Option<f64>,
+}
+
+struct Kernel {
+    weights: Vec<f64>,
+    shape: Vec<usize>,
+}
+
+impl Deblur {
+    pub fn run(&self, printer: &mut Printer) -> Result<()> {
+        let kernel = Kernel::read(&self.kernel).map_err(|failure| failure.about(&self.kernel))?;
+        self.restoration
+            .run(&kernel, self.noise_std, Some(&self.kernel), printer)
+    }
+}
+
+impl Kernel {
+    fn read(path: &Path) -> Result<Self> {
+        let mut array = cosparse_io::read(path)?;
+        require!(!array.is_complex(), "the kernel must be real");
+        array.mix_channels();
+        let mut weights = array.entries::<f64>().to_vec();
+        let sum: f64 = weights.iter().sum();
+        // A picture's levels have no meaningful scale.
+        if array.metadata.medium == Medium::Picture && sum != 0.0 {
+            weights.iter_mut().for_each(|weight| *weight /= sum);
+        }
+        Ok(Self {
+            weights,
+            shape: array.shape().to_vec(),
+        })
+    }
+}
+
+impl Remedy for Kernel {
+    const TASK: &str = "deblurring";
+
+    fn apply<T: Scalar>(
+        &self,
+        Subject { image, grid, .. }: &Subject<T>,
+        options: &Options,
+    ) -> Result<Restored<T>> {
+        // For a signal, a row and a column are both a vector.
+        let is_vector = |shape: &[usize]| shape.iter().filter(|&&side| side > 1).count() <= 1;
+        let mut shape = self.shape.clone();
+        if is_vector(grid) && is_vector(&shape) {
+            shape = grid
+                .iter()
+                .map(|&side| if side > 1 { self.weights.len() } else { 1 })
+                .collect();
+        }
+        Ok(deblur(image, &self.weights, &shape, options)?)
+    }
+}

@@ -1,0 +1,67 @@
+//! `cosparse inpaint`.
+
+use std::path::{Path, PathBuf};
+
+use cosparse::Scalar;
+use cosparse::restore::{Options, Restored, inpaint};
+use cosparse_io::{Array, shape_text};
+
+use crate::failure::{Result, require};
+use crate::restoration::{Remedy, Restoration, Subject};
+use crate::summary::Printer;
+
+/// Fill in the missing samples of an image, a volume or a signal
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  cosparse inpaint photo.png --missing mask.png -o whole.png
+  cosparse inpaint gaps.npy -o whole.npy")]
+pub struct Inpaint {
+    #[command(flatten)]
+    restoration: Restoration,
+    /// Not zero (white) where samples are missing; NaN samples are missing in any case
+    #[arg(long, value_name = "MASK")]
+    missing: Option<PathBuf>,
+}
+
+/// The mask's shape and flags, if there is a mask.
+struct Holes(Option<(Vec<usize>, Vec<bool>)>);
+
+impl Inpaint {
+    pub fn run(&self, printer: &mut Printer) -> Result<()> {
+        let mask = self.missing.as_deref().map(cosparse_io::read).transpose()?;
+        let holes = Holes(mask.map(|mask| mask.to_mask()));
+        self.restoration
+            .run(&holes, None, self.missing.as_deref(), printer)
+    }
+}
+
+impl Remedy for Holes {
+    const TASK: &str = "inpainting";
+
+    fn read(&self, path: &Path) -> Result<Array> {
+        let array = cosparse_io::read_incomplete(path)?;
+        require!(
+            self.0.is_some() || !array.metadata.element.is_integer(),
+            "integers cannot be NaN, so mark the missing samples with --missing"
+        );
+        Ok(array)
+    }
+
+    fn apply<T: Scalar>(&self, subject: &Subject<T>, options: &Options) -> Result<Restored<T>> {
+        if let Some((shape, _)) = &self.0 {
+            let sides =
+                |shape: &[usize]| Vec::from_iter(shape.iter().copied().filter(|&side| side > 1));
+            require!(
+                sides(shape) == sides(&subject.grid) || shape == subject.shape,
+                "its shape is {}, but the mask's is {}",
+                shape_text(&subject.grid),
+                shape_text(shape)
+            );
+        }
+        Ok(inpaint(
+            &subject.image,
+            self.0.as_ref().map(|(_, flags)| &flags[..]),
+            options,
+        )?)
+    }
+}

@@ -1,0 +1,317 @@
+//! How to recover a signal: the method, its options, and the call.
+
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+use cosparse::decode::compressible::{Reweighting, lomax_map, reweighted};
+use cosparse::decode::{Options, basis_pursuit, batch, bpdn, lasso, omp};
+use cosparse::model::Model;
+use cosparse::operator::{Adjoint, Identity, Product, basis};
+use cosparse::prior::{Family, MultivariateLomax, Prior};
+use cosparse::recover::{Belief, Settings, recover};
+use cosparse::{Monitor, Operator, Recovery, Scalar};
+
+use crate::failure::{Result, failure, require};
+use crate::options::{amount, load_model};
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Method {
+    /// Learn the prior and the noise level from the measurements
+    Auto,
+    /// Basis pursuit: the least |x|_1 with A x = y
+    Bp,
+    /// The least |x|_1 with |y - A x| <= --epsilon
+    Bpdn,
+    /// The least |y - A x|^2 / 2 + --lam |x|_1
+    Lasso,
+    /// Orthogonal matching pursuit, to --sparsity or --epsilon
+    Omp,
+    /// Reweighted l1, or the norm --s, with a learned or a given prior
+    Reweighted,
+    /// The most probable x under a multivariate Lomax prior
+    Lomax,
+}
+
+#[derive(clap::Args)]
+pub struct DecoderArguments {
+    /// [default: the method that --lam, --sparsity or --epsilon belongs to; else auto]
+    #[arg(long)]
+    method: Option<Method>,
+    /// Where the signal is compressible: dct, haar, or a wavelet such as db4 or sym8
+    #[arg(long, value_name = "NAME")]
+    basis: Option<String>,
+    /// "image" for the shipped image model, a model's file, or a family such as pareto, with --q
+    /// and --scale [default: learned]
+    #[arg(long)]
+    prior: Option<PathBuf>,
+    /// The prior's shape
+    #[arg(long, requires = "scale")]
+    q: Option<f64>,
+    /// The prior's scale
+    #[arg(long, requires = "q")]
+    scale: Option<f64>,
+    /// The exponent of the norm that is reweighted, up to 2 [default: 1]
+    #[arg(long)]
+    s: Option<f64>,
+    /// The noise's standard deviation [default: learned]
+    #[arg(long, value_name = "S", value_parser = amount)]
+    noise_std: Option<f64>,
+    /// The weight of |x|_1
+    #[arg(long, value_name = "L", value_parser = amount)]
+    lam: Option<f64>,
+    /// A bound on |y - A x|
+    #[arg(long, value_name = "E", value_parser = amount)]
+    epsilon: Option<f64>,
+    /// The most non-zeros
+    #[arg(long, value_name = "K")]
+    sparsity: Option<usize>,
+    /// Allow no negative entries
+    #[arg(long, conflicts_with = "basis")]
+    nonnegative: bool,
+    /// The relative duality gap to reach
+    #[arg(long)]
+    tol: Option<f64>,
+    /// The most iterations to take
+    #[arg(long, value_name = "N")]
+    max_iter: Option<usize>,
+}
+
+impl DecoderArguments {
+    pub fn files(&self) -> Vec<Option<&Path>> {
+        vec![self.prior.as_deref()]
+    }
+
+    /// The method, if it takes every option that was given.
+    fn method(&self) -> Result<Method> {
+        use Method::{Auto, Bp, Bpdn, Lasso, Lomax, Omp, Reweighted};
+        let options: [(&str, bool, &[Method]); 10] = [
+            ("lam", self.lam.is_some(), &[Lasso]),
+            ("sparsity", self.sparsity.is_some(), &[Omp]),
+            ("s", self.s.is_some(), &[Reweighted]),
+            ("epsilon", self.epsilon.is_some(), &[Bpdn, Omp, Reweighted]),
+            ("prior", self.prior.is_some(), &[Auto, Reweighted]),
+            ("q", self.q.is_some(), &[Auto, Reweighted, Lomax]),
+            ("noise-std", self.noise_std.is_some(), &[Auto, Lomax]),
+            ("nonnegative", self.nonnegative, &[Bp, Bpdn, Lasso]),
+            ("tol", self.tol.is_some(), &[Bp, Bpdn, Lasso]),
+            ("max-iter", self.max_iter.is_some(), &[Bp, Bpdn, Lasso]),
+        ];
+        let implied = options[..4]
+            .iter()
+            .find(|option| option.1)
+            .map(|option| option.2[0]);
+        let method = self.method.or(implied).unwrap_or(Auto);
+        for (option, is_given, methods) in options {
+            require!(
+                !is_given || methods.contains(&method),
+                "--{option} is for --method {}, not {}",
+                Vec::from_iter(methods.iter().map(|method| method.name())).join(" or "),
+                method.name()
+            );
+        }
+        require!(
+            method != Lasso || self.lam.is_some(),
+            "--method lasso needs --lam"
+        );
+        require!(
+            method != Bpdn || self.epsilon.is_some(),
+            "--method bpdn needs --epsilon"
+        );
+        Ok(method)
+    }
+}
+
+impl Method {
+    fn name(self) -> String {
+        self.to_possible_value()
+            .map(|value| value.get_name().into())
+            .unwrap_or_default()
+    }
+}
+
+/// What the user knows about the signal.
+enum Knowledge {
+    Nothing,
+    Distribution(Prior),
+    Lomax(MultivariateLomax),
+    /// Without a model, the shipped one.
+    Model(Option<Model>),
+}
+
+pub struct Decoder<'a> {
+    arguments: &'a DecoderArguments,
+    method: Method,
+    knowledge: Knowledge,
+}
+
+impl<'a> Decoder<'a> {
+    pub fn new(arguments: &'a DecoderArguments) -> Result<Self> {
+        let (method, prior) = (arguments.method()?, arguments.prior.as_deref());
+        let name = prior.and_then(Path::to_str).unwrap_or_default();
+        let knowledge = match (prior, arguments.q.zip(arguments.scale)) {
+            (None, None) => Knowledge::Nothing,
+            (None, Some((q, scale))) if method == Method::Lomax => {
+                Knowledge::Lomax(MultivariateLomax::new(q, scale)?)
+            }
+            (None, Some(_)) => return Err(failure!("--q and --scale need a family as --prior")),
+            (Some(_), Some((q, scale))) => {
+                Knowledge::Distribution(Prior::new(Family::from_name(name, None)?, q, scale)?)
+            }
+            (Some(path), None) => {
+                require!(
+                    !Family::NAMES.contains(&name),
+                    "--prior {name} needs --q and --scale"
+                );
+                require!(
+                    method == Method::Auto && arguments.basis.is_none(),
+                    "a model as --prior takes the place of --method and --basis"
+                );
+                Knowledge::Model((name != "image").then(|| load_model(path)).transpose()?)
+            }
+        };
+        Ok(Self {
+            arguments,
+            method,
+            knowledge,
+        })
+    }
+
+    pub fn name(&self) -> String {
+        self.method.name()
+    }
+
+    pub fn has_error_bars(&self) -> bool {
+        self.method == Method::Auto && !matches!(self.knowledge, Knowledge::Model(_))
+    }
+
+    /// Recovers a signal of the given shape from each column of `y`.
+    pub fn solve<T: Scalar>(
+        &self,
+        a: &dyn Operator<T>,
+        shape: &[usize],
+        y: &[T],
+        monitor: &dyn Monitor,
+    ) -> Result<Vec<Recovery<T>>> {
+        let basis = self
+            .arguments
+            .basis
+            .as_deref()
+            .map(|name| basis::<T>(name, shape))
+            .transpose()?;
+        let needs_shape = matches!(self.knowledge, Knowledge::Model(_)) && a.input_shape() != shape;
+        let product = match &basis {
+            Some(basis) if self.method != Method::Auto => Some(Product::new(a, Adjoint(basis))?),
+            _ if needs_shape => Some(Product::new(a, Identity::new(shape)?)?),
+            _ => None,
+        };
+        let (problems, basis) = (y.len() / a.rows(), basis.as_deref());
+        let a = product.as_ref().map_or(a, |product| product);
+        Ok(batch(problems, monitor, |problem, monitor| {
+            let y = Vec::from_iter(y.iter().skip(problem).step_by(problems).copied());
+            if self.method == Method::Auto {
+                return self.automatic(a, &y, basis, monitor);
+            }
+            let mut recovery = self.coefficients(a, &y, monitor)?;
+            if let Some(basis) = basis {
+                let coefficients =
+                    std::mem::replace(&mut recovery.x, vec![T::zero(); basis.cols()]);
+                basis.adjoint(&coefficients, &mut recovery.x)?;
+            }
+            Ok(recovery)
+        })?)
+    }
+
+    fn automatic<T: Scalar>(
+        &self,
+        a: &dyn Operator<T>,
+        y: &[T],
+        basis: Option<&dyn Operator<T>>,
+        monitor: &dyn Monitor,
+    ) -> cosparse::Result<Recovery<T>> {
+        let noise_std = self.arguments.noise_std;
+        let prior = match &self.knowledge {
+            Knowledge::Nothing => Belief::Learned,
+            Knowledge::Distribution(prior) => Belief::Distribution(*prior),
+            Knowledge::Lomax(prior) => Belief::Lomax(prior),
+            Knowledge::Model(Some(model)) => Belief::Model(model),
+            Knowledge::Model(None) => Belief::Image,
+        };
+        recover(
+            a,
+            y,
+            &Settings {
+                basis,
+                prior,
+                noise_std,
+                monitor,
+            },
+        )
+    }
+
+    /// Runs a method that knows no basis.
+    fn coefficients<T: Scalar>(
+        &self,
+        a: &dyn Operator<T>,
+        y: &[T],
+        monitor: &dyn Monitor,
+    ) -> cosparse::Result<Recovery<T>> {
+        let DecoderArguments {
+            nonnegative,
+            tol,
+            max_iter,
+            sparsity,
+            epsilon,
+            lam,
+            s,
+            ..
+        } = *self.arguments;
+        let options = Options {
+            nonnegative,
+            tol,
+            max_iter,
+            monitor,
+            ..Options::default()
+        };
+        match self.method {
+            Method::Auto => self.automatic(a, y, None, monitor),
+            Method::Bp => basis_pursuit(a, y, &options),
+            Method::Bpdn => bpdn(a, y, epsilon.unwrap_or_default(), &options),
+            Method::Lasso => lasso(a, y, lam.unwrap_or_default(), &options),
+            Method::Omp => omp(a, y, sparsity, epsilon, monitor),
+            Method::Reweighted => {
+                let prior = match self.knowledge {
+                    Knowledge::Distribution(prior) => Some(prior),
+                    _ => None,
+                };
+                let (s, epsilon) = (s.unwrap_or(1.0), epsilon.unwrap_or_default());
+                reweighted(
+                    a,
+                    y,
+                    &Reweighting {
+                        s,
+                        prior,
+                        epsilon,
+                        monitor,
+                        ..Reweighting::default()
+                    },
+                )
+            }
+            Method::Lomax => self.lomax(a, y, monitor),
+        }
+    }
+
+    /// Without a prior from the user, takes the shape and scale that `recover` learns.
+    fn lomax<T: Scalar>(
+        &self,
+        a: &dyn Operator<T>,
+        y: &[T],
+        monitor: &dyn Monitor,
+    ) -> cosparse::Result<Recovery<T>> {
+        let first = self.automatic(a, y, None, monitor)?;
+        let (Knowledge::Nothing, Some(learned)) = (&self.knowledge, first.prior) else {
+            return Ok(first);
+        };
+        let prior = MultivariateLomax::new(learned.q(), learned.scale())?;
+        lomax_map(a, y, &prior, first.noise_std.unwrap_or_default(), monitor)
+    }
+}

@@ -1,0 +1,146 @@
+//! What `denoise`, `inpaint` and `deblur` share: one input restored to an output of the same kind.
+
+use std::path::{Path, PathBuf};
+
+use cosparse::restore::{Image, Options, Restored};
+use cosparse::{Scalar, c32, c64};
+use cosparse_io::{Array, Element, Medium};
+
+use crate::failure::{Result, require};
+use crate::files::{Files, Job};
+use crate::options::load_model;
+use crate::progress::Bar;
+use crate::summary::Printer;
+
+#[derive(clap::Args)]
+pub struct Restoration {
+    #[command(flatten)]
+    files: Files,
+    /// A model of your own, from `cosparse learn`
+    #[arg(long, value_name = "FILE")]
+    prior: Option<PathBuf>,
+    /// The axis of an array that counts colours or channels, from 0, or -1 for the last
+    #[arg(long, value_name = "AXIS", allow_negative_numbers = true)]
+    channel_axis: Option<isize>,
+    /// Write floats, unrounded, even if the input has integers
+    #[arg(long)]
+    float: bool,
+}
+
+/// An image, with its shape.
+pub struct Subject<'a, T> {
+    pub image: Image<'a, T>,
+    pub shape: &'a [usize],
+    /// The shape without the axis of channels.
+    pub grid: Vec<usize>,
+}
+
+/// One way to restore an image.
+pub trait Remedy {
+    /// What the progress bar says.
+    const TASK: &str;
+
+    fn read(&self, path: &Path) -> Result<Array> {
+        Ok(cosparse_io::read(path)?)
+    }
+
+    fn apply<T: Scalar>(&self, subject: &Subject<T>, options: &Options) -> Result<Restored<T>>;
+}
+
+impl Restoration {
+    /// `other` is a further file that the remedy reads.
+    pub fn run<R: Remedy>(
+        &self,
+        remedy: &R,
+        noise_std: Option<f64>,
+        other: Option<&Path>,
+        printer: &mut Printer,
+    ) -> Result<()> {
+        let model = self
+            .prior
+            .as_deref()
+            .filter(|&path| path != "image")
+            .map(load_model)
+            .transpose()?;
+        self.files
+            .plan()
+            .for_each(&[self.prior.as_deref(), other], printer, &mut |job| {
+                let array = remedy.read(job.input)?;
+                cosparse_io::check_format(
+                    job.output,
+                    array.shape(),
+                    &array.metadata,
+                    array.is_complex(),
+                )?;
+                let restore = match (array.is_complex(), array.is_single()) {
+                    (false, true) => Self::restore::<R, f32>,
+                    (false, false) => Self::restore::<R, f64>,
+                    (true, true) => Self::restore::<R, c32>,
+                    (true, false) => Self::restore::<R, c64>,
+                };
+                let options = Options {
+                    prior: model.as_ref(),
+                    noise_std,
+                    monitor: &Bar::new(R::TASK),
+                };
+                restore(self, remedy, array, &options, job)
+            })
+    }
+
+    fn restore<R: Remedy, T: Scalar>(
+        &self,
+        remedy: &R,
+        mut array: Array,
+        options: &Options,
+        job: Job,
+    ) -> Result<()> {
+        let (shape, mut metadata) = (array.shape().to_vec(), array.metadata.clone());
+        let (mut image, mut grid) = (Image::new(array.entries::<T>(), &shape), shape.clone());
+        let has_channels = metadata.channels || matches!(shape[..], [_, _, 3]);
+        require!(
+            has_channels || self.channel_axis.is_some() || !matches!(shape[..], [_, _, 4]),
+            "its last axis of 4 may be colour and alpha, or a thin volume: give --channel-axis -1, \
+             or put the volume's short axis first"
+        );
+        if let Some(axis) = self.channel_axis.or(has_channels.then_some(-1)) {
+            let rank = shape.len() as isize;
+            require!(
+                (-rank..rank).contains(&axis),
+                "--channel-axis is {axis}, but there are {rank} axes"
+            );
+            let axis = axis.rem_euclid(rank) as usize;
+            image = image.with_channels(axis);
+            grid.remove(axis);
+        }
+        if metadata.channels {
+            image = image.with_alpha(metadata.alpha);
+        }
+        let Restored {
+            samples,
+            noise_std,
+            method,
+            ..
+        } = remedy.apply(
+            &Subject {
+                image,
+                shape: &shape,
+                grid,
+            },
+            options,
+        )?;
+        drop(array);
+        job.summary.add("method", method);
+        job.summary.add("noise_std", noise_std);
+
+        let mut result = Array::new(&shape, &samples);
+        drop(samples);
+        // Whoever saves a picture or a sound as an array wants the numbers in full.
+        let leaves_medium =
+            metadata.medium != Medium::Numbers && !cosparse_io::is_media(job.output);
+        if self.float || leaves_medium || metadata.element == Element::Bool {
+            metadata.element = result.metadata.element;
+        }
+        result.metadata = metadata;
+        job.summary.write("output", job.output, result)
+    }
+}
