@@ -36,6 +36,11 @@ def test_faint_noise_is_made_no_worse(level):
     assert rms(cs.denoise(noisy(clean, level), noise_std=level) - clean) < 1.1 * level
 
 
+def test_a_level_far_too_high_only_smooths():
+    restored = cs.denoise(scene() / 255, noise_std=1e6)
+    assert 0 < restored.min() < restored.max() < 1
+
+
 def test_clipped_and_blank_regions_do_not_hide_the_noise():
     clean = scene(128, 128)
     clean[:, :48] = 0
@@ -49,8 +54,9 @@ def test_a_clean_drawing_has_no_noise():
 
 
 def test_repetition_is_used():
-    clean = np.tile(noisy(np.full((6, 5), 128.0), 30, seed=7), (14, 16))
-    assert rms(cs.denoise(noisy(clean, 20), noise_std=20) - clean) < 8
+    y, x = np.mgrid[:80, :80]
+    grating = 20 * np.sin(1.1 * x + 0.5 * y) + 20 * np.sin(0.4 * x - 1.3 * y)
+    assert rms(cs.denoise(noisy(grating, 20), noise_std=20) - grating) < 5
 
 
 def test_colours_are_denoised_together_and_alpha_is_kept():

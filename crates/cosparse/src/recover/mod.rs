@@ -2,12 +2,14 @@
 
 mod held_out;
 mod large;
+mod modelled;
 mod regress;
 mod small;
 mod spread;
 
 pub use regress::{Regression, Uncertainty, regress};
 
+use self::modelled::with_model;
 use crate::decode::check_measurements;
 use crate::decode::compressible::{Stages, lomax_map, residual_norm};
 use crate::error::{ensure, ensure_nonnegative};
@@ -17,7 +19,6 @@ use crate::model::Model;
 use crate::model::cascade::Cascade;
 use crate::operator::{Adjoint, Product};
 use crate::prior::{Family, MultivariateLomax, Prior};
-use crate::restore::{self, reconstruct};
 use crate::solver::bayes::{Given, Noise, Posterior, Units, is_small};
 use crate::solver::{Run, Unwatched};
 use crate::{Error, Monitor, Operator, Recovery, Result, Scalar, Status};
@@ -33,9 +34,9 @@ pub enum Belief<'a> {
     Distribution(Prior),
     /// Its coefficients are one draw from this distribution. The estimate is then [`lomax_map`]'s.
     Lomax(&'a MultivariateLomax),
-    /// It is a picture, as the shipped model knows them. The estimate is then [`reconstruct`]'s.
+    /// It is a picture, as the shipped model knows them; see [`crate::restore::reconstruct`].
     Image,
-    /// It, or each of its patches, follows a learned model. The estimate is then [`reconstruct`]'s.
+    /// It, or each of its patches, follows a learned model.
     Model(&'a Model),
 }
 
@@ -155,24 +156,6 @@ struct Outcome<T> {
     posterior: Posterior<T>,
     method: &'static str,
     run: Run,
-}
-
-fn with_model<T: Scalar>(
-    a: &dyn Operator<T>,
-    y: &[T],
-    model: &Model,
-    settings: &Settings<T>,
-) -> Result<Recovery<T>> {
-    ensure!(
-        settings.basis.is_none(),
-        "a model describes the signal itself, so it takes no basis"
-    );
-    let options = restore::Options {
-        prior: Some(model),
-        noise_std: settings.noise_std,
-        monitor: settings.monitor,
-    };
-    reconstruct(a, y, &options)
 }
 
 fn recover_coefficients<T: Scalar>(

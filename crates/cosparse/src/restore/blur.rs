@@ -75,6 +75,13 @@ impl Blur {
         })
     }
 
+    /// The share of white noise's deviation that a fit passes on to the estimate.
+    pub fn noise_gain(&self, damping: f64) -> f64 {
+        let powers = self.gains.iter().map(|gain| f64::from(gain.norm_sqr()));
+        let passed = powers.map(|power| power / (power + damping).powi(2));
+        (passed.sum::<f64>() / self.gains.len() as f64).sqrt()
+    }
+
     /// Moves `estimate` to the minimum. `observed` covers the grid, but counts only where it is seen.
     pub fn fit(
         &self,

@@ -20,6 +20,8 @@ const LEAST_NOISE: f64 = 4e-4;
 const ROUNDS: usize = 10;
 /// The weight of the prior against the data.
 const STRENGTH: f64 = 0.1;
+/// A fit may pass on noise of at most this share of the level, or the denoiser would keep it.
+const MOST_NOISE: f64 = 0.8;
 /// The last level is the geometric mean of this share of the contrast and the noise's.
 const LAST_LEVEL: f64 = 0.07;
 
@@ -60,8 +62,8 @@ pub fn deblur<T: Scalar>(
             denoiser,
             mixing: noise.mixing,
         };
-        let level = (noise.levels.iter().copied().fold(0.0, f64::max) / units.scale)
-            .clamp(LEAST_NOISE, 1e3);
+        let level =
+            (noise.levels.iter().copied().fold(0.0, f64::max) / units.scale).max(LEAST_NOISE);
         for (index, tile) in tiles.iter().enumerate() {
             let pulse = || {
                 proceed(
@@ -193,11 +195,16 @@ fn sharpen(
     pulse: Pulse,
 ) -> Result<Stack> {
     let mut fit = |estimate: &mut Stack, level: f64| {
-        let damping = (STRENGTH * (noise / level).powi(2)) as f32;
+        let mut damping = STRENGTH * (noise / level).powi(2);
+        while noise * blur.noise_gain(damping) > MOST_NOISE * level {
+            damping *= 1.15;
+        }
         estimate
             .planes_mut()
             .enumerate()
-            .try_for_each(|(plane, values)| blur.fit(values, observed.plane(plane), damping, pulse))
+            .try_for_each(|(plane, values)| {
+                blur.fit(values, observed.plane(plane), damping as f32, pulse)
+            })
     };
     let last = (LAST_LEVEL * noise).sqrt().max(noise);
     let first = FIRST_LEVEL.max(2.0 * last);

@@ -34,9 +34,6 @@ pub fn denoise<T: Scalar>(image: &Image<T>, options: &Options) -> Result<Restore
         let planes = &group.view(image.samples);
         let noise = Noise::of(group, planes, options.noise_std)?;
         reported.push(noise.reported);
-        if noise.is_constant {
-            continue;
-        }
         let cleaner = Cleaner {
             denoiser,
             mixing: noise.mixing,
@@ -84,16 +81,21 @@ impl Noise {
     pub fn of(group: &Group, planes: &dyn Planes, given: Option<f64>) -> Result<Self> {
         ensure_nonnegative("noise_std", given.unwrap_or(0.0))?;
         let mixing = Mixing::of(planes);
-        let levels = match given {
+        let mut levels = match given {
             Some(level) => vec![level / group.noise_divisor(); group.count],
             None => levels(planes, &mixing),
         };
         let reported = root_mean_square(&levels) * group.noise_divisor();
+        // Noise is never as large as the span of the data that holds it.
+        let contrast = planes.contrast(&mixing);
+        levels
+            .iter_mut()
+            .for_each(|level| *level = level.min(contrast));
         Ok(Self {
             mixing,
             levels,
             reported,
-            is_constant: planes.contrast(&mixing) == 0.0,
+            is_constant: contrast == 0.0,
         })
     }
 }

@@ -20,10 +20,13 @@ use crate::{Error, Monitor, Operator, Recovery, Result, Scalar, Status};
 
 /// The weight of the prior against noisy data.
 const STRENGTH: f64 = 0.7;
-/// The estimate has settled once a round moves it by less than this share of the level.
+/// The estimate has settled once a round moves it by less than this share of the level. Each
+/// round sees another view of the image, which never settles in full, so the share grows with time.
 const SETTLED: f64 = 0.25;
 /// The damping of the fit in which noise is looked for.
 const PROBE_DAMPING: f64 = 0.01;
+/// An estimate of the noise takes in fine texture too, so the fit allows for only this share of it.
+const NOISE_SHARE: f64 = 0.75;
 /// The noise is estimated again at every so many levels, as the aliasing that hid it fades.
 const PROBE_INTERVAL: usize = 4;
 /// The loop may take this many rounds for each level.
@@ -222,22 +225,29 @@ impl Problem<'_> {
                     .noise
                     .min(root_mean_square(&levels(&fitted, &mixing)) / noise_gain);
             }
-            loop {
+            let noise = *noise
+                * if self.is_noise_given {
+                    1.0
+                } else {
+                    NOISE_SHARE
+                };
+            for attempt in 0.. {
                 let (done, before) = (alternation.rounds, alternation.estimate.clone());
                 if done == limit {
                     return Ok(Status::IterationLimit);
                 }
                 let pulse: Pulse = &|| proceed(monitor, done, limit);
                 let level = (share * (&before as &dyn Planes).contrast(&mixing))
-                    .max(*noise)
+                    .max(noise)
                     .max(1e-6);
-                let damping = STRENGTH * (*noise / level).powi(2);
+                let damping = STRENGTH * (noise / level).powi(2);
                 let fit =
                     &mut |estimate: &mut Stack, _| self.a.fit(estimate, &self.y, damping, pulse);
                 alternation.round(level, fit, pulse)?;
                 let mut change = before.values;
                 add_scaled(&mut change, -1.0, &alternation.estimate.values);
-                if norm(&change) <= SETTLED * level * (change.len() as f64).sqrt() {
+                let settled = SETTLED * (1.0 + f64::from(attempt) / 4.0);
+                if norm(&change) <= settled * level * (change.len() as f64).sqrt() {
                     break;
                 }
             }

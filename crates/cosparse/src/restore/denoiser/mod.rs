@@ -107,6 +107,9 @@ impl Cleaner<'_> {
         for (mixed, &level) in levels.iter().enumerate().filter(|(_, level)| **level > 0.0) {
             pulse()?;
             let block = self.block(planes, tile, mixed, level);
+            if self.denoiser.ignores_offset() && block.iter().all(|&value| value == block[0]) {
+                continue;
+            }
             let noise = self.denoiser.noise(&block, shape, purpose, pulse)?;
             ensure!(
                 !noise.iter().any(|value| value.is_nan()),
