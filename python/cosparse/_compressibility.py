@@ -52,7 +52,7 @@ class Compressibility:
         """Return how many measurements bring ``|estimate - x| / |x|`` down to ``relative_error``.
 
         The count is for ``basis_pursuit`` without noise, and holds for at least nine Gaussian
-        matrices in ten. ``recover`` usually does better. Zero asks for exact recovery.
+        matrices in ten. Zero asks for exact recovery.
         """
         return _core.priors.measurements_for(self._forecast, relative_error)
 
