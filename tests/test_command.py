@@ -36,6 +36,7 @@ def test_version_completions_and_usage_errors(cli):
     for shell in ["bash", "zsh", "fish", "powershell"]:
         assert "noise-std" in cli.run(f"completions {shell}")[1]
     assert "--output" in cli.error("convert a.npy")
+    assert "its folder does not exist" in cli.error("convert a.npy -o nowhere/b.npy")
     assert "a.npy: " in cli("convert a.npy -o b.npy", status=2)["error"]
 
 

@@ -76,6 +76,8 @@ def test_column_by_name_or_number(cli):
         ("y\nabout 5\n1\n", 'line 2, column 1: "about 5" is not a number'),
         ('y\n1\n""\n2\n', "line 3, column 1: the cell is empty"),
         ('a,b\n"1,234.5",2\n', "without thousands separators"),
+        ("a,b,c\n1,2\n4,5,6\n", "line 2, column 3: the row ends at column 2"),
+        ("a,b,c\n1,2,\n4,5,\n", "line 2, column 3: the cell is empty"),
         ("a,b\n", "no row of numbers"),
     ],
 )

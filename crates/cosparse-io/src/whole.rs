@@ -35,6 +35,9 @@ pub(crate) fn stage(path: &Path, write: Writer) -> Result<Staged> {
         earlier.as_ref().is_none_or(|file| file.is_file()),
         "this is not a regular file"
     );
+    if !folder.is_dir() {
+        return Err(io::Error::new(io::ErrorKind::NotFound, "its folder does not exist").into());
+    }
     // Unlike the default for temporary files, this gives the permissions of any new file.
     let create = |path: &Path| File::create_new(path);
     let (file, temporary) = tempfile::Builder::new()

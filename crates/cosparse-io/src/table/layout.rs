@@ -161,14 +161,21 @@ struct Sample {
 impl Sample {
     fn of(text: &str, separator: u8) -> Self {
         let (mut rows, mut seen) = (Rows::new(text, separator), Vec::new());
+        let (mut header_width, mut is_header_filled) = (0, false);
         // Rows without numbers count only toward a far larger allowance, as titles.
         for _ in 0..SAMPLE * SAMPLE {
             let Some(row) = rows.next_row().filter(|_| seen.len() < SAMPLE) else {
                 break;
             };
             let numbers = row.cells().filter_map(number).count();
-            if !row.is_comment() && (numbers > 0 || !seen.is_empty()) {
+            if row.is_comment() {
+                continue;
+            }
+            if numbers == 0 && seen.is_empty() {
+                header_width = row.width();
+            } else {
                 seen.push((numbers, row.width()));
+                is_header_filled |= row.stated_width() == header_width;
             }
         }
         let count = |width| seen.iter().filter(|row| row.1 == width).count();
@@ -178,6 +185,8 @@ impl Sample {
             .rev()
             .map(|row| row.1)
             .max_by_key(|&width| count(width));
+        // Rows that fall short of a header that some row fills are at fault, however many they are.
+        let width = width.max(Some(header_width).filter(|_| is_header_filled && separator != b' '));
         seen.sort_unstable();
         Self {
             numbers: seen.get(seen.len() / 2).map_or(0, |row| row.0),

@@ -25,7 +25,7 @@ use crate::summary::Printer;
   cosparse recover y.npy --matrix A.npy -o x.npy
   cosparse recover y.npy --matrix A.npy --method lasso --lam 0.1 --basis db4 -o x.npy
   cosparse recover kspace.npy --fourier mask.npy --prior image -o slice.png
-  cosparse recover table.csv --target octane -o coefficients.csv
+  cosparse recover table.csv --target octane --ignore id -o coefficients.csv
 
 FILE holds y. One more axis at its end holds independent problems.")]
 pub struct Recover {
