@@ -8,9 +8,10 @@ use cosparse::learn::{
 };
 use cosparse::model::{Model, Patterns, Signals};
 
-use super::{Examples, Session};
+use super::Session;
 use crate::failure::Result;
 use crate::options::{Shape, amount, load_model};
+use crate::progress::Bar;
 use crate::summary::Summary;
 
 /// Learn an analysis operator, under which the signals have many zeros
@@ -68,92 +69,72 @@ struct Common {
     iterations: Option<usize>,
 }
 
-impl Common {
-    fn initial(&self) -> Result<Option<Patterns>> {
-        let model = self.initial.as_deref().map(load_model).transpose()?;
-        Ok(model.map(|model| model.patterns().into_owned()))
-    }
+/// Trains on signals, perhaps from initial patterns.
+type Trainer<'a> = &'a dyn Fn(&Signals, Option<&Patterns>, &Bar, &mut Summary) -> Result<Model>;
 
+impl Common {
     /// Patches have the shape of the initial model's, unless another is given.
-    fn signals<'a>(
-        &self,
-        examples: &'a mut Examples,
-        initial: Option<&Patterns>,
-        summary: &mut Summary,
-    ) -> Result<Signals<'a>> {
+    fn run(&self, allows_holes: bool, train: Trainer) -> Result<Summary> {
+        let model = self.initial.as_deref().map(load_model).transpose()?;
+        let initial = model.as_ref().map(Model::patterns);
         let given = self.patch_size.as_ref().map(|shape| &shape.0[..]);
-        let signals = examples.signals(given.or_else(|| initial?.patch_shape()))?;
-        summary.add("signals", signals.count());
-        summary.add(
-            "shape",
-            signals.patch_shape().unwrap_or(&[signals.signal_len()]),
-        );
-        Ok(if self.remove_mean {
-            signals.remove_means(true)
-        } else {
-            signals
-        })
+        let patch_size = given.or_else(|| initial.as_ref()?.patch_shape());
+        self.session.run(
+            self.initial.as_deref(),
+            allows_holes,
+            &|examples, bar, summary| {
+                let mut signals = examples.signals(patch_size)?;
+                if self.remove_mean {
+                    signals = signals.remove_means(true);
+                }
+                summary.add("signals", signals.count());
+                summary.add(
+                    "shape",
+                    signals.patch_shape().unwrap_or(&[signals.signal_len()]),
+                );
+                train(&signals, initial.as_deref(), bar, summary)
+            },
+        )
     }
 }
 
 impl Operator {
     pub fn run(&self) -> Result<Summary> {
-        let Common {
-            session,
-            iterations,
-            ..
-        } = &self.common;
-        let initial = self.common.initial()?;
-        let options = OperatorOptions {
-            method: self.method.parse()?,
-            lam: self.lam,
-            initial: initial.as_ref(),
-            iterations: *iterations,
-            seed: session.seed,
-        };
-        session.run(
-            self.common.initial.as_deref(),
-            false,
-            &|examples, bar, summary| {
-                let signals = self.common.signals(examples, options.initial, summary)?;
-                let rows = self.rows.or(options.initial.map(Patterns::count));
-                let rows = rows.unwrap_or(2 * signals.signal_len());
-                summary.add("rows", rows);
-                summary.add("method", options.method.name());
-                Ok(Model::AnalysisOperator(learn_analysis_operator(
-                    &signals, rows, &options, bar,
-                )?))
-            },
-        )
+        self.common.run(false, &|signals, initial, bar, summary| {
+            let options = OperatorOptions {
+                method: self.method.parse()?,
+                lam: self.lam,
+                initial,
+                iterations: self.common.iterations,
+                seed: self.common.session.seed,
+            };
+            let rows = self.rows.or(initial.map(Patterns::count));
+            let rows = rows.unwrap_or(2 * signals.signal_len());
+            summary.add("rows", rows);
+            summary.add("method", options.method.name());
+            Ok(Model::AnalysisOperator(learn_analysis_operator(
+                signals, rows, &options, bar,
+            )?))
+        })
     }
 }
 
 impl Dictionary {
     pub fn run(&self) -> Result<Summary> {
-        let Common {
-            session,
-            iterations,
-            ..
-        } = &self.common;
-        let initial = self.common.initial()?;
-        let options = DictionaryOptions {
-            lam: self.lam,
-            initial: initial.as_ref(),
-            iterations: *iterations,
-            seed: session.seed,
-        };
-        session.run(
-            self.common.initial.as_deref(),
-            true,
-            &|examples, bar, summary| {
-                let signals = self.common.signals(examples, options.initial, summary)?;
-                let atoms = self.atoms.or(options.initial.map(Patterns::count));
-                let atoms = atoms.unwrap_or(4 * signals.signal_len());
-                let dictionary = learn_dictionary(&signals, atoms, &options, bar)?;
-                summary.add("atoms", atoms);
-                summary.add("lam", dictionary.lam());
-                Ok(Model::Dictionary(dictionary))
-            },
-        )
+        let (lam, iterations, seed) = (self.lam, self.common.iterations, self.common.session.seed);
+        self.common.run(true, &|signals, initial, bar, summary| {
+            let options = DictionaryOptions {
+                lam,
+                initial,
+                iterations,
+                seed,
+            };
+            let atoms = self.atoms.or(initial.map(Patterns::count));
+            let atoms = atoms.unwrap_or(4 * signals.signal_len());
+            let dictionary = learn_dictionary(signals, atoms, &options, bar)?;
+            summary.add("atoms", atoms);
+            summary.add("lam", dictionary.lam());
+            Ok(Model::Dictionary(dictionary))
+        })
     }
 }
