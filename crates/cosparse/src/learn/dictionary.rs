@@ -16,7 +16,7 @@ use crate::linalg::matrix::multiply;
 use crate::linalg::random::{Generator, gaussian, generator};
 use crate::linalg::vector::{add_scaled, dot};
 use crate::linalg::{Mat, MatRef};
-use crate::model::chunks::{map_chunks, proceed};
+use crate::model::chunks::map_chunks;
 use crate::model::{
     Coder, Codes, Coding, Dictionary, Grid, Patterns, Signals, center, normalize, restrict,
 };
@@ -98,7 +98,7 @@ pub fn learn_dictionary(
         members,
         drawn: 0,
         generator,
-        monitor,
+        stages,
         atoms: vec![0.0; atoms * len],
         energies: vec![0.0; atoms],
         lam: relative_lam.into(),
@@ -117,7 +117,7 @@ struct Online<'a> {
     /// How many of the members this pass over them has used.
     drawn: usize,
     generator: Generator,
-    monitor: &'a dyn Monitor,
+    stages: Stages<'a>,
     atoms: Vec<f64>,
     /// A running mean of each atom's sum of squared coefficients in a batch.
     energies: Vec<f64>,
@@ -195,7 +195,11 @@ impl Online<'_> {
             signals.remove_means(self.signals.removes_means() && self.signals.has_missing());
         let atoms = Patterns::new(self.atoms.clone(), len, None)?;
         let coding = Coding::Lasso { lam: self.lam };
-        Coder::for_signals(&atoms, &signals).encode(&signals, coding, &self.within_step())
+        Coder::for_signals(&atoms, &signals).encode(
+            &signals,
+            coding,
+            &self.stages.within(self.step),
+        )
     }
 
     /// Turns the batch's samples into residuals, and moves each atom toward those that use it.
@@ -278,16 +282,11 @@ impl Online<'_> {
         Ok(map_chunks(
             energies.len(),
             self.atoms.len(),
-            &self.within_step(),
+            &self.stages.within(self.step),
             || (),
             worths,
         )?
         .concat())
-    }
-
-    /// One step in a large dictionary takes long enough that it must be possible to cancel.
-    fn within_step(&self) -> impl Monitor {
-        |_| proceed(self.monitor, self.step, self.steps).is_ok()
     }
 }
 

@@ -5,6 +5,7 @@ use crate::solver::{Solver, drive};
 use crate::{Error, Monitor, Progress, Result, Status};
 
 /// Counts the steps of a job whose total is known.
+#[derive(Clone, Copy)]
 pub(super) struct Stages<'a> {
     monitor: &'a dyn Monitor,
     done: usize,
@@ -40,6 +41,11 @@ impl<'a> Stages<'a> {
 
     /// A monitor for work between the stages, which may be cancelled but does not count.
     pub fn between(&self) -> impl Monitor {
-        |_| proceed(self.monitor, self.done, self.total).is_ok()
+        self.within(0)
+    }
+
+    /// The same inside a step of the next stage, which can be long for a large model.
+    pub fn within(&self, step: usize) -> impl Monitor {
+        move |_| proceed(self.monitor, self.done + step, self.total).is_ok()
     }
 }

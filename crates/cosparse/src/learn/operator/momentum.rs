@@ -9,7 +9,7 @@ use super::{Stages, Trainer, batch_size};
 use crate::Result;
 use crate::linalg::vector::{add_scaled, dot, norm, scale};
 use crate::model::normalize;
-use crate::solver::{Solver, Step, Unwatched};
+use crate::solver::{Solver, Step};
 
 /// The first step from a random start, relative to the frame's norm.
 pub(super) const HOT: f64 = 0.35;
@@ -28,6 +28,7 @@ const REPULSION: f64 = 3.0;
 struct Momentum<'a, 'b> {
     trainer: &'a mut Trainer<'b>,
     frame: &'a mut Frame,
+    stages: Stages<'a>,
     velocity: Frame,
     heat: f64,
     step: usize,
@@ -44,6 +45,7 @@ pub(super) fn anneal(
 ) -> Result<()> {
     let mut solver = Momentum {
         velocity: Frame::zeros(frame.rows, frame.cols),
+        stages: *stages,
         trainer,
         frame,
         heat,
@@ -86,7 +88,7 @@ impl Solver for Momentum<'_, '_> {
             add_scaled(&mut frame.values, -length / speed, &self.velocity.values);
         }
         geometry.balance(frame, excesses);
-        frame.tighten(1e-3 * length, &Unwatched)?;
+        frame.tighten(1e-3 * length, &self.stages.within(self.step))?;
         self.step += 1;
         Ok(Step::Continue(None))
     }
