@@ -67,7 +67,7 @@ def test_a_basis_gives_the_analysis_of_its_coefficients():
     odd = image[:31, :63].T
     named = cs.compressibility(odd, basis="dct")
     assert_allclose(summary(named), summary(cs.compressibility(fft.dctn(odd, norm="ortho"))), 1e-5)
-    with pytest.raises(ValueError, match="not orthonormal"):
+    with pytest.raises(ValueError, match="must be orthonormal"):
         cs.compressibility(image, basis=cs.operators.Gradient(image.shape))
 
 

@@ -34,6 +34,7 @@ mod stack;
 mod wavelet;
 
 pub use basis::basis;
+pub(crate) use basis::check_basis;
 pub(crate) use compose::shapes_fit;
 pub use compose::{Adjoint, Product, Scaled};
 pub use convolution::{Boundary, Convolution};

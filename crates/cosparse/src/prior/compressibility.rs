@@ -6,7 +6,8 @@ use super::order::log_spaced_ranks;
 use super::ransac::default_terms;
 use super::{Decay, Family, Forecast, Prior, Threshold};
 use crate::error::{Result, ensure};
-use crate::linalg::vector::{add_scaled, ensure_finite, norm};
+use crate::linalg::vector::ensure_finite;
+use crate::operator::check_basis;
 use crate::{Operator, Scalar, c64};
 
 /// The analysis of one signal.
@@ -46,19 +47,10 @@ impl Compressibility {
             "x has {size} entries, but the basis takes {expected}"
         );
         ensure_finite("x", signal, basis.input_shape())?;
+        check_basis(basis)?;
         let mut coefficients = vec![T::zero(); basis.rows()];
         basis.apply(signal, &mut coefficients)?;
         ensure_finite("x in that basis", &coefficients, basis.output_shape())?;
-        if !basis.has_orthonormal_columns() {
-            let mut back = vec![T::zero(); size];
-            basis.adjoint(&coefficients, &mut back)?;
-            add_scaled(&mut back, -T::one(), signal);
-            let (length, lost) = (norm(signal), norm(&back));
-            ensure!(
-                lost.max((norm(&coefficients) - length).abs()) <= 1e-4 * length,
-                "the basis is not orthonormal: it must keep norms, and its adjoint must invert it"
-            );
-        }
         // What should be zero comes out as rounding error, which no family should be made to fit.
         Self::of_finite(&coefficients, size, 8.0 * T::PRECISION)
     }
