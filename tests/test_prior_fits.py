@@ -47,9 +47,9 @@ def test_likelihood_fit_is_the_maximum(truth, n):
 def test_likelihood_fit_agrees_with_scipy():
     x = priors.Gamma(0.6, 2.0).sample(30_000)
     q, _, scale = stats.gamma.fit(x, floc=0)
-    assert_allclose(parameters(priors.Gamma.fit(x)), [q, scale], rtol=1e-7)
+    assert_allclose(parameters(priors.Gamma.fit(x)), [q, scale], rtol=1e-9)
     sigma, _, scale = stats.lognorm.fit(x, floc=0)
-    assert_allclose(parameters(priors.LogNormal.fit(x)), [1 / sigma, scale], rtol=1e-7)
+    assert_allclose(parameters(priors.LogNormal.fit(x)), [1 / sigma, scale], rtol=1e-13)
     q, _, scale = stats.lomax.fit(1 / x[:500], floc=0)
     assert_allclose(parameters(priors.GeneralizedPareto.fit(1 / x[:500])), [q, scale], rtol=1e-3)
 
@@ -87,6 +87,7 @@ def test_light_tails_reach_the_limit_of_a_heavy_family():
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("cls", [priors.Weibull, priors.Gamma])
 @pytest.mark.parametrize(
     ("x", "message"),
     [
@@ -97,9 +98,9 @@ def test_light_tails_reach_the_limit_of_a_heavy_family():
         ([[1, 2], [np.nan, 3]], r"index \[1, 0\]"),
     ],
 )
-def test_data_that_cannot_be_fitted(x, message, method):
+def test_data_that_cannot_be_fitted(x, message, cls, method):
     with pytest.raises(ValueError, match=message):
-        priors.Weibull.fit(x, method=method)
+        cls.fit(x, method=method)
 
 
 @pytest.mark.parametrize("q", [0.4, 1.7])

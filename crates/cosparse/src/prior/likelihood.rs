@@ -5,6 +5,7 @@
 
 use super::law::Law;
 use super::magnitudes::LogSample;
+use super::moments::Moments;
 use super::search::{bisect, minimise};
 use super::special::{digamma, ln_beta, ln_gamma, sigmoid, softplus};
 use super::{Family, Prior};
@@ -26,7 +27,11 @@ impl Prior {
     /// A scale mixture keeps its `s`. Where ever larger shapes fit ever better, as for a
     /// generalized Pareto on Gaussian data, `q` stops at 1000.
     pub fn fit(family: Family, values: &[f64]) -> Result<Self> {
-        fit_sample(family.checked()?, &LogSample::new(values)?)
+        let best = match family.checked()? {
+            Family::Gamma | Family::LogNormal => fit_moments(family, &Moments::new(values)?),
+            _ => fit_sample(family, &LogSample::new(values)?),
+        };
+        fitted(family, best)
     }
 
     /// [`Prior::fit`] for a scale mixture whose `s` is fitted too, between 0.05 and 20.
@@ -36,37 +41,43 @@ impl Prior {
             fit_mixture(ln_s.exp(), &sample).cost
         })
         .exp();
-        fit_sample(Family::ScaleMixture { s }, &sample)
+        let family = Family::ScaleMixture { s };
+        fitted(family, fit_sample(family, &sample))
     }
 }
 
-fn fit_sample(family: Family, sample: &LogSample) -> Result<Prior> {
-    let (low, high) = family.fit_range();
-    let (q, ln_scale) = match (family, family.mixture_shape()) {
-        (_, Some(s)) => {
-            let best = fit_mixture(s, sample);
-            (best.q, best.ln_scale)
-        }
-        (Family::LogNormal, _) => (1.0 / sample.deviation, 0.0),
-        (Family::LogLogistic, _) => fit_log_logistic(sample),
-        (Family::Gamma, _) => {
-            let ln_mean = sample.ln_moment(1.0);
-            let ln_q = bisect(low, high, |ln_q| ln_q - digamma(ln_q.exp()) < ln_mean);
-            (ln_q.exp(), ln_mean - ln_q)
-        }
-        _ => {
-            let at = |ln_q: f64| best_gamma_scale(family, ln_q.exp(), sample);
-            let best = at(minimise(-sample.deviation.ln(), (low, high), &|ln_q| {
-                at(ln_q).cost
-            }));
-            (best.q, best.ln_scale)
-        }
+/// The best `q` and `ln scale` of the gamma or the log-normal family.
+fn fit_moments(family: Family, moments: &Moments) -> (f64, f64) {
+    if family == Family::LogNormal {
+        return (1.0 / moments.deviation_of_ln, moments.mean_ln);
+    }
+    let ((low, high), gap) = (family.fit_range(), moments.ln_mean - moments.mean_ln);
+    let ln_q = bisect(low, high, |ln_q| ln_q - digamma(ln_q.exp()) < gap);
+    (ln_q.exp(), moments.ln_mean - ln_q)
+}
+
+/// The best `q` and `ln scale` of any other family.
+fn fit_sample(family: Family, sample: &LogSample) -> (f64, f64) {
+    let (q, ln_scale) = if family == Family::LogLogistic {
+        fit_log_logistic(sample)
+    } else if let Some(s) = family.mixture_shape() {
+        let best = fit_mixture(s, sample);
+        (best.q, best.ln_scale)
+    } else {
+        let at = |ln_q: f64| best_gamma_scale(family, ln_q.exp(), sample);
+        let best = at(minimise(
+            -sample.deviation.ln(),
+            family.fit_range(),
+            &|ln_q| at(ln_q).cost,
+        ));
+        (best.q, best.ln_scale)
     };
-    Prior::new(
-        family,
-        q.clamp(low.exp(), high.exp()),
-        (sample.centre + ln_scale).exp(),
-    )
+    (q, sample.centre + ln_scale)
+}
+
+fn fitted(family: Family, (q, ln_scale): (f64, f64)) -> Result<Prior> {
+    let (low, high) = family.fit_range();
+    Prior::new(family, q.clamp(low.exp(), high.exp()), ln_scale.exp())
 }
 
 /// Where `z^power` is gamma with shape `a`, the best scale makes its mean `a`.

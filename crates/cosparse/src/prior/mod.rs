@@ -13,6 +13,7 @@ mod law;
 mod likelihood;
 mod lomax;
 mod magnitudes;
+mod moments;
 mod order;
 mod ransac;
 mod sample;
