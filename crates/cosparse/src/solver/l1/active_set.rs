@@ -352,12 +352,15 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
     fn exchange(&mut self, entering: &mut Atom<W>, coordinates: Vec<f64>) -> bool {
         let mut combination = coordinates.clone();
         self.factor.solve(&mut combination);
-        // Coefficients at the level of rounding must not choose the atom that leaves.
-        let negligible = 1e-13 * norm(&combination);
+        // Coefficients at the level of rounding must neither speak for the exchange nor end it.
+        let negligible = 1e-11 * norm(&combination);
         let (mut saving, mut crossings) = (-self.weight(entering), Vec::new());
         for (i, (atom, &rate)) in self.atoms.iter().zip(&combination).enumerate() {
+            if rate.abs() <= negligible {
+                continue;
+            }
             saving += self.weight(atom) * rate;
-            if rate > negligible && self.is_bounded(atom) {
+            if rate > 0.0 && self.is_bounded(atom) {
                 crossings.push((atom.amount.max(0.0) / rate, i));
             }
         }
