@@ -7,13 +7,11 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import Shape, as_real_array
-from ._decoders import as_settings
+from ._decoders import as_settings, for_each_problem
 from ._progress import ProgressArgument
 from ._recovery import Problem, Recovery
 from .operators import Operator, Patches, Stack, as_operator
 from .operators._convert import is_operator
-
-__all__ = ["analysis_lasso", "analysis_pursuit"]
 
 
 def analysis_lasso(
@@ -94,12 +92,8 @@ def _solve(
     settings = as_settings(problem, weights, nonnegative, tol, max_iter, x0, omega.output_shape)
     native = omega._native(problem.dtype), bool(prior[1]), bool(prior[2])
     name, value = parameter
-    given, count = as_real_array(value, name).ravel(), len(problem.y)
-    if len(given) not in (1, count):
-        raise ValueError(f"{name} has {len(given)} values, but y holds {count} problems")
-    reports = _core.analysis.decode(
-        problem, native, name, np.resize(given, count).tolist(), settings
-    )
+    values = for_each_problem(problem, name, value)
+    reports = _core.analysis.decode(problem, native, name, values, settings)
     return problem.finish(reports, stacklevel=4)
 
 

@@ -13,8 +13,6 @@ from .operators import Operator, as_basis
 from .priors import Decay, Prior
 from .priors._arguments import refuse_nonfinite
 
-__all__ = ["Compressibility", "compressibility"]
-
 
 class Fit(NamedTuple):
     """A family's best member, and the root mean square of its misses in natural logarithms."""

@@ -11,8 +11,6 @@ from ._arrays import Array, Shape, as_count, as_real_array
 from ._progress import ProgressArgument
 from ._recovery import Problem, Recovery
 
-__all__ = ["LassoPath", "basis_pursuit", "bpdn", "lasso", "lasso_constrained", "lasso_path", "omp"]
-
 Settings: TypeAlias = tuple[Array | None, bool, float | None, int | None, Array | None]
 
 
@@ -200,10 +198,16 @@ def as_settings(
     return weighting, bool(nonnegative), tol, limit, problem.guesses(x0)
 
 
-def _solve(problem: Problem, name: str, value: ArrayLike, settings: Settings) -> Recovery:
+def for_each_problem(problem: Problem, name: str, value: ArrayLike) -> list[float]:
+    """Return a parameter's value for each right-hand side."""
     values = [value] if isinstance(value, float) else as_real_array(value, name).ravel().tolist()
     if len(values) == 1:
         values *= len(problem.y)
     if len(values) != len(problem.y):
         raise ValueError(f"{name} has {len(values)} values, but y holds {len(problem.y)} problems")
+    return values
+
+
+def _solve(problem: Problem, name: str, value: ArrayLike, settings: Settings) -> Recovery:
+    values = for_each_problem(problem, name, value)
     return problem.finish(_core.decoders.convex(problem, name, values, settings), stacklevel=4)

@@ -4,19 +4,9 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from . import _core
 from ._arrays import Array, Shape, as_array, as_count
-from ._models import AnalysisOperator, Dictionary, Model, as_patterns, load
+from ._models import AnalysisOperator, Dictionary, as_patterns
 from ._progress import Callback, ProgressArgument, as_callback
 from ._signals import PatchSize, Signals, as_patches, as_table
-
-__all__ = [
-    "AnalysisOperator",
-    "Dictionary",
-    "Model",
-    "learn_analysis_operator",
-    "learn_dictionary",
-    "load",
-    "random_frame",
-]
 
 Method: TypeAlias = Literal["momentum", "subgradient", "gradient_descent", "lbfgs", "noise_aware"]
 

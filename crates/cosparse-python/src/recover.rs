@@ -29,9 +29,9 @@ fn recover<'py>(
     let prior = match (distribution, &lomax) {
         (Some(prior), _) => Belief::Distribution(prior_from_py(&prior)?),
         (_, Some(prior)) => Belief::Lomax(prior),
-        _ => model.as_ref().map_or(Belief::Learned, |model| {
-            Belief::Model(&model.get().0)
-        }),
+        _ => model
+            .as_ref()
+            .map_or(Belief::Learned, |model| Belief::Model(&model.get().0)),
     };
     with_scalar!(problem.y.dtype(), T => {
         let basis = basis.as_ref().map(|basis| basis.get().get::<T>()).transpose()?;

@@ -17,10 +17,7 @@ pub type c32 = num_complex::Complex<f32>;
 pub type c64 = num_complex::Complex<f64>;
 
 /// `f32` or `f64`.
-pub trait Real:
-    Scalar<Part = Self, Wide = f64> + Float + FloatConst + rustfft::FftNum + rustdct::DctNum
-{
-}
+pub trait Real: Scalar<Part = Self, Wide = f64> + Float + FloatConst + rustfft::FftNum {}
 impl Real for f32 {}
 impl Real for f64 {}
 
