@@ -34,27 +34,32 @@ pub struct Tuned<T> {
 }
 
 impl<'a, T: Scalar> Split<'a, T> {
-    /// Holds out a tenth of the rows, or fewer of very many.
-    pub fn new(whole: &'a dyn Operator<T>, y: &[T]) -> Result<Self> {
+    /// Holds out a tenth of the rows, or fewer of very many, given each one's expected square.
+    pub fn new(whole: &'a dyn Operator<T>, y: &[T], expected: &[f64]) -> Result<Self> {
         let m = y.len();
-        let square = |i: usize| y[i].modulus_sq().real_f64();
-        let mut rows: Vec<usize> = (0..m).collect();
-        rows.sort_by(|&i, &j| square(j).total_cmp(&square(i)));
         // A few rows, such as an image's lowest frequencies, may hold most of the energy.
         // No other row can stand in for them, and their errors would drown the rest.
-        let outsized = 20.0 * real_dot(y, y) / m as f64;
-        let essential = rows[..m / 100].partition_point(|&i| square(i) > outsized);
-        rows.drain(..essential);
-        rows.sort_unstable();
+        let quantile =
+            |mut values: Vec<f64>, rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1;
+        let squares: Vec<f64> = y.iter().map(|y| y.modulus_sq().real_f64()).collect();
+        let outsized =
+            quantile(squares.clone(), m - 1 - m / 100).max(20.0 * real_dot(y, y) / m as f64);
+        let strong = 3.0 * quantile(expected.to_vec(), m / 2);
+        let ordinary =
+            |&i: &usize| squares[i] <= outsized && (expected[i] <= strong || strong == 0.0);
+        let mut rows: Vec<usize> = (0..m).filter(ordinary).collect();
         rows.shuffle(&mut generator(0));
         rows.truncate((m / 10).min(500 + m / 40));
         let mut keep = vec![true; m];
         rows.iter().for_each(|&i| keep[i] = false);
+        if T::IS_COMPLEX && whole.has_orthonormal_rows() {
+            drop_mirrors(whole, &mut keep)?;
+        }
         Ok(Self {
             whole,
             a: rows_of(whole, &keep)?,
             y: (0..m).filter(|&i| keep[i]).map(|i| y[i]).collect(),
-            held: rows.into_iter().map(|i| (i, y[i])).collect(),
+            held: (0..m).filter(|&i| !keep[i]).map(|i| (i, y[i])).collect(),
         })
     }
 
@@ -64,6 +69,11 @@ impl<'a, T: Scalar> Split<'a, T> {
         self.whole.apply(x, &mut image)?;
         let error = |&(i, y): &(usize, T)| y - image[i].scaled(T::Real::of(factor));
         Ok(self.held.iter().map(error).collect())
+    }
+
+    /// The rows that are held out.
+    pub fn unseen(&self) -> Vec<usize> {
+        self.held.iter().map(|&(i, _)| i).collect()
     }
 
     /// Follows the lasso's path down until the held-out error rises or levels off.
@@ -114,6 +124,19 @@ impl<'a, T: Scalar> Split<'a, T> {
         }
         Ok(best)
     }
+}
+
+/// Drops the rows that are conjugates of dropped ones, since for a real signal they give them away.
+fn drop_mirrors<T: Scalar>(a: &dyn Operator<T>, keep: &mut [bool]) -> Result<()> {
+    let mut marks: Vec<T> = keep.iter().map(|&kept| T::of(f64::from(!kept))).collect();
+    let mut signal = vec![T::zero(); a.cols()];
+    a.adjoint(&marks, &mut signal)?;
+    signal.iter_mut().for_each(|x| *x = x.conjugate());
+    a.apply(&signal, &mut marks)?;
+    for (kept, mark) in keep.iter_mut().zip(marks) {
+        *kept &= mark.modulus().real_f64() < 0.9;
+    }
+    Ok(())
 }
 
 /// Some rows of `a`. Stored entries are copied, since the lasso is much faster when it can see them.

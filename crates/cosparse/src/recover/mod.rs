@@ -1,5 +1,6 @@
 //! The main entry point: recovery with a prior and a noise level learned from the measurements.
 
+mod context;
 mod held_out;
 mod large;
 mod modelled;
@@ -148,7 +149,7 @@ struct Task<'a, T: Scalar> {
     bands: &'a [u32],
     given: Option<Given>,
     noise: Noise,
-    monitor: &'a dyn Monitor,
+    monitor: &'a Stages<'a>,
 }
 
 /// A posterior in the task's [`Units`], and how it was found.
@@ -214,7 +215,7 @@ fn recover_coefficients<T: Scalar>(
                     )
                 }),
                 noise: Noise::new(noise, n as f64 / m as f64, T::PRECISION),
-                monitor: settings.monitor,
+                monitor: &Stages::new(settings.monitor),
             };
             let found = match is_small(a) {
                 true => small::solve(&task).and_then(|outcome| report(&task, outcome, known)),

@@ -3,6 +3,7 @@
 use super::Stages;
 use crate::decode::{Options, basis_pursuit, lasso};
 use crate::error::{ensure, ensure_nonnegative};
+use crate::linalg::vector::norm;
 use crate::prior::MultivariateLomax;
 use crate::{Monitor, Operator, Recovery, Result, Scalar, Status};
 
@@ -54,13 +55,15 @@ pub fn lomax_map<T: Scalar>(
         ..Options::default()
     };
     let strength = noise_std.powi(2) * (prior.q() + n as f64);
+    // Noise at the level of rounding errors is none: no lasso could be certified there.
+    let noisy = noise_std * (y.len() as f64).sqrt() > (10.0 * T::PRECISION).max(1e-7) * norm(y);
     let start = Options {
-        tol: (noise_std > 0.0).then_some(1e-2),
+        tol: noisy.then_some(1e-2),
         ..options
     };
     let mut recovery = basis_pursuit(a, y, &start)?;
     let (mut lam, mut rounds) = (0.0, 0);
-    while noise_std > 0.0 && !stages.cancelled() {
+    while noisy && !stages.cancelled() {
         let next = strength / (scale + size(&recovery.x));
         if (next - lam).abs() <= TOLERANCE * next {
             break;

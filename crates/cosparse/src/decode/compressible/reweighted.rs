@@ -14,6 +14,8 @@ use crate::{Monitor, Operator, Recovery, Result, Scalar, Status};
 const SOLVES: usize = 5;
 /// The least smoothing, relative to the largest entry, in units of the precision.
 const LEAST_SMOOTHING: f64 = 1e3;
+/// An entry is as good as free below this weight, and less would defeat the certificate.
+const LEAST_WEIGHT: f64 = 1e-8;
 
 /// Options of [`reweighted`].
 #[derive(Clone, Copy)]
@@ -113,8 +115,11 @@ fn by_l1<T: Scalar>(
 ) -> Result<(Recovery<T>, f64)> {
     let solve = |weights, x0: Option<&[T]>| {
         let weights: Option<Vec<f64>> = weights;
+        // Weights make the small entries count, so a looser gap is as accurate as pursuit's own.
+        let tol = (weights.is_some() && a.matrix().is_none()).then_some(1e-3);
         let inner = Options {
             weights: weights.as_deref(),
+            tol,
             x0,
             monitor,
             ..Options::default()
@@ -148,7 +153,15 @@ fn by_l1<T: Scalar>(
             (true, smoothed) => 1.0 / smoothed,
             (false, smoothed) => 2.0 * smoothed.powf(s - 1.0) / (1.0 + smoothed.powf(s)),
         };
-        recovery = solve(Some(sizes.iter().map(weight).collect()), Some(&recovery.x))?;
+        recovery = solve(
+            Some(
+                sizes
+                    .iter()
+                    .map(|size| weight(size).max(LEAST_WEIGHT))
+                    .collect(),
+            ),
+            Some(&recovery.x),
+        )?;
         solves += 1;
     }
     (recovery.method, recovery.iterations) = ("reweighted_l1", solves);

@@ -69,7 +69,6 @@ pub struct Beliefs {
     models: Vec<[Student; 2]>,
     /// The probability of the latter.
     sparse_share: f64,
-    complex: bool,
     /// How far below a cavity's variance an entry's may be, and still add up to something.
     depth: f64,
     /// About the signal's energy.
@@ -85,17 +84,20 @@ pub struct Beliefs {
 
 impl Beliefs {
     /// Starting priors for an M×N problem in which each band has about this mean square.
-    pub fn new(given: Option<Given>, powers: &[f64], [m, n]: [usize; 2], complex: bool) -> Self {
-        let start = |&power: &f64| [false, true].map(|sparse| Student::new(power, sparse));
+    pub fn new(given: Option<Given>, powers: &[f64], [m, n]: [usize; 2]) -> Self {
+        // Bands have had their powers fitted, so they start nearer to a Gaussian.
+        let fitted = powers.len() > 1;
+        let start = |&power: &f64| [false, true].map(|sparse| Student::new(power, sparse, fitted));
+        let ceiling = 4.0 * powers.iter().copied().fold(n as f64, f64::max);
+        let least = 1e-4 * powers.iter().copied().fold(0.01, f64::min);
         let mut beliefs = Self {
             given,
             models: powers.iter().map(start).collect(),
             sparse_share: 0.0,
-            complex,
             depth: 32.0 * (n as f64 / m as f64).max(1.0),
             energy: n as f64,
-            ceiling: 4.0 * n as f64,
-            window: Window::new(1e-6, 16.0 * n as f64, complex),
+            ceiling,
+            window: Window::new(least, 4.0 * ceiling, false),
             weights: Vec::new(),
             cavities: Vec::new(),
             rows: Vec::new(),
@@ -110,7 +112,7 @@ impl Beliefs {
     }
 
     /// Learns from each band's cavities by `rate` of a full step, and returns their posteriors.
-    pub fn learn(&mut self, bands: &[Vec<Cavity>], rate: f64) -> Vec<Vec<Moments>> {
+    pub fn learn(&mut self, bands: &[Vec<Cavity>], circular: bool, rate: f64) -> Vec<Vec<Moments>> {
         self.cavities = bands.concat();
         let least = (self.cavities.iter()).fold(f64::MAX, |least, c| least.min(c.variance));
         let most = match &self.given {
@@ -118,7 +120,7 @@ impl Beliefs {
             Some(given) => given.ceiling().min(1e4 * self.ceiling),
             None => 4.0 * self.ceiling,
         };
-        self.window = Window::new(least / self.depth, most, self.complex);
+        self.window = Window::new(least / self.depth, most, circular);
         let width = self.window.len();
         self.rows.resize(self.cavities.len() * width, 0.0);
         self.window.likelihoods(&self.cavities, &mut self.rows);

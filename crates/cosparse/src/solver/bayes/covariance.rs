@@ -1,7 +1,7 @@
 //! Solves `(noise I + A D Aᴴ) u = b` for an operator, by preconditioned conjugate gradients.
 
 use super::phases;
-use crate::linalg::random::Generator;
+use crate::linalg::random::generator;
 use crate::linalg::vector::{add_scaled, real_dot, scale};
 use crate::{Monitor, Operator, Progress, Result, Scalar};
 
@@ -53,10 +53,13 @@ impl<T: Scalar> Covariance<'_, T> {
             scale(u, multiple);
             add_scaled(&mut residual, T::of(-multiple), &image);
         }
-        let mut last = f64::INFINITY;
+        // With a wide spectrum a small residual can hide a large error, which the steps' gains in
+        // `uᴴ b` reveal.
+        let (mut last, mut energy, mut gains) = (f64::INFINITY, real_dot(u, b), [f64::INFINITY; 2]);
         for iteration in 0..limit {
             let size = self.precondition(&residual, &mut image);
-            if size <= goal {
+            let flat = gains[0] + gains[1] <= 3.0 * tol * tol * energy;
+            if size <= goal && (flat || size <= 1e-6 * goal) {
                 return Ok(true);
             }
             scale(&mut direction, size / last);
@@ -73,17 +76,18 @@ impl<T: Scalar> Covariance<'_, T> {
             }
             add_scaled(u, T::of(length), &direction);
             add_scaled(&mut residual, T::of(-length), &image);
-            last = size;
+            (last, energy, gains) = (size, energy + length * size, [gains[1], length * size]);
         }
         Ok(false)
     }
 
-    /// The inverse of an estimate of the diagonal, if it varies by more than the estimate's error.
-    pub fn inverse_diagonal(&self, generator: &mut Generator) -> Result<Option<Vec<T::Real>>> {
+    /// A rough estimate of the diagonal.
+    pub fn diagonal(&self) -> Result<Vec<f64>> {
+        let mut generator = generator(3);
         let mut diagonal = vec![self.noise; self.a.rows()];
         let mut image = vec![T::zero(); self.a.rows()];
         for _ in 0..PROBES {
-            let mut probe = phases::<T>(generator, self.a.cols());
+            let mut probe = phases::<T>(&mut generator, self.a.cols());
             for (x, &d) in probe.iter_mut().zip(self.variances) {
                 *x = x.scaled(num_traits::Float::sqrt(d));
             }
@@ -92,6 +96,12 @@ impl<T: Scalar> Covariance<'_, T> {
                 *sum += value.modulus_sq().real_f64() / PROBES as f64;
             }
         }
+        Ok(diagonal)
+    }
+
+    /// The inverse of the diagonal, if that varies by more than its estimate's error.
+    pub fn inverse_diagonal(&self) -> Result<Option<Vec<T::Real>>> {
+        let mut diagonal = self.diagonal()?;
         let count = diagonal.len() as f64;
         let mean = diagonal.iter().sum::<f64>() / count;
         // A zero row must not dominate the preconditioned residual.

@@ -5,8 +5,9 @@
 //! simulated problem, whose answer is known, beside the real one. It assumes that the columns of a
 //! band are alike and incoherent: check its estimate against measurements that it has not seen.
 
+use super::bands::{Alignment, band_sizes, band_sums, better_power};
 use super::table::Table;
-use super::{Beliefs, Covariance, Given, Noise, Posterior, Trend, phases};
+use super::{Beliefs, Covariance, State, Trend, phases};
 use crate::linalg::random::generator;
 use crate::linalg::vector::{add_scaled, real_dot, scale};
 use crate::solver::{Solver, Step};
@@ -19,10 +20,10 @@ const LOOSE_TOLERANCE: f64 = 0.12;
 /// Rounds without progress before giving up.
 const PATIENCE: usize = 8;
 /// A site is at most this much wider than its cavity, which bounds the cost of a linear solve.
-const WIDEST_SITE: f64 = 100.0;
-const DAMPING: f64 = 0.75;
+const WIDEST_SITE: f64 = 20.0;
+const DAMPING: f64 = 0.7;
 const LINEAR_TOLERANCE: f64 = 1e-2;
-const LINEAR_LIMIT: usize = 50;
+const LINEAR_LIMIT: usize = 100;
 
 /// The state of message passing.
 pub struct MessagePassing<'a, T: Scalar> {
@@ -44,57 +45,13 @@ pub struct MessagePassing<'a, T: Scalar> {
     rounds: usize,
 }
 
-/// The sites and the estimate.
-#[derive(Clone)]
-pub struct State<T> {
-    site_means: Vec<T>,
-    site_variances: Vec<f64>,
-    noise: Noise,
-    /// The latest estimate.
-    pub posterior: Posterior<T>,
-}
-
 /// What the linear step tells a band: an entry reads `mean + pull / reach`, with this variance.
 #[derive(Clone, Copy)]
 struct Channel {
     reach: f64,
     variance: f64,
-}
-
-impl<T: Scalar> State<T> {
-    /// Sites as wide as `Aᴴ y` suggests. `bands` holds each entry's band.
-    pub fn new(
-        a: &dyn Operator<T>,
-        y: &[T],
-        bands: &[u32],
-        given: Option<Given>,
-        noise: Noise,
-    ) -> Result<Self> {
-        let (m, n) = (a.rows(), a.cols());
-        let mut powers = vec![1.0; band_sizes(bands).len()];
-        if powers.len() > 1 {
-            let (mut probe, mut image) = (phases(&mut generator(1), n), vec![T::zero(); m]);
-            a.apply(&probe, &mut image)?;
-            let mut energies = |measured: &[T]| -> Result<Vec<f64>> {
-                a.adjoint(measured, &mut probe)?;
-                Ok(band_sums(bands, powers.len(), |j| square(probe[j])))
-            };
-            let (seen, unit) = (energies(y)?, energies(&image)?);
-            let ratio = |(seen, unit): (&f64, &f64)| (seen / (unit + 1e-30)).clamp(1e-8, n as f64);
-            powers = seen.iter().zip(&unit).map(ratio).collect();
-        }
-        Ok(Self {
-            site_means: vec![T::zero(); n],
-            posterior: Posterior {
-                mean: vec![T::zero(); n],
-                variance: vec![1.0; n],
-                noise: noise.variance,
-                beliefs: Beliefs::new(given, &powers, [m, n], T::IS_COMPLEX),
-            },
-            site_variances: powers,
-            noise,
-        })
-    }
+    /// The expected `|pull|²`.
+    energy: f64,
 }
 
 impl<'a, T: Scalar> MessagePassing<'a, T> {
@@ -140,8 +97,10 @@ impl<'a, T: Scalar> MessagePassing<'a, T> {
         self.state.noise.update(observed, noise * m / total);
         self.duals[0] = residual;
         scale(&mut self.duals[0], 1.0 / total);
+        let reach = m * row_energy / (n * total);
         vec![Channel {
-            reach: m * row_energy / (n * total),
+            reach,
+            energy: reach,
             variance: site * (n - m) / m + n * noise / (m * row_energy),
         }]
     }
@@ -149,9 +108,7 @@ impl<'a, T: Scalar> MessagePassing<'a, T> {
     /// Finds the first dual for this residual, and the channels by simulation.
     fn solve_iteratively(&mut self, residual: Vec<T>) -> Result<Vec<Channel>> {
         let (sites, noise) = (&self.state.site_variances, self.state.noise.variance);
-        let variances: Vec<T::Real> = (self.bands.iter())
-            .map(|&band| T::Real::of(sites[band as usize]))
-            .collect();
+        let variances = self.state.variances(self.bands);
         let mut covariance = Covariance {
             a: self.a,
             variances: &variances,
@@ -159,8 +116,8 @@ impl<'a, T: Scalar> MessagePassing<'a, T> {
             preconditioner: None,
             monitor: self.monitor,
         };
-        if self.rounds == 0 || (self.preconditioner.is_some() && self.rounds % 4 == 2) {
-            self.preconditioner = covariance.inverse_diagonal(&mut generator(3))?;
+        if self.rounds == 0 || (self.preconditioner.is_some() && self.rounds % 5 == 2) {
+            self.preconditioner = covariance.inverse_diagonal()?;
         }
         covariance.preconditioner = self.preconditioner.as_deref();
         covariance.solve(
@@ -197,13 +154,41 @@ impl<'a, T: Scalar> MessagePassing<'a, T> {
             let variance = energy / (reach * reach) - 2.0 * overlap / reach + site;
             Channel {
                 reach,
+                energy,
                 variance: variance.max(1e-6 * site),
             }
         };
         let channels = (0..sites.len()).map(channel).collect();
         let [observed, expected] = [0, 1].map(|k| noise * real_dot(&self.duals[k], &self.duals[k]));
-        self.state.noise.update(observed, expected);
+        // While the noise is a small part of the residual, a shortfall is the sites' fault.
+        let minor = expected < 0.1 * self.y.len() as f64;
+        (self.state.noise).update(
+            observed.max(if minor { 0.5 * expected } else { 0.0 }),
+            expected,
+        );
         Ok(channels)
+    }
+
+    /// Takes the sites for the prior, and improves their variances from each band's `Σ |pull|²`.
+    fn fit_gaussians(&mut self, pulls: &[T], energies: &[f64], channels: &[Channel]) {
+        let State {
+            site_variances: powers,
+            posterior,
+            ..
+        } = &mut self.state;
+        for (j, &band) in self.bands.iter().enumerate() {
+            let (power, c) = (powers[band as usize], channels[band as usize].variance);
+            posterior.mean[j] = pulls[j].scaled(T::Real::of(power));
+            posterior.variance[j] = power * c / (power + c);
+        }
+        for (band, power) in powers.iter_mut().enumerate() {
+            *power = better_power(
+                *power,
+                energies[band],
+                self.sizes[band] * channels[band].energy,
+            );
+        }
+        posterior.beliefs = Beliefs::new(None, powers, [self.a.rows(), self.a.cols()]);
     }
 
     /// Updates the posterior and the sites, and returns the mismatch between the two views.
@@ -219,11 +204,16 @@ impl<'a, T: Scalar> MessagePassing<'a, T> {
             .collect();
         let reading = |mean: T, j: usize| mean + pulls[j].scaled(steps[self.bands[j] as usize]);
         let mut tables: Vec<Table> = channels.iter().map(|c| Table::new(c.variance)).collect();
+        let mut alignment = Alignment::default();
         for (j, &band) in self.bands.iter().enumerate() {
-            tables[band as usize].add(square(reading(site_means[j], j)));
+            let reading = reading(site_means[j], j);
+            tables[band as usize].add(square(reading));
+            alignment.add(reading, channels[band as usize].variance);
         }
         let cavities: Vec<_> = tables.iter().map(Table::cavities).collect();
-        let moments = posterior.beliefs.learn(&cavities, 1.0);
+        let moments = posterior
+            .beliefs
+            .learn(&cavities, alignment.is_circular(), 1.0);
 
         // Each band's new site variance, as a multiple of its cavity's.
         let (mut widths, mut spread) = (Vec::new(), 1e-3);
@@ -265,23 +255,43 @@ impl<T: Scalar> Solver for MessagePassing<'_, T> {
         let mut residual = vec![T::zero(); self.y.len()];
         self.a.apply(&self.state.site_means, &mut residual)?;
         (residual.iter_mut().zip(self.y)).for_each(|(r, &y)| *r = y - *r);
-        let channels = match self.row_energy {
+        let old_noise = self.state.noise.variance;
+        let mut channels = match self.row_energy {
             Some(row_energy) => self.solve_exactly(residual, row_energy),
             None => self.solve_iteratively(residual)?,
         };
         self.rounds += 1;
-        let logs = channels.iter().zip(&self.sizes);
-        let level = logs
-            .map(|(channel, size)| size * channel.variance.ln())
-            .sum::<f64>();
         let mut pulls = vec![T::zero(); self.a.cols()];
         self.a.adjoint(&self.duals[0], &mut pulls)?;
-        if !level.is_finite() || !pulls.iter().all(|pull| pull.finite()) {
+        let energies = band_sums(self.bands, channels.len(), |j| square(pulls[j]));
+        let checks = channels
+            .iter()
+            .map(|c| c.variance)
+            .chain(energies.iter().copied());
+        if !checks.sum::<f64>().is_finite() {
             return Ok(Step::Stop(Status::Stalled));
         }
-        let mismatch = self.denoise(&pulls, &channels);
         self.state.posterior.noise = self.state.noise.variance;
+        if self.state.gaussian_rounds > 0 {
+            self.state.gaussian_rounds -= 1;
+            self.fit_gaussians(&pulls, &energies, &channels);
+            return Ok(Step::Continue(None));
+        }
+        let mut level = 0.0;
+        for (band, channel) in channels.iter_mut().enumerate() {
+            // Trusting the real residual over the simulated one keeps the variances from swinging.
+            // It says less about the cavity, the more of it the band's own site accounts for.
+            let excess = (energies[band] / channel.energy + 30.0) / (self.sizes[band] + 30.0);
+            let own = (self.state.site_variances[band] * channel.reach).min(1.0);
+            channel.variance *= excess.clamp(0.05, 20.0).powf(1.0 - own);
+            level += self.sizes[band] * channel.variance.ln();
+        }
+        let mismatch = self.denoise(&pulls, &channels);
         let distance = self.trend.record(mismatch, level / pulls.len() as f64);
+        let rising = self.state.noise.variance > 1.1 * old_noise;
+        if rising && mismatch < 1.0 {
+            return Ok(Step::Continue(Some(distance)));
+        }
         let impatient = self.trend.idle >= PATIENCE;
         Ok(
             if distance
@@ -304,17 +314,4 @@ impl<T: Scalar> Solver for MessagePassing<'_, T> {
 #[inline(always)]
 fn square<T: Scalar>(value: T) -> f64 {
     value.cast::<T::Wide>().modulus_sq()
-}
-
-fn band_sums(bands: &[u32], count: usize, term: impl Fn(usize) -> f64) -> Vec<f64> {
-    let mut sums = vec![0.0; count];
-    for (j, &band) in bands.iter().enumerate() {
-        sums[band as usize] += term(j);
-    }
-    sums
-}
-
-fn band_sizes(bands: &[u32]) -> Vec<f64> {
-    let count = bands.iter().max().map_or(1, |&last| last as usize + 1);
-    band_sums(bands, count, |_| 1.0)
 }

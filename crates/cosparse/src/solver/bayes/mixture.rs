@@ -143,7 +143,7 @@ impl Window {
         Moments { gain, variance }
     }
 
-    /// The component that holds a variance which is zero or on the ladder.
+    /// The component that holds a variance.
     pub fn component(&self, variance: f64) -> usize {
         let rung = ((variance.to_bits() >> 52) as usize + 2 * UNIT_RUNG).saturating_sub(1023) / 2;
         rung.saturating_sub(self.first).min(self.len() - 1)

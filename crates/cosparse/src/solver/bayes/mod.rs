@@ -4,6 +4,7 @@
 //! Gaussian, its *site*; it sees the rest of the problem as one noisy reading of itself, its
 //! *cavity*. All work in units where the entries of `x` are about one.
 
+mod bands;
 mod belief;
 mod covariance;
 mod message_passing;
@@ -12,17 +13,20 @@ mod noise;
 mod propagation;
 mod runs;
 mod sampling;
+mod state;
 mod student;
 mod system;
 mod table;
 mod units;
 
+pub use bands::{band_sizes, left_out_error};
 pub use belief::{Beliefs, Given};
 pub use covariance::Covariance;
-pub use message_passing::{MessagePassing, State};
+pub use message_passing::MessagePassing;
 pub use noise::Noise;
 pub use propagation::Propagation;
 pub use sampling::Sampling;
+pub use state::State;
 pub use system::System;
 pub use units::{Units, is_small};
 
@@ -41,6 +45,17 @@ pub struct Posterior<T> {
     pub noise: f64,
     /// The priors.
     pub beliefs: Beliefs,
+}
+
+impl<T: Scalar> Posterior<T> {
+    /// Moves the mean by `share` of the way to another estimate, and widens the error bars.
+    pub fn move_toward(&mut self, other: &[T], share: f64) {
+        for ((mean, variance), &other) in self.mean.iter_mut().zip(&mut self.variance).zip(other) {
+            let difference = other - *mean;
+            *variance += 0.5 * share * difference.modulus_sq().real_f64();
+            *mean = other - difference.scaled(T::Real::of(1.0 - share));
+        }
+    }
 }
 
 /// Tells whether rounds of an iteration have settled, and whether they still get anywhere.

@@ -1,5 +1,8 @@
 //! The variance of the noise, by MacKay's fixed-point rule ("Bayesian interpolation", 1992).
 
+/// The noise's share of the measurements' power at the start.
+const FIRST_GUESS: f64 = 1e-2;
+
 /// The noise's variance, given or being learned.
 #[derive(Clone, Copy)]
 pub struct Noise {
@@ -16,23 +19,41 @@ impl Noise {
         // Rounding errors must pass for noise, or an exact fit would never settle.
         let floor = power * (4.0 * precision).max(1e-13).powi(2);
         Self {
-            variance: given.unwrap_or(0.01 * power).clamp(floor, 1e12 * power),
+            variance: given
+                .unwrap_or(FIRST_GUESS * power)
+                .clamp(floor, 1e12 * power),
             learned: given.is_none(),
             floor,
             power,
         }
     }
 
+    /// The same, with a first guess that is this many times as large.
+    pub fn guessing(mut self, factor: f64) -> Self {
+        self.variance *= if self.learned { factor } else { 1.0 };
+        self
+    }
+
+    /// Whether the data are said to be exact.
+    pub fn is_absent(&self) -> bool {
+        !self.learned && self.variance == self.floor
+    }
+
     /// Whether the data are said to be exact, yet `count` of them leave this squared residual.
     pub fn rules_out(&self, residual: f64, count: usize) -> bool {
-        let rounding = self.floor.max(1e-14 * self.power) * count as f64;
-        !self.learned && self.variance == self.floor && residual > 100.0 * rounding
+        self.is_absent() && residual > 100.0 * self.floor.max(1e-14 * self.power) * count as f64
     }
 
     /// Takes the squared residual in units of the variance, and the value expected of it.
     pub fn update(&mut self, observed: f64, expected: f64) {
         // Where less than one measurement's worth speaks for noise, lean toward none.
-        let lean = 0.5 * expected / (expected + 0.5);
+        // Noise below 120 dB is rarer still.
+        let doubt = if self.variance < 1e-12 * self.power {
+            3.0
+        } else {
+            0.5
+        };
+        let lean = doubt * expected / (expected + 0.5);
         let ratio = observed / (expected + lean);
         if self.learned && ratio >= 0.0 {
             self.variance = (self.variance * ratio.clamp(0.1, 4.0)).max(self.floor);

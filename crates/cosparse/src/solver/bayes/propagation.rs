@@ -5,6 +5,7 @@
 //! it cycles or diverges, so it reports convergence only when the two views of the means agree:
 //! small steps alone prove nothing.
 
+use super::bands::Alignment;
 use super::mixture::{Cavity, Moments};
 use super::system::cavity;
 use super::{Beliefs, Noise, Posterior, System, Trend};
@@ -36,14 +37,20 @@ pub struct Propagation<'a, W> {
 }
 
 impl<'a, W: Scalar<Part = f64>> Propagation<'a, W> {
-    /// Starts from unit sites. `bands` holds each entry's band.
-    pub fn new(system: &'a System<W>, bands: &'a [u32], beliefs: Beliefs, noise: Noise) -> Self {
+    /// Starts from sites with these variances. `bands` holds each entry's band.
+    pub fn new(
+        system: &'a System<W>,
+        bands: &'a [u32],
+        variances: &[f64],
+        beliefs: Beliefs,
+        noise: Noise,
+    ) -> Self {
         let n = system.unknowns();
         Self {
             system,
             bands,
             site_means: vec![W::zero(); n],
-            site_variances: vec![1.0; n],
+            site_variances: variances.to_vec(),
             noise,
             trend: Trend::new(),
             damping: 0.8,
@@ -64,7 +71,7 @@ impl<'a, W: Scalar<Part = f64>> Propagation<'a, W> {
         let n = self.site_means.len();
         // Correlations count only in the directions that stand out of the noise and the small entries.
         let mut sites = self.site_variances.clone();
-        let typical = *sites.select_nth_unstable_by(n / 2, f64::total_cmp).1;
+        let typical = *sites.select_nth_unstable_by(n / 4, f64::total_cmp).1;
         let whitened =
             (self.system).whiten(&self.site_means, &vec![typical; n], &mut self.noise.clone());
         let columns = whitened.matrix();
@@ -171,16 +178,20 @@ pub fn learn<W: Scalar<Part = f64>>(
     rate: f64,
 ) -> Vec<Moments> {
     let mut cavities = vec![Vec::new(); beliefs.bands()];
+    let mut alignment = Alignment::default();
     for (&band, &(reading, variance)) in bands.iter().zip(readings) {
+        alignment.add(reading, variance);
         cavities[band as usize].push(Cavity {
             square: reading.modulus_sq(),
             variance,
             count: 1.0,
         });
     }
-    let mut by_band: Vec<_> = (beliefs.learn(&cavities, rate).into_iter())
-        .map(Vec::into_iter)
-        .collect();
+    let mut by_band: Vec<_> = (beliefs
+        .learn(&cavities, alignment.is_circular(), rate)
+        .into_iter())
+    .map(Vec::into_iter)
+    .collect();
     let next = |&band: &u32| by_band[band as usize].next();
     bands.iter().filter_map(next).collect()
 }

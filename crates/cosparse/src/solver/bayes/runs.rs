@@ -28,11 +28,11 @@ pub struct Runs {
 }
 
 impl Runs {
-    /// `n` unit variances.
-    pub fn new(n: usize, copying: f64) -> Self {
+    /// Starts from these variances, with no runs.
+    pub fn new(variances: Vec<f64>) -> Self {
         Self {
-            variances: vec![1.0; n],
-            copying,
+            variances,
+            copying: 0.0,
         }
     }
 

@@ -21,8 +21,6 @@ use crate::{Result, Scalar, Status};
 const CHAINS: usize = 4;
 /// Sweeps that let a chain forget its start.
 const WARM_UP: usize = 40;
-/// For half of the warm-up runs are encouraged, since they dissolve more easily than they form.
-const FIRST_COPYING: f64 = 0.7;
 /// Entries whose changes reach the covariance in one matrix product.
 const BLOCK: usize = 16;
 /// A site is at most this much wider than its cavity; a wider one is recentred instead.
@@ -52,21 +50,20 @@ struct Chain<W> {
 }
 
 impl<'a, W: Scalar<Part = f64>> Sampling<'a, W> {
-    /// Starts from unit variances. `bands` holds each entry's band.
-    pub fn new(system: &'a System<W>, bands: &'a [u32], beliefs: &Beliefs, noise: Noise) -> Self {
+    /// Starts from these variances. `bands` holds each entry's band.
+    pub fn new(
+        system: &'a System<W>,
+        bands: &'a [u32],
+        variances: &[f64],
+        beliefs: &Beliefs,
+        noise: Noise,
+    ) -> Self {
         let (rank, n) = (system.rank(), system.unknowns());
         let chain = |seed| Chain {
             site_means: vec![W::zero(); n],
-            site_variances: vec![1.0; n],
+            site_variances: variances.to_vec(),
             noise,
-            runs: Runs::new(
-                n,
-                if beliefs.are_learned() {
-                    FIRST_COPYING
-                } else {
-                    0.0
-                },
-            ),
+            runs: Runs::new(variances.to_vec()),
             generator: generator(seed as u64),
             average: Posterior {
                 mean: vec![W::zero(); n],

@@ -68,12 +68,13 @@ pub struct Student {
 }
 
 impl Student {
-    /// A first guess, for entries with this mean square.
-    pub fn new(power: f64, sparse: bool) -> Self {
+    /// A first guess for entries with this mean square, which is either `fitted` or rough.
+    pub fn new(power: f64, sparse: bool, fitted: bool) -> Self {
         let level = power.ln().clamp(LOWEST[1], HIGHEST[1]);
-        let shape = match sparse {
-            true => [1.5, level + 0.5, -1.0],
-            false => [0.0, level - 4.0, 0.0],
+        let shape = match (sparse, fitted) {
+            (true, _) => [1.5, level + 0.5, -1.0],
+            (false, true) => [1.2, level - 1.0, 0.0],
+            (false, false) => [0.0, level - 4.0, 0.0],
         };
         Self { shape, sparse }
     }

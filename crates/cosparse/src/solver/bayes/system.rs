@@ -4,9 +4,10 @@
 //! orthonormal, and all of `A`'s ill-conditioning moves into the noise's diagonal covariance, where
 //! it does a Cholesky factorisation no harm.
 
+use super::bands::{band_sizes, band_sums, better_power};
 use super::{Noise, column_mut};
 use crate::linalg::matrix::{self, column};
-use crate::linalg::vector::{norm, real_dot, scale};
+use crate::linalg::vector::{dot, norm, real_dot, scale};
 use crate::linalg::{Mat, MatRef, Scalar, factor};
 use crate::{Error, Monitor, Progress, Result};
 
@@ -148,6 +149,34 @@ impl<W: Scalar<Part = f64>> System<W> {
             columns,
             unknowns: n,
         }
+    }
+
+    /// The variance of each band under the Gaussian prior that best explains the data.
+    pub fn band_powers(&self, bands: &[u32], noise: &mut Noise, monitor: &dyn Monitor) -> Vec<f64> {
+        let mut powers = vec![1.0; band_sizes(bands).len()];
+        let (zeros, limit) = (
+            vec![W::zero(); bands.len()],
+            if powers.len() > 1 { 10 } else { 0 },
+        );
+        for iteration in 0..limit {
+            if !monitor.proceed(Progress {
+                iteration,
+                limit,
+                error: None,
+            }) {
+                break;
+            }
+            let variances: Vec<f64> = bands.iter().map(|&band| powers[band as usize]).collect();
+            let whitened = self.whiten(&zeros, &variances, noise);
+            let column = |j| column(whitened.matrix(), j);
+            let pull = |j| dot(column(j), whitened.residual()).modulus_sq();
+            let observed = band_sums(bands, powers.len(), pull);
+            let expected = band_sums(bands, powers.len(), |j| real_dot(column(j), column(j)));
+            for (band, power) in powers.iter_mut().enumerate() {
+                *power = better_power(*power, observed[band], expected[band]);
+            }
+        }
+        powers
     }
 
     /// The rows of `F`, where the data lower the covariance `diag(variances)` of `x` by `Fᴴ F`.

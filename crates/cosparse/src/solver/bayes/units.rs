@@ -77,6 +77,21 @@ impl Units {
         y: &[T],
         monitor: &dyn Monitor,
     ) -> Result<System<T::Wide>> {
+        let entries = self.entries(a, monitor)?;
+        System::new(
+            entries.as_ref(),
+            &self.measurements(y),
+            T::PRECISION,
+            monitor,
+        )
+    }
+
+    /// `A` written out in double precision.
+    pub fn entries<T: Scalar>(
+        &self,
+        a: &dyn Operator<T>,
+        monitor: &dyn Monitor,
+    ) -> Result<Mat<T::Wide>> {
         let (m, n, factor) = (a.rows(), a.cols(), 1.0 / self.gain);
         let mut entries = Mat::<T::Wide>::zeros(m, n);
         if let Some(stored) = a.matrix() {
@@ -113,12 +128,7 @@ impl Units {
                 }
             }
         }
-        System::new(
-            entries.as_ref(),
-            &self.measurements(y),
-            T::PRECISION,
-            monitor,
-        )
+        Ok(entries)
     }
 }
 

@@ -1,0 +1,188 @@
+"""What ``recover`` finds, and which method it chooses."""
+
+import pickle
+
+import numpy as np
+import pytest
+import scipy.sparse
+from numpy.linalg import norm
+from scipy import stats
+
+import cosparse as cs
+from cosparse._recover import regress
+from cosparse.operators import DCT, Convolution, Fourier, Mask
+
+
+def pareto(n, q, seed=0):
+    return cs.priors.GeneralizedPareto(q, 1.0).sample(n, seed=seed)
+
+
+def spikes(rng, n, count):
+    x = np.zeros(n)
+    x[rng.choice(n, count, replace=False)] = rng.standard_normal(count)
+    return x
+
+
+def best_lasso_error(A, y, x):
+    return norm(cs.lasso_path(A, y, count=30, tol=1e-3).x - x[:, None], axis=0).min()
+
+
+def test_halves_the_error_of_basis_pursuit_and_predicts_its_own():
+    rng, ratios = np.random.default_rng(0), []
+    for seed in range(12):
+        A, x = rng.standard_normal((128, 256)), pareto(256, 0.4, seed)
+        found = cs.recover(A, A @ x)
+        error = norm(found.x - x)
+        baseline = norm(cs.basis_pursuit(A, A @ x).x - x)
+        ratios.append([error / baseline, norm(found.std) / error, found.prior.q])
+        assert found.method == "expectation_propagation"
+        assert found.objective == pytest.approx(norm(found.std) ** 2)
+    gain, predicted, q = np.mean(ratios, 0)
+    assert gain < 0.52
+    assert 0.8 < predicted < 1.2
+    assert 0.3 < q < 0.5
+
+
+def test_finds_more_non_zeros_than_basis_pursuit_can():
+    rng = np.random.default_rng(1)
+    A, x = rng.standard_normal((128, 256)), spikes(rng, 256, 65)
+    assert norm(cs.basis_pursuit(A, A @ x).x - x) > 0.1
+    assert norm(cs.recover(A, A @ x).x - x) < 1e-9
+
+
+def test_learns_the_noise_and_beats_every_lasso():
+    rng = np.random.default_rng(2)
+    A, x = rng.standard_normal((150, 300)), spikes(rng, 300, 20)
+    y = A @ x + 0.3 * rng.standard_normal(150)
+    found = cs.recover(A, y)
+    assert found.noise_std == pytest.approx(0.3, rel=0.2)
+    assert norm(found.x - x) < 0.7 * best_lasso_error(A, y, x)
+    assert found.residual_norm == pytest.approx(norm(y - A @ found.x))
+    assert np.mean(abs(found.x - x) < 3 * found.std) > 0.95
+
+
+@pytest.mark.parametrize("prior", [cs.priors.StudentT(2, 1), cs.priors.GeneralizedPareto(1, 0.5)])
+def test_a_known_prior_gives_the_posterior_found_by_quadrature(prior):
+    y, grid = np.array([-6.0, -1.0, 0.3, 2.0, 3.5]), np.linspace(-20, 20, 40001)
+    weights = prior.pdf(grid) * stats.norm.pdf(y[:, None] - grid)
+    mean = weights @ grid / weights.sum(1)
+    std = np.sqrt(weights @ grid**2 / weights.sum(1) - mean**2)
+    found = cs.recover(np.eye(5), y, prior=prior, noise_std=1)
+    np.testing.assert_allclose(found.x, mean, atol=0.05)
+    np.testing.assert_allclose(found.std, std, rtol=0.05)
+    assert (found.prior, found.noise_std) == (prior, 1)
+
+
+def test_sampling_gives_the_posterior_of_twin_columns_found_by_quadrature():
+    A, y = np.array([[1.0, 0.95], [0.1, 0.2], [0.3, 0.3]]), np.array([4.0, 0.5, 1.3])
+    prior, axis = cs.priors.StudentT(1, 0.3), np.linspace(-10, 10, 801)
+    grid = np.stack(np.meshgrid(axis, axis)).reshape(2, -1)
+    weights = prior.pdf(grid).prod(0) * stats.norm.pdf(y[:, None] - A @ grid, scale=0.3).prod(0)
+    mean = grid @ weights / weights.sum()
+    found = cs.recover(A, y, prior=prior, noise_std=0.3)
+    assert found.method == "gibbs_sampling"
+    np.testing.assert_allclose(found.x, mean, atol=0.4)
+    np.testing.assert_allclose(found.std**2, grid**2 @ weights / weights.sum() - mean**2, rtol=0.2)
+
+
+def collinear(kind, rng):
+    if kind == "blur":
+        return np.exp(-0.5 * ((np.arange(0, 96, 2)[:, None] - np.arange(96)) / 3) ** 2)
+    if kind == "sums":
+        return np.tri(96)[::2]
+    return np.repeat(rng.standard_normal((48, 24)), 4, 1) + 0.03 * rng.standard_normal((48, 96))
+
+
+@pytest.mark.filterwarnings("ignore::cosparse.ConvergenceWarning")
+@pytest.mark.parametrize("kind", ["blur", "sums", "twins"])
+def test_collinear_columns_are_sampled_and_do_no_harm(kind):
+    rng, errors = np.random.default_rng(3), []
+    for seed in range(3):
+        A, x = collinear(kind, rng), pareto(96, 1.2, seed)
+        x /= norm(x)
+        y = A @ x + 0.03 * np.std(A @ x) * rng.standard_normal(48)
+        found = cs.recover(A, y)
+        assert found.method == "gibbs_sampling"
+        errors.append([norm(found.x - x), best_lasso_error(A, y, x)])
+    ours, lasso = np.mean(errors, 0)
+    assert ours < 1.1 * lasso
+
+
+def test_a_blurred_plateau_is_not_taken_for_spikes():
+    rng = np.random.default_rng(4)
+    A, x = collinear("blur", rng), (abs(np.arange(96) - 40) < 5) * 1.0
+    assert norm(cs.recover(A, A @ x + 0.02 * rng.standard_normal(48)).x - x) < 0.3 * norm(x)
+
+
+def test_an_operator_is_solved_by_message_passing():
+    n = 8192
+    A, x = Mask(np.random.default_rng(5).permutation(n) < n // 4) @ DCT(n), pareto(n, 0.7)
+    found = cs.recover(A, A @ x)
+    assert found.method == "message_passing"
+    assert norm(found.x - x) < 0.75 * norm(cs.basis_pursuit(A, A @ x).x - x)
+    assert norm(found.std) == pytest.approx(norm(found.x - x), rel=0.25)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex64, np.complex128])
+@pytest.mark.parametrize("n", [128, 4096])
+def test_each_type_recovers_a_sparse_signal(dtype, n):
+    rng = np.random.default_rng(6)
+    keep, x = rng.random(n) < 0.4, spikes(rng, n, n // 12)
+    if np.dtype(dtype).kind == "c":
+        A, x = Fourier(keep), x * np.exp(2j * np.pi * rng.random(n))
+    else:
+        A = Mask(keep) @ DCT(n)
+    found = cs.recover(A, (A @ x).astype(dtype))
+    assert (found.x.dtype, found.std.dtype) == (dtype, np.finfo(dtype).dtype)
+    assert norm(found.x - x) < 1e4 * np.finfo(dtype).eps * norm(x)
+
+
+def test_a_large_blur_is_no_worse_than_the_best_lasso():
+    rng = np.random.default_rng(7)
+    A, x = Convolution(4096, np.exp(-0.5 * (np.arange(-6, 7) / 1.5) ** 2)), spikes(rng, 4096, 100)
+    y = A @ x + 0.01 * rng.standard_normal(4096)
+    assert norm(cs.recover(A, y).x - x) < 1.15 * best_lasso_error(A, y, x)
+
+
+def test_a_large_sparse_matrix():
+    rng = np.random.default_rng(8)
+    A = scipy.sparse.random(1500, 3000, 0.004, "csr", rng=rng, data_rvs=rng.standard_normal)
+    x = spikes(rng, 3000, 100)
+    y = A @ x + 0.02 * rng.standard_normal(1500)
+    assert norm(cs.recover(A, y).x - x) < 1.1 * best_lasso_error(A, y, x)
+
+
+def test_each_band_of_a_wavelet_gets_a_prior():
+    t = np.linspace(0, 1, 256)
+    x = np.sin(7 * t) + (t > 0.4) + 0.1 * np.sin(40 * t)
+    A, W = np.random.default_rng(9).standard_normal((64, 256)), cs.operators.Wavelet(256, "db4")
+    found = cs.recover(A, A @ x, basis="db4")
+    pursuit = W.H @ cs.basis_pursuit((W @ A.T).T, A @ x).x
+    assert norm(found.x - x) < 0.6 * norm(pursuit - x)
+    assert found.band_priors[0].scale > 30 * found.band_priors[-1].scale
+    np.testing.assert_allclose(cs.recover(A, A @ x, basis=W).x, found.x)
+    assert pickle.loads(pickle.dumps(found)).band_priors == found.band_priors
+
+
+def test_an_image_keeps_its_shape_and_its_seen_pixels_have_no_error():
+    u, v = np.ogrid[:63, :65]
+    image = 100 + 50.0 * (np.hypot(u - 30, v - 30) < 18) + u
+    keep = np.random.default_rng(10).random(image.shape) < 0.5
+    found = cs.recover(Mask(keep), image[keep], basis="db2", noise_std=0)
+    assert found.x.shape == found.std.shape == image.shape
+    assert norm(found.x - image) < 0.05 * norm(image)
+    assert found.std[keep].mean() < 0.05 * found.std[~keep].mean()
+
+
+def test_regression_ignores_the_units_of_each_feature_and_knows_its_error():
+    rng = np.random.default_rng(11)
+    X = rng.standard_normal((400, 30)) + 2 * rng.standard_normal((400, 1)) + 5
+    X[:, 7] = 3
+    y = X[:, :3] @ [2, -1, 0.5] + 10 + 0.5 * rng.standard_normal(400)
+    found, intercept, uncertainty = regress(X[:80], y[:80])
+    scores = (X[80:] @ found.x + intercept - y[80:]) / uncertainty.predict(X[80:])
+    assert np.sqrt(np.mean(scores**2)) == pytest.approx(1, abs=0.25)
+    assert uncertainty.predict(X[80:]).mean() < 0.65
+    assert found.x[7] == 0
+    units = 2.0 ** rng.integers(-20, 20, 30)
+    np.testing.assert_allclose(regress(X[:80] * units, y[:80])[0].x * units, found.x)
