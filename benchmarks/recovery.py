@@ -2,13 +2,13 @@
 
 import warnings
 
-import harness
 import numpy as np
-from harness import Row
-from recovery_problems import add_noise, gaussian, pareto, sparse
 from sklearn.linear_model import LassoCV
 
 import cosparse as cs
+import harness
+from harness import Row
+from recovery_problems import add_noise, gaussian, pareto, sparse
 
 
 def error(recovery, x):
@@ -97,7 +97,9 @@ def against_cross_validation(m, n):
     def peer():
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return LassoCV(fit_intercept=False, n_jobs=-1 if m > 200 else None).fit(columns, y).coef_
+            return (
+                LassoCV(fit_intercept=False, n_jobs=-1 if m > 200 else None).fit(columns, y).coef_
+            )
 
     accurate = error(cs.recover(A, y), x) <= np.linalg.norm(peer() - x)
     ours, theirs = harness.best_time(lambda: cs.recover(A, y)), harness.best_time(peer)
@@ -128,7 +130,9 @@ def real_signals(data):
         synthesis, errors = cs.operators.as_basis(basis, x.shape).H, []
         for A in map(cs.operators.as_operator, operators):
             pursuit = synthesis @ cs.basis_pursuit(A @ synthesis, A @ x).x
-            errors.append([error(cs.recover(A, A @ x, basis=basis), x), np.linalg.norm(pursuit - x)])
+            errors.append(
+                [error(cs.recover(A, A @ x, basis=basis), x), np.linalg.norm(pursuit - x)]
+            )
         ours, theirs = np.mean(errors, 0) / np.linalg.norm(x)
         workload = f"`recover`: relative error, {name}, {basis}"
         peer = f"basis pursuit, {theirs:.3f}"

@@ -96,7 +96,11 @@ def regressions(data):
     from sklearn import datasets, preprocessing
 
     for name in ("riboflavin", "gasoline") if data else ():
-        yield name, np.load(data / "real" / f"{name}_X.npy"), np.load(data / "real" / f"{name}_y.npy")
+        yield (
+            name,
+            np.load(data / "real" / f"{name}_X.npy"),
+            np.load(data / "real" / f"{name}_y.npy"),
+        )
     X, y = datasets.load_diabetes(return_X_y=True)
     yield "diabetes", X, y
     standard = preprocessing.scale(X)

@@ -3,14 +3,14 @@
 import itertools
 import warnings
 
-import harness
 import numpy as np
-from harness import Row
-from recovery_problems import MATRICES, NOISE_LEVELS, SIGNALS, problem, regressions
 from sklearn.linear_model import LassoCV
 from sklearn.model_selection import KFold
 
 import cosparse as cs
+import harness
+from harness import Row
+from recovery_problems import MATRICES, NOISE_LEVELS, SIGNALS, problem, regressions
 
 TRIALS = 2
 

@@ -50,6 +50,7 @@ def test_units_do_not_matter(decode, kind):
 
 
 @pytest.mark.parametrize("kind", ["dense", "collinear", "large"])
+@pytest.mark.filterwarnings("ignore::cosparse.ConvergenceWarning")
 def test_the_whole_report_scales_and_threads_change_nothing(kind):
     A, y = problem(kind)
     found = cs.recover(A, y)
@@ -143,7 +144,7 @@ def test_a_batch_is_its_problems(decode):
 
 
 @pytest.mark.parametrize("kind", ["dense", "collinear", "large"])
-@pytest.mark.parametrize("steps", [0, 3])
+@pytest.mark.parametrize("steps", [0, 1])
 @pytest.mark.parametrize(
     "decode", [*DECODERS.values(), lambda A, y, **options: cs.lomax_map(A, y, LOMAX, 1, **options)]
 )

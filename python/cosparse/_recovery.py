@@ -9,12 +9,13 @@ import numpy as np
 from ._arrays import Array, DType, Shape, as_array, as_rows, contiguous, working_dtype
 from ._progress import ProgressArgument, as_callback
 from .operators import as_operator
+from .priors._arguments import refuse_nonfinite
 
 Status: TypeAlias = Literal["converged", "iteration_limit", "stalled", "infeasible", "cancelled"]
 Reports: TypeAlias = list[dict[str, Any]]
 
 _CAUSES = {
-    "iteration_limit": "it reached the iteration limit: raise max_iter or tol",
+    "iteration_limit": "it reached the iteration limit: raise max_iter or tol, if there is one",
     "stalled": "rounding errors prevent further progress: raise tol, or use double precision",
     "infeasible": "no x satisfies the constraints",
     "cancelled": "it was cancelled",
@@ -76,6 +77,9 @@ class Problem:
         self.native = self.operator._native(self.dtype)
         shape, size = self.operator.output_shape, self.operator.shape[0]
         rows, self.is_batch = as_rows(measured, shape, size, "y")
+        if self.is_batch:
+            # The core sees one problem at a time, so it could not name the last coordinate.
+            refuse_nonfinite(measured, "y")
         self.y = contiguous(rows, self.dtype)
         self.callback = as_callback(progress)
 

@@ -32,10 +32,10 @@ def as_magnitudes(x: object) -> Array:
     return contiguous(array, np.float64).ravel()
 
 
-def refuse_nonfinite(x: Array) -> None:
+def refuse_nonfinite(x: Array, name: str = "x") -> None:
     """Name the position of a NaN on several axes; the core sees, and checks, flat data."""
     if x.ndim > 1:
-        _refuse(~np.isfinite(x), "x holds NaN or infinity")
+        _refuse(~np.isfinite(x), f"{name} holds NaN or infinity")
 
 
 def _refuse(faulty: Array, fault: str) -> None:

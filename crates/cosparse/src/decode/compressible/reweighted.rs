@@ -116,7 +116,7 @@ fn by_l1<T: Scalar>(
     let solve = |weights, x0: Option<&[T]>| {
         let weights: Option<Vec<f64>> = weights;
         // Weights make the small entries count, so a looser gap is as accurate as pursuit's own.
-        let tol = (weights.is_some() && a.matrix().is_none()).then_some(1e-3);
+        let tol = (weights.is_some() && a.matrix().is_none()).then_some(1e-2);
         let inner = Options {
             weights: weights.as_deref(),
             tol,

@@ -69,6 +69,8 @@ pub struct Beliefs {
     models: Vec<[Student; 2]>,
     /// The probability of the latter.
     sparse_share: f64,
+    /// The log-likelihood that it must gain to be as credible.
+    price: f64,
     /// How far below a cavity's variance an entry's may be, and still add up to something.
     depth: f64,
     /// About the signal's energy.
@@ -94,6 +96,7 @@ impl Beliefs {
             given,
             models: powers.iter().map(start).collect(),
             sparse_share: 0.0,
+            price: PRICE_OF_ZEROS,
             depth: 32.0 * (n as f64 / m as f64).max(1.0),
             energy: n as f64,
             ceiling,
@@ -151,7 +154,7 @@ impl Beliefs {
     }
 
     fn fit(&mut self, bands: &[Vec<Cavity>], rate: f64) {
-        let mut advantage = -PRICE_OF_ZEROS;
+        let mut advantage = -self.price;
         for (model, sign) in [(0, -1.0), (1, 1.0)] {
             let kinship = self.kinship(model);
             let mut rest = self.rows.as_slice();
@@ -204,6 +207,20 @@ impl Beliefs {
     /// The components, and their weights in a band.
     pub fn mixture(&self, band: u32) -> (&Window, &[f64]) {
         (&self.window, &self.weights[band as usize])
+    }
+
+    /// Sets whether exact zeros need much more evidence than usual.
+    ///
+    /// Zeros and faint noise together mimic a compressible signal, but estimate it worse.
+    pub fn doubt_zeros(&mut self, doubtful: bool) {
+        if self.price.is_finite() {
+            self.price = PRICE_OF_ZEROS * if doubtful { 8.0 } else { 1.0 };
+        }
+    }
+
+    /// Rules out exact zeros, and says whether they were possible until now.
+    pub fn forgo_zeros(&mut self) -> bool {
+        std::mem::replace(&mut self.price, f64::INFINITY).is_finite() && self.are_learned()
     }
 
     /// Whether the prior is being learned.

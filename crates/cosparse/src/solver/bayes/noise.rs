@@ -11,6 +11,8 @@ pub struct Noise {
     learned: bool,
     floor: f64,
     power: f64,
+    /// How many measurements' worth of the residual it explains.
+    weight: f64,
 }
 
 impl Noise {
@@ -25,6 +27,7 @@ impl Noise {
             learned: given.is_none(),
             floor,
             power,
+            weight: 0.0,
         }
     }
 
@@ -32,6 +35,11 @@ impl Noise {
     pub fn guessing(mut self, factor: f64) -> Self {
         self.variance *= if self.learned { factor } else { 1.0 };
         self
+    }
+
+    /// Whether it matters to the fit, yet is so faint that it may be a signal's smallest entries.
+    pub fn is_suspect(&self) -> bool {
+        self.learned && self.weight > 1.0 && self.variance < 1e-5 * self.power
     }
 
     /// Whether the data are said to be exact.
@@ -54,6 +62,7 @@ impl Noise {
             0.5
         };
         let lean = doubt * expected / (expected + 0.5);
+        self.weight = expected;
         let ratio = observed / (expected + lean);
         if self.learned && ratio >= 0.0 {
             self.variance = (self.variance * ratio.clamp(0.1, 4.0)).max(self.floor);

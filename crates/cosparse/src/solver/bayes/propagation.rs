@@ -18,7 +18,7 @@ use crate::{Result, Scalar, Status};
 const TOLERANCE: f64 = 0.03;
 /// The distance that is still accepted when rounds bring no more progress.
 const LOOSE_TOLERANCE: f64 = 0.1;
-/// Rounds without progress before taking shorter steps, and twice as many again before giving up.
+/// Rounds without progress before taking shorter steps, and as many again before giving up.
 const PATIENCE: usize = 6;
 /// A site is at most this much wider than its cavity, which keeps the covariance well conditioned.
 const WIDEST_SITE: f64 = 1e3;
@@ -134,6 +134,7 @@ impl<W: Scalar<Part = f64>> Solver for Propagation<'_, W> {
                 (reading, means[j] + pull.scaled(variances[j]))
             })
             .unzip();
+        self.posterior.beliefs.doubt_zeros(self.noise.is_suspect());
         let moments = learn(&mut self.posterior.beliefs, self.bands, &readings, 1.0);
 
         let (mut mismatch, mut spread, mut level) = (0.0, 1e-3, 0.0);
@@ -159,8 +160,12 @@ impl<W: Scalar<Part = f64>> Solver for Propagation<'_, W> {
         {
             return Ok(Step::Stop(Status::Converged));
         }
-        if self.trend.idle >= 3 * PATIENCE {
-            return Ok(Step::Stop(Status::Stalled));
+        if self.trend.idle >= 2 * PATIENCE {
+            // The rounds may only be swinging between the priors with and without exact zeros.
+            if !self.posterior.beliefs.forgo_zeros() {
+                return Ok(Step::Stop(Status::Stalled));
+            }
+            self.trend = Trend::new();
         }
         if impatient {
             self.damping = 0.4;

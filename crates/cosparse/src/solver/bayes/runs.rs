@@ -57,7 +57,8 @@ impl Runs {
             }
         }
         self.variances[j] = window.variances[choose(shares, generator)];
-        self.variances[j]
+        // True zeros could leave too few columns to fit exact data, and then every entry would flare.
+        self.variances[j].max(window.variances[1] / 16.0)
     }
 
     /// Redraws the probability of copying.

@@ -88,21 +88,27 @@ impl<'a, W: Scalar<Part = f64>> Sampling<'a, W> {
 
     /// The average of the chains, and the share of its variance that comes from sampling.
     pub fn posterior(&self) -> (Posterior<W>, f64) {
-        let mut pooled = self.chains[0].average.clone();
-        for (index, chain) in self.chains.iter().enumerate().skip(1) {
-            let Posterior {
-                mean,
-                variance,
-                noise,
-                ..
-            } = &chain.average;
-            absorb(&mut pooled, mean, variance, *noise, index + 1);
+        // A chain that has flared up, or is still far from settled, has a variance to match.
+        let total = |chain: &Chain<W>| chain.average.variance.iter().sum::<f64>();
+        let mut chains: Vec<&Chain<W>> = self.chains.iter().collect();
+        chains.sort_by(|a, b| total(a).abs().total_cmp(&total(b).abs()));
+        let most = 8.0 * total(chains[1]);
+        chains.truncate(chains.partition_point(|chain| total(chain) <= most).max(2));
+        let mut pooled = chains[0].average.clone();
+        for (index, Chain { average, .. }) in chains.iter().enumerate().skip(1) {
+            absorb(
+                &mut pooled,
+                &average.mean,
+                &average.variance,
+                average.noise,
+                index + 1,
+            );
         }
-        let deviations = self.chains.iter().flat_map(|chain| {
+        let deviations = chains.iter().flat_map(|chain| {
             let pairs = chain.average.mean.iter().zip(&pooled.mean);
             pairs.map(|(&own, &all)| (own - all).modulus_sq())
         });
-        let sampling = deviations.sum::<f64>() / (CHAINS * (CHAINS - 1)) as f64;
+        let sampling = deviations.sum::<f64>() / (chains.len() * (chains.len() - 1)) as f64;
         let share = sampling / pooled.variance.iter().sum::<f64>().max(f64::MIN_POSITIVE);
         (pooled, share)
     }
