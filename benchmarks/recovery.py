@@ -65,7 +65,7 @@ def unknown_noise():
     rng = np.random.default_rng(2)
     for decibels in (20, 40):
         ratios = []
-        for _ in range(100):
+        for _ in range(300):
             A, x = gaussian(rng, 128, 256), pareto(rng, 256, 0.4)
             y = add_noise(rng, A @ x, decibels)
             path = cs.lasso_path(A, y, count=100, ratio=1e-4)
