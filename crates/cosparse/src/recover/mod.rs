@@ -14,11 +14,10 @@ use self::modelled::with_model;
 use crate::decode::check_measurements;
 use crate::decode::compressible::{Stages, lomax_map, residual_norm};
 use crate::error::{ensure, ensure_nonnegative};
-use crate::linalg::random::{gaussian, generator};
-use crate::linalg::vector::{add_scaled, norm};
+use crate::linalg::vector::norm;
 use crate::model::Model;
 use crate::model::cascade::Cascade;
-use crate::operator::{Adjoint, Product};
+use crate::operator::{Adjoint, Product, check_basis};
 use crate::prior::{Family, MultivariateLomax, Prior};
 use crate::solver::bayes::{Given, Noise, Posterior, Units, is_small};
 use crate::solver::{Run, Unwatched};
@@ -99,7 +98,12 @@ pub fn recover<T: Scalar>(
     let mut recovery = match settings.basis {
         None => recover_coefficients(a, y, settings)?,
         Some(basis) => {
-            check_basis(basis, a.cols())?;
+            let (taken, n) = (basis.cols(), a.cols());
+            ensure!(
+                taken == n,
+                "the basis takes {taken} entries, but A takes {n}"
+            );
+            check_basis(basis)?;
             let mut recovery =
                 recover_coefficients(&Product::new(a, Adjoint(basis))?, y, settings)?;
             let mut signal = vec![T::zero(); a.cols()];
@@ -116,29 +120,6 @@ pub fn recover<T: Scalar>(
         recovery.status = Status::Cancelled;
     }
     Ok(recovery)
-}
-
-fn check_basis<T: Scalar>(basis: &dyn Operator<T>, n: usize) -> Result<()> {
-    let taken = basis.cols();
-    ensure!(
-        taken == n,
-        "the basis takes {taken} entries, but A takes {n}"
-    );
-    basis.check()?;
-    if basis.has_orthonormal_columns() {
-        return Ok(());
-    }
-    let probe = gaussian::<T>(&mut generator(0), n);
-    let (mut coefficients, mut back) = (vec![T::zero(); basis.rows()], vec![T::zero(); n]);
-    basis.apply(&probe, &mut coefficients)?;
-    basis.adjoint(&coefficients, &mut back)?;
-    add_scaled(&mut back, -T::one(), &probe);
-    let error = norm(&back) / norm(&probe);
-    ensure!(
-        error < 1e-4,
-        "the basis must be orthonormal, with B^H B = I, but is off by a relative {error:.1e}"
-    );
-    Ok(())
 }
 
 /// A problem with no basis, and what is known about it in its [`Units`].
