@@ -5,9 +5,9 @@ import pickle
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
-from scenes import noisy, rms, scene
 
 import cosparse as cs
+from scenes import noisy, rms, scene
 
 
 def arrays(model, tmp_path):
@@ -19,7 +19,9 @@ def arrays(model, tmp_path):
 def stage(features, analysis, synthesis):
     def convolve(x, weights):
         windows = sliding_window_view(np.pad(x, [(1, 1), (1, 1), (0, 0)]), (3, 3), (0, 1))
-        return windows.transpose(0, 1, 3, 4, 2).reshape(*x.shape[:2], -1) @ weights[:-1] + weights[-1]
+        return (
+            windows.transpose(0, 1, 3, 4, 2).reshape(*x.shape[:2], -1) @ weights[:-1] + weights[-1]
+        )
 
     a, b = np.split(convolve(features, analysis), 2, axis=-1)
     return features + convolve(np.dstack([a * b / (1 + abs(b)), b.clip(0)]), synthesis)
@@ -27,9 +29,13 @@ def stage(features, analysis, synthesis):
 
 def reference_noise(image, file):
     """The forward pass, as docs/restoration.md states it."""
-    first, last, down, up, *rest = (file[f"weights_{i}"] * float(unit) for i, unit in enumerate(file["units"]))
+    first, last, down, up, *rest = (
+        file[f"weights_{i}"] * float(unit) for i, unit in enumerate(file["units"])
+    )
     rows, columns = (side // 2 for side in image.shape)
-    patches = sliding_window_view(np.pad(image, 3, "reflect"), (8, 8))[::2, ::2].reshape(rows, columns, 64)
+    patches = sliding_window_view(np.pad(image, 3, "reflect"), (8, 8))[::2, ::2].reshape(
+        rows, columns, 64
+    )
     patches = patches - patches.mean(-1, keepdims=True)
     fine = patches / np.sqrt(1 + patches.var(-1, keepdims=True) / 64) @ first
     fine = stage(stage(fine, *rest[:2]), *rest[2:4])
@@ -75,7 +81,9 @@ def test_a_damaged_file_is_refused(tmp_path, change, message):
 def test_training_learns_what_the_shipped_model_does_not_know():
     dots = np.where(np.random.default_rng(0).random((2, 96, 96)) < 0.05, 255.0, 0)
     model, observed = cs.learn_denoiser(dots[:1], steps=60), noisy(dots[1], 40)
-    before, after = (rms(cs.denoise(observed, noise_std=40, prior=p) - dots[1]) for p in (None, model))
+    before, after = (
+        rms(cs.denoise(observed, noise_std=40, prior=p) - dots[1]) for p in (None, model)
+    )
     assert after < 0.85 * before
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 import scipy.fft
-from scenes import colour_scene, noisy, rms, scene, tones, volume
 
 import cosparse as cs
+from scenes import colour_scene, noisy, rms, scene, tones, volume
 
 CLEAN = {"image": scene(), "colour": colour_scene(), "volume": volume(), "signal": tones()}
 
@@ -21,7 +21,9 @@ def test_the_level_is_found_and_the_noise_removed(name, level):
     assert estimate == pytest.approx(level, rel=0.12)
     restored = cs.denoise(observed)
     assert rms(restored - CLEAN[name]) < 0.45 * level
-    np.testing.assert_allclose(restored, cs.denoise(observed, noise_std=estimate), atol=0.02 * level)
+    np.testing.assert_allclose(
+        restored, cs.denoise(observed, noise_std=estimate), atol=0.02 * level
+    )
 
 
 @pytest.mark.parametrize("name", CLEAN)

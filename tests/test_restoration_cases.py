@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from scenes import noisy, rms, scattered, scene, tones
 
 import cosparse as cs
+from scenes import noisy, rms, scattered, scene, tones
 
 IMAGE = noisy(scene(28, 33), 8)
 
@@ -60,7 +60,10 @@ def test_a_constant_is_unchanged(restore, value):
 
 
 @on_arrays
-@pytest.mark.parametrize("shape", [(1,), (2,), (1, 1), (1, 50), (50, 1), (2, 2), (5, 7), (2, 40), (17, 19), (2, 5, 9), (1, 9, 9)])
+@pytest.mark.parametrize(
+    "shape",
+    [(1,), (2,), (1, 1), (1, 50), (50, 1), (2, 2), (5, 7), (2, 40), (17, 19), (2, 5, 9), (1, 9, 9)],
+)
 def test_any_size_comes_back(restore, shape):
     restored = restore(noisy(np.full(shape, 100.0), 1))
     assert restored.shape == shape
@@ -93,7 +96,11 @@ def test_memory_order_does_not_matter_and_the_input_is_untouched(restore):
 def test_bad_arrays_are_refused(restore):
     image = IMAGE.copy()
     image[3, 4] = np.inf
-    for bad, message in [(image, r"\[3, 4\]"), (np.ones((0, 5)), "empty"), (np.ones((2,) * 4), "three axes")]:
+    for bad, message in [
+        (image, r"\[3, 4\]"),
+        (np.ones((0, 5)), "empty"),
+        (np.ones((2,) * 4), "three axes"),
+    ]:
         with pytest.raises(ValueError, match=message):
             restore(bad)
     with pytest.raises(ValueError, match="channel_axis"):

@@ -25,10 +25,13 @@ const STRENGTH: f64 = 0.7;
 const SETTLED: f64 = 0.25;
 /// The damping of the fit in which noise is looked for.
 const PROBE_DAMPING: f64 = 0.01;
-/// An estimate of the noise takes in fine texture too, so the fit allows for only this share of it.
-const NOISE_SHARE: f64 = 0.75;
+/// What an estimate of the noise is multiplied by. While the level falls it takes in aliasing, which
+/// a loose fit would keep alive; at the end it misses noise that has passed for detail.
+const NOISE_SHARES: (f64, f64) = (0.75, 1.15);
+/// The last level is held for this many more rounds if the noise is near it.
+const HELD: usize = 12;
 /// The noise is estimated again at every so many levels, as the aliasing that hid it fades.
-const PROBE_INTERVAL: usize = 4;
+const PROBE_INTERVAL: usize = 3;
 /// The loop may take this many rounds for each level.
 const PATIENCE: usize = 16;
 
@@ -214,7 +217,14 @@ impl Problem<'_> {
             &|| proceed(monitor, 0, limit),
         )?;
         let noise_gain = root_mean_square(&levels(&probe, &mixing));
-        for (index, share) in falling(FIRST_LEVEL, last, count).enumerate() {
+        let contrast = |estimate: &dyn Planes| estimate.contrast(&mixing);
+        for (index, share) in falling(FIRST_LEVEL, last, count)
+            .chain([last; HELD])
+            .enumerate()
+        {
+            if index == count && 2.0 * *noise < last * contrast(&alternation.estimate) {
+                break;
+            }
             let done = alternation.rounds;
             if !self.is_noise_given && index % PROBE_INTERVAL == 0 {
                 let mut fitted = alternation.estimate.clone();
@@ -225,21 +235,18 @@ impl Problem<'_> {
                     .noise
                     .min(root_mean_square(&levels(&fitted, &mixing)) / noise_gain);
             }
-            let noise = *noise
-                * if self.is_noise_given {
-                    1.0
-                } else {
-                    NOISE_SHARE
-                };
+            let noise = match (self.is_noise_given, index < count) {
+                (true, _) => *noise,
+                (false, true) => NOISE_SHARES.0 * *noise,
+                (false, false) => NOISE_SHARES.1 * *noise,
+            };
             for attempt in 0.. {
                 let (done, before) = (alternation.rounds, alternation.estimate.clone());
                 if done == limit {
                     return Ok(Status::IterationLimit);
                 }
                 let pulse: Pulse = &|| proceed(monitor, done, limit);
-                let level = (share * (&before as &dyn Planes).contrast(&mixing))
-                    .max(noise)
-                    .max(1e-6);
+                let level = (share * contrast(&before)).max(noise).max(1e-6);
                 let damping = STRENGTH * (noise / level).powi(2);
                 let fit =
                     &mut |estimate: &mut Stack, _| self.a.fit(estimate, &self.y, damping, pulse);
