@@ -116,7 +116,9 @@ def leaf(rng: Rng, radius: int) -> NDArray[np.bool_]:
         points = 0.7 * (np.array([1, 1, -1, -1]) + 1j * rng.random() * np.array([1, -1, -1, 1]))
         angle = rng.normal(0, 0.04) + np.pi / 2 * rng.integers(2)
     elif kind == 2:
-        ripple = sum(rng.normal(0, 0.2 / k) * np.cos(k * turn + 7 * rng.random()) for k in range(2, 12))
+        ripple = sum(
+            rng.normal(0, 0.2 / k) * np.cos(k * turn + 7 * rng.random()) for k in range(2, 12)
+        )
         points = 0.7 * (1 + ripple) * (np.cos(turn) + 1j * rng.uniform(0.3, 1) * np.sin(turn))
     else:
         points = np.cos(turn) + 1j * rng.normal(0, 0.2) * np.cos(turn) ** 2
@@ -139,13 +141,17 @@ def dead_leaves(rng: Rng, textures: list[Array]) -> Array:
             top = left = side // 2
         start = rng.integers(side - 2 * radius + 1, size=2)
         texture = textures[rng.integers(len(textures))][start[0] :, start[1] :]
-        strength = contrast * rng.choice([0.04, 0.2, 0.6], p=[0.35, 0.35, 0.3]) * rng.uniform(0.5, 1.5)
+        strength = (
+            contrast * rng.choice([0.04, 0.2, 0.6], p=[0.35, 0.35, 0.3]) * rng.uniform(0.5, 1.5)
+        )
         fill = rng.normal(base, contrast) + strength * texture[: 2 * radius, : 2 * radius]
         where = leaf(rng, radius) if index else True
         np.copyto(canvas[top : top + 2 * radius, left : left + 2 * radius], fill, where=where)
     picture = Image.fromarray(canvas[VIEW:-VIEW, VIEW:-VIEW].astype(np.float32))
     if rng.random() < 0.3:
-        picture = picture.resize((int(rng.integers(VIEW // 3, VIEW)),) * 2, Image.Resampling.BILINEAR)
+        picture = picture.resize(
+            (int(rng.integers(VIEW // 3, VIEW)),) * 2, Image.Resampling.BILINEAR
+        )
     return np.asarray(picture.resize((VIEW, VIEW), Image.Resampling.LANCZOS), dtype=float)
 
 
@@ -156,7 +162,9 @@ def sheets() -> list[NDArray[np.uint8]]:
     textures = [coloured_noise(rng, 2 * VIEW) for _ in range(80)]
     textures += [pattern(rng, 2 * VIEW) for _ in range(60)]
     for view in (photographs.view(VIEW) for _ in range(200)):
-        doubled = Image.fromarray(view.astype(np.float32)).resize((2 * VIEW,) * 2, Image.Resampling.LANCZOS)
+        doubled = Image.fromarray(view.astype(np.float32)).resize(
+            (2 * VIEW,) * 2, Image.Resampling.LANCZOS
+        )
         textures.append((np.asarray(doubled, dtype=float) - view.mean()) / (view.std() + 0.02))
 
     def view() -> Array:

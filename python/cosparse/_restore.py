@@ -101,7 +101,9 @@ def inpaint(
     array = as_array(image.data if isinstance(image, np.ma.MaskedArray) else image, "image")
     holes = None if missing is None else _holes(missing, array, channel_axis)
     if isinstance(image, np.ma.MaskedArray):
-        array = np.where(np.ma.getmaskarray(image), np.nan, array.astype(working_dtype(array.dtype)))
+        array = np.where(
+            np.ma.getmaskarray(image), np.nan, array.astype(working_dtype(array.dtype))
+        )
     return _restored(
         lambda job: _core.restore.inpaint(job, holes), array, channel_axis, prior, None, progress
     )
@@ -162,7 +164,9 @@ def as_native_model(prior: object) -> _core.learn.Model:
     if not isinstance(prior, str):
         raise TypeError(f'prior must be a learned model or "image", not {prior!r}')
     if prior != "image":
-        raise ValueError(f'the only prior with a name is "image", not {prior!r}: load files with load')
+        raise ValueError(
+            f'the only prior with a name is "image", not {prior!r}: load files with load'
+        )
     return Cascade()._native
 
 
@@ -200,12 +204,16 @@ def _axis(channel_axis: int | None, array: Array) -> int | None:
 
 def _holes(missing: ArrayLike, array: Array, channel_axis: int | None) -> Array:
     flags = as_array(missing, "missing")
-    if flags.dtype != bool and not (np.isfinite(flags).all() and len(np.unique(flags[flags != 0])) < 2):
+    if flags.dtype != bool and not (
+        np.isfinite(flags).all() and len(np.unique(flags[flags != 0])) < 2
+    ):
         raise ValueError("missing must be boolean, or hold only zero and one other value")
     shape = list(array.shape)
     axis = _axis(channel_axis, array)
     if flags.ndim == array.ndim - 1 and (axis is not None or shape[2:] in ([3], [4])):
         del shape[-1 if axis is None else axis]
-    if flags.ndim != len(shape) or any(a not in (1, b) for a, b in zip(flags.shape, shape, strict=True)):
+    if flags.ndim != len(shape) or any(
+        a not in (1, b) for a, b in zip(flags.shape, shape, strict=True)
+    ):
         raise ValueError(f"missing has shape {flags.shape}, but the image has shape {array.shape}")
     return contiguous(np.broadcast_to(flags, shape), bool)
