@@ -27,7 +27,7 @@ const SETTLED: f64 = 0.25;
 const PROBE_DAMPING: f64 = 0.01;
 /// What an estimate of the noise is multiplied by. While the level falls it takes in aliasing, which
 /// a loose fit would keep alive; at the end it misses noise that has passed for detail.
-const NOISE_SHARES: (f64, f64) = (0.75, 1.15);
+const NOISE_SHARES: (f64, f64) = (0.35, 1.15);
 /// The last level is held for this many more rounds if the noise is near it.
 const HELD: usize = 12;
 /// The noise is estimated again at every so many levels, as the aliasing that hid it fades.
