@@ -101,9 +101,7 @@ def inpaint(
     array = as_array(image.data if isinstance(image, np.ma.MaskedArray) else image, "image")
     holes = None if missing is None else _holes(missing, array, channel_axis)
     if isinstance(image, np.ma.MaskedArray):
-        array = np.where(
-            np.ma.getmaskarray(image), np.nan, array.astype(working_dtype(array.dtype))
-        )
+        array = np.where(image.mask, np.nan, array.astype(working_dtype(array.dtype)))
     return _restored(
         lambda job: _core.restore.inpaint(job, holes), array, channel_axis, prior, None, progress
     )
