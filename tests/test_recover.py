@@ -188,3 +188,11 @@ def test_regression_ignores_the_units_of_each_feature_and_knows_its_error():
     assert found.x[7] == 0
     units = 2.0 ** rng.integers(-20, 20, 30)
     np.testing.assert_allclose(regress(X[:80] * units, y[:80])[0].x * units, found.x)
+
+
+@pytest.mark.filterwarnings("ignore::cosparse.ConvergenceWarning")
+@pytest.mark.parametrize("seed", range(3))
+def test_sampling_survives_finding_an_exact_fit(seed):
+    A, x = np.random.default_rng(seed).standard_normal((32, 384)), np.zeros(384)
+    x[100:108] = 1
+    assert norm(cs.recover(A, A @ x).x - x) < 1.5 * norm(x)

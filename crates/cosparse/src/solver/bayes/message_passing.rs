@@ -290,6 +290,8 @@ impl<T: Scalar> Solver for MessagePassing<'_, T> {
         let distance = self.trend.record(mismatch, level / pulls.len() as f64);
         let rising = self.state.noise.variance > 1.1 * old_noise;
         if rising && mismatch < 1.0 {
+            // Earlier lows were reached with too little noise, and are no mark to beat.
+            self.trend = Trend::new();
             return Ok(Step::Continue(Some(distance)));
         }
         let impatient = self.trend.idle >= PATIENCE;

@@ -13,7 +13,7 @@ use super::system::cavity;
 use super::{Beliefs, Noise, Posterior, System, column_mut};
 use crate::linalg::matrix::{self, column};
 use crate::linalg::random::{Generator, generator};
-use crate::linalg::vector::{add_scaled, dot, scale};
+use crate::linalg::vector::{add_scaled, dot, norm, scale};
 use crate::linalg::{Mat, parallel};
 use crate::solver::{Solver, Step};
 use crate::{Result, Scalar, Status};
@@ -30,6 +30,9 @@ const TOLERANCE: f64 = 0.01;
 /// The same ratio beyond which, at the last sweep, the chains are taken to disagree.
 const LOOSE_TOLERANCE: f64 = 0.25;
 
+/// The relative error below which an estimate is exact.
+const EXACT: f64 = 1e-9;
+
 /// The state of all chains.
 pub struct Sampling<'a, W> {
     system: &'a System<W>,
@@ -44,6 +47,8 @@ struct Chain<W> {
     site_variances: Vec<f64>,
     noise: Noise,
     runs: Runs,
+    /// Whether it has found a sparse signal that fits exactly, which it would never leave.
+    exact: bool,
     generator: Generator,
     /// The posterior, averaged over the sweeps since the warm-up.
     average: Posterior<W>,
@@ -64,6 +69,7 @@ impl<'a, W: Scalar<Part = f64>> Sampling<'a, W> {
             site_variances: variances.to_vec(),
             noise,
             runs: Runs::new(variances.to_vec()),
+            exact: false,
             generator: generator(seed as u64),
             average: Posterior {
                 mean: vec![W::zero(); n],
@@ -109,7 +115,8 @@ impl<'a, W: Scalar<Part = f64>> Sampling<'a, W> {
             pairs.map(|(&own, &all)| (own - all).modulus_sq())
         });
         let sampling = deviations.sum::<f64>() / (chains.len() * (chains.len() - 1)) as f64;
-        let share = sampling / pooled.variance.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        let negligible = (100.0 * EXACT * norm(&pooled.mean)).powi(2) + f64::MIN_POSITIVE;
+        let share = sampling / (pooled.variance.iter().sum::<f64>() + negligible);
         (pooled, share)
     }
 }
@@ -120,6 +127,9 @@ impl<W: Scalar<Part = f64>> Solver for Sampling<'_, W> {
         let kept = self.sweeps.saturating_sub(WARM_UP);
         let cost = (self.system.rank().pow(2) + 4000) * self.system.unknowns();
         parallel::for_each(cost, self.chains.iter_mut(), |chain| {
+            if chain.exact {
+                return;
+            }
             chain.sweep(self.system, self.bands, kept.max(1));
             let beliefs = &chain.average.beliefs;
             if self.sweeps >= WARM_UP / 2 && beliefs.are_learned() {
@@ -147,6 +157,7 @@ impl<W: Scalar<Part = f64>> Chain<W> {
     fn sweep(&mut self, system: &System<W>, bands: &[u32], count: usize) {
         let (rank, n) = (system.rank(), system.unknowns());
         let whitened = system.whiten(&self.site_means, &self.site_variances, &mut self.noise);
+        let before = (self.site_means.clone(), self.site_variances.clone());
         // The inverse covariance, and its product with the residual, follow each change.
         let mut inverse = Mat::<W>::identity(rank, rank);
         let mut dual = whitened.residual().to_vec();
@@ -191,6 +202,12 @@ impl<W: Scalar<Part = f64>> Chain<W> {
             matrix::add_product(inverse.as_mut(), -W::one(), left, right.adjoint());
         }
 
+        // A sweep whose updates have lost all their digits is undone.
+        let sound = |&(reading, c): &(W, f64)| reading.finite() && c.is_finite();
+        if !(norm(&dual) < 1e12 && readings.iter().all(sound)) {
+            (self.site_means, self.site_variances) = before;
+            return;
+        }
         learn(&mut self.average.beliefs, bands, &readings, 0.5);
         // Means from one state fit the data together; each entry's own, from its reading, would not.
         let mut means = vec![W::zero(); n];
@@ -201,6 +218,8 @@ impl<W: Scalar<Part = f64>> Chain<W> {
             means[j] = self.site_means[j] + means[j].scaled(site);
             variances[j] = site * c / (site + c);
         }
+        self.exact = variances.iter().sum::<f64>().sqrt() < EXACT * norm(&means);
+        let count = if self.exact { 1 } else { count };
         absorb(
             &mut self.average,
             &means,
