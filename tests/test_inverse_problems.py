@@ -130,6 +130,12 @@ def test_mri_of_an_odd_complex_image(centered, with_coils):
     assert rms(result.x - image) < 0.4 * rms(A.H @ (A @ image) - image)
 
 
+def test_recovery_through_a_mask_is_about_as_good_as_inpainting():
+    clean, missing = scene(), scattered((64, 80), 0.8)
+    result = cs.recover(ops.Mask(~missing), clean[~missing], prior="image")
+    assert rms(result.x - clean) < 1.3 * rms(cs.inpaint(clean, missing) - clean)
+
+
 def test_noise_in_k_space_is_found_and_removed():
     clean = scene()
     A = ops.Fourier(sampling(clean.shape, 0.7))

@@ -3,10 +3,11 @@
 use super::alternate::{Alternation, FIRST_LEVEL, falling};
 use super::denoise::estimate_noise;
 use super::denoiser::{Cleaner, Denoiser, Pulse, choose};
+use super::fill::fill;
 use super::image::Layout;
 use super::measured::{Measure, Planar};
 use super::noise::{levels, root_mean_square};
-use super::planes::{Mixing, Planes, Stack};
+use super::planes::{Mixing, Planes, Stack, size};
 use super::{Image, Options};
 use crate::decode::check_measurements;
 use crate::error::{ensure, ensure_nonnegative};
@@ -183,6 +184,7 @@ impl Problem<'_> {
     fn solve(&self, denoiser: &dyn Denoiser, monitor: &dyn Monitor) -> Result<(Stack, Run, f64)> {
         let mut start = self.zeros.clone();
         self.a.fit(&mut start, &self.y, PROBE_DAMPING, &|| Ok(()))?;
+        self.fill_unseen(&mut start)?;
         let mixing = Mixing::of(&start);
         let mut alternation = Alternation::new(Cleaner { denoiser, mixing }, start, 1.0, None);
         let mut noise = self.noise;
@@ -198,6 +200,20 @@ impl Problem<'_> {
             },
             noise,
         ))
+    }
+
+    /// Fills in the pixels that no measurement touches. Left at zero, they would pass for texture.
+    fn fill_unseen(&self, start: &mut Stack) -> Result<()> {
+        let echo = self.a.adjoint(&gaussian(&mut generator(0), self.y.len()))?;
+        let shape = start.shape;
+        for (plane, echo) in start.planes_mut().zip(echo.chunks_exact(size(shape))) {
+            if echo.iter().any(|&echo| echo != 0.0) {
+                let unseen = plane.iter_mut().zip(echo).filter(|(_, echo)| **echo == 0.0);
+                unseen.for_each(|(value, _)| *value = f32::NAN);
+                fill(plane, shape);
+            }
+        }
+        Ok(())
     }
 
     /// Lowers the denoiser's level, and stays at each until the estimate has settled there.
