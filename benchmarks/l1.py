@@ -1,6 +1,5 @@
 """Basis pursuit and the lasso, against every peer that solves them."""
 
-# ruff: noqa: E402
 import os
 from functools import partial
 

@@ -13,8 +13,6 @@ from ._restore import ModelArgument, as_native_model
 from .operators import as_basis, as_operator
 from .priors import GeneralizedPareto, MultivariateLomax, Prior
 
-__all__ = ["lomax_map", "recover", "reweighted"]
-
 
 def recover(
     A: object,

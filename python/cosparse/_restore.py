@@ -12,8 +12,6 @@ from ._models import Model
 from ._progress import Callback, ProgressArgument, as_callback
 from ._signals import as_patches
 
-__all__ = ["Cascade", "deblur", "denoise", "estimate_noise", "inpaint", "learn_denoiser"]
-
 ModelArgument: TypeAlias = Model | Literal["image"] | None
 
 
