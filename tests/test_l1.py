@@ -102,7 +102,7 @@ class TestEveryTypeAndForm:
         found = cs.lasso(FORMS[form](A), y, 0.7)
         gap = lasso_gap(A, y, 0.7, found.x)
         assert gap <= default_gap(dtype, form)
-        assert found.gap == pytest.approx(gap, abs=1e3 * np.finfo(dtype).eps)
+        assert found.gap == pytest.approx(gap, abs=1e3 * float(np.finfo(dtype).eps))
         assert found.residual_norm == pytest.approx(np.linalg.norm(y - A @ found.x), rel=1e-4)
 
     def test_the_three_forms_share_a_solution(self, dtype, form):
