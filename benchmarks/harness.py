@@ -6,6 +6,8 @@ real data, or ``None``: skip the rows that need it then. Ending the module with
 """
 
 import argparse
+import ctypes
+import re
 import time
 import warnings
 from dataclasses import dataclass
@@ -38,6 +40,20 @@ def best_time(run, seconds=1.0):
         run()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def _status(field):
+    return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
+def peak_growth(run):
+    """Return the bytes by which ``run()`` raises the resident size at its peak. It needs Linux."""
+    # Freed memory that the allocator still holds would hide part of the growth.
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = _status("VmRSS")
+    run()
+    return _status("VmHWM") - before
 
 
 def duration(seconds):

@@ -4,9 +4,7 @@ Each solve runs in a fresh process. The figure is how far it raises the peak res
 includes the result, the threads and the code that is paged in. It needs Linux.
 """
 
-import ctypes
 import multiprocessing
-import re
 from pathlib import Path
 
 import cosparse as cs
@@ -14,28 +12,14 @@ import harness
 import l1
 
 
-def _status(field):
-    return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
-
-
-def peak_growth(run):
-    """Return the bytes by which ``run()`` raises the resident size at its peak."""
-    # Freed memory that the allocator still holds would hide part of the growth.
-    ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")
-    before = _status("VmRSS")
-    run()
-    return _status("VmHWM") - before
-
-
 def dense():
     A, y, lam = l1.lasso_problem(1000, 10000, 100)
-    return peak_growth(lambda: cs.lasso(A, y, lam)), A.nbytes
+    return harness.peak_growth(lambda: cs.lasso(A, y, lam)), A.nbytes
 
 
 def fourier():
     keep, y, A = l1.fourier_problem()
-    return peak_growth(lambda: cs.lasso(A, y, 0.01)), keep.size * y.itemsize
+    return harness.peak_growth(lambda: cs.lasso(A, y, 0.01)), keep.size * y.itemsize
 
 
 def rows(data):

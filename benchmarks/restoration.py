@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import bm3d
 import numpy as np
@@ -107,25 +108,27 @@ def signal_rows(name, clean, gap):
 
 # Each job holds all its memory within a few tiles, and is stopped there.
 LARGE_JOB = """
-import resource, sys, numpy as np, cosparse as cs
+import sys, numpy as np, cosparse as cs, harness
 image = np.random.default_rng(0).random((4000, 6000), dtype=np.float32)
 missing = image < 0.5
-before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 extra = {"denoise": (), "inpaint": (missing,), "deblur": (np.ones((9, 9)),)}[sys.argv[1]]
 def progress(step):
     return step.iteration < (1 if sys.argv[1] == "inpaint" else 2)
-try:
-    getattr(cs, sys.argv[1])(image, *extra, progress=progress)
-except KeyboardInterrupt:
-    pass
-print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024 / image.nbytes)
+def run():
+    try:
+        getattr(cs, sys.argv[1])(image, *extra, progress=progress)
+    except KeyboardInterrupt:
+        pass
+print(harness.peak_growth(run) / image.nbytes)
 """
 
 
 def memory(name):
-    output = subprocess.check_output([sys.executable, "-c", LARGE_JOB, name])
+    output = subprocess.check_output(
+        [sys.executable, "-c", LARGE_JOB, name], cwd=Path(__file__).parent
+    )
     ratio = float(output)
-    workload = f"memory that {name} adds, 24 megapixels of float32"
+    workload = f"memory that {name} adds, 24 megapixels of float32, first tiles only"
     return Row(workload, f"{ratio * 96:.0f} MB", "", f"{ratio:.1f}× the image", "4×", ratio <= 4)
 
 

@@ -25,7 +25,7 @@ def main():
     print(", ".join(f"{name} {version(name)}" for name in packages if name != "matplotlib"))
     for name in arguments.modules or known:
         module = importlib.import_module(name)
-        print(f"\n## {module.__doc__.splitlines()[0].rstrip('.')}\n")
+        print(f"\n## {module.__doc__.splitlines()[0].rstrip('.').replace('``', '`')}\n")
         print("| workload | cosparse | peer | result | target |\n| --- | --- | --- | --- | --- |")
         for row in module.rows(arguments.data):
             print(row, flush=True)

@@ -153,7 +153,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         let lowest_level = self.schedule.level * if self.takes_all() { 1e-3 } else { 0.2 };
         // Near the end the set is right, so aim to finish in this step.
         let gain = if self.error < 0.1 {
-            (0.3 * self.problem.tol / self.error).min(0.3)
+            (0.1 * self.problem.tol / self.error).min(0.3)
         } else {
             0.05
         };
@@ -284,7 +284,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         let restart = schedule.settled.is_some() && !schedule.has_multipliers();
         self.point.dual = (!restart).then(|| self.z.clone());
         // Far from the end, the sweeps' own residual is accurate enough to choose the next set.
-        let is_rough = self.error > 0.1 && norm(&self.point.residual) > 1e-3 * problem.y_norm;
+        let is_rough = self.error > 0.4 && norm(&self.point.residual) > 1e-3 * problem.y_norm;
         match is_rough {
             true => problem.correlate(&mut self.point)?,
             false => problem.evaluate(&mut self.point)?,
