@@ -1,4 +1,7 @@
-"""Total variation: denoising against scikit-image, and the phantom from radial Fourier lines."""
+"""Total variation denoising, against scikit-image.
+
+With ``--lines``, the phantom from radial Fourier lines.
+"""
 
 import argparse
 from functools import partial
