@@ -1,0 +1,53 @@
+"""Many quick races, reported as one row: the worst ratio, its case, and the median.
+
+Set COSPARSE_CASES=1 to print every case too.
+"""
+
+import os
+import statistics
+import sys
+import time
+from typing import NamedTuple
+
+import harness
+
+
+class Case(NamedTuple):
+    """Our time and the fastest peer's, in seconds."""
+
+    name: str
+    ours: float
+    peer: float
+
+    @property
+    def ratio(self):
+        return self.peer / self.ours
+
+
+def quick_time(run, seconds=0.01):
+    """Return the least time of at least three runs. If they are slow, two will do."""
+    times = []
+    while sum(times) < seconds or len(times) < (3 if sum(times) < 0.1 else 2):
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def summary(workload, peer, target, cases):
+    """Return the row for some cases, all of which should be ``target`` times as fast."""
+    cases = sorted(cases, key=lambda case: case.ratio)
+    if os.environ.get("COSPARSE_CASES"):
+        for case in cases:
+            times = f"{harness.duration(case.ours)} against {harness.duration(case.peer)}"
+            print(f"{case.ratio:7.2f}× {case.name}: {times}", file=sys.stderr)
+    worst, median = cases[0], statistics.median(case.ratio for case in cases)
+    short = sum(case.ratio < target for case in cases)
+    return harness.Row(
+        f"{workload}, {len(cases)} cases; the worst is {worst.name}",
+        harness.duration(worst.ours),
+        f"{peer}, {harness.duration(worst.peer)}",
+        f"worst {worst.ratio:.2f}×, median {median:.1f}×" + (f"; {short} short" if short else ""),
+        f"{target:g}×",
+        not short,
+    )
