@@ -35,20 +35,19 @@ def as_patches(images: object, missing: object, size: PatchSize, remove_mean: bo
         grids = [_grid(image, mask, f"image {index}") for index, (image, mask) in pairs]
     else:
         grids = [_grid(images, missing, "the image")]
-    for array, _, transposed in grids:
-        shape = array.shape[::-1] if transposed else array.shape
-        if (
-            not isinstance(size, Sequence)
-            and len(shape) > 2
-            and shape[-1] in (3, 4)
-            and shape[-2] > 4
-        ):
+    shapes = [array.shape[::-1] if transposed else array.shape for array, _, transposed in grids]
+    return Signals(grids, patch_shape_for(size, shapes), remove_mean)
+
+
+def patch_shape_for(size: PatchSize, shapes: Sequence[Shape]) -> Shape:
+    """Return the shape of the patches of images of these shapes."""
+    for shape in () if isinstance(size, Sequence) else shapes:
+        if len(shape) > 2 and shape[-1] in (3, 4) and shape[-2] > 4:
             raise ValueError(
                 f"an image of shape {shape} seems to have colour channels: move them to the first"
                 f" axis for grey patches, or give patch_size=({size}, {size}, {shape[-1]})"
             )
-    axes = 1 if all(grid[0].ndim == 1 for grid in grids) else 2
-    return Signals(grids, as_patch_shape(size, axes), remove_mean)
+    return as_patch_shape(size, 1 if all(len(shape) == 1 for shape in shapes) else 2)
 
 
 def as_patch_shape(size: PatchSize, axes: int) -> Shape:
@@ -80,5 +79,6 @@ def _grid(value: object, missing: object, name: str, least_axes: int = 1) -> Gri
     dtype = np.dtype(array.dtype.char) if array.dtype.char in "BHh" else working_dtype(array.dtype)
     transposed = array.flags.f_contiguous and not array.flags.c_contiguous
     if mask is not None:
-        mask = contiguous(mask.T if transposed else mask, bool)
+        # Pillow's booleans are bytes of 255, which Rust's may not be.
+        mask = contiguous((mask.T if transposed else mask).view(np.uint8) != 0, bool)
     return contiguous(array.T if transposed else array, dtype), mask, transposed
