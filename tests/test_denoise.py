@@ -108,3 +108,30 @@ def test_tiles_leave_no_seam(clean, cut):
     whole, piece = (cs.denoise(each, noise_std=20) for each in (observed, observed[cut]))
     quarter = piece.shape[-1] // 4
     assert abs(whole[cut] - piece)[..., quarter:-quarter].max() < 0.2
+
+
+@pytest.mark.parametrize(("gains", "levels"), [([1, 1e-3, 1e3], 10), (1, [2, 2, 25])])
+def test_no_colour_is_spoilt_by_a_larger_or_noisier_one(gains, levels):
+    clean = colour_scene()
+    found = cs.denoise(noisy(clean, np.array(levels)) * gains) / gains
+    assert np.all((found - clean).std(axis=(0, 1)) < 0.6 * np.array(levels))
+
+
+def test_colours_in_other_units_are_inpainted_as_well():
+    clean, gains = colour_scene(32, 32), np.array([1, 1e-3, 1e3])
+    missing = scattered(clean.shape[:2], 0.5)
+    errors = (cs.inpaint(clean * gains, missing) / gains - clean).std(axis=(0, 1))
+    assert np.all(errors < 1.5 * (cs.inpaint(clean, missing) - clean).std(axis=(0, 1)))
+
+
+@pytest.mark.parametrize("store", [lambda grey: np.dstack([grey] * 3), lambda grey: grey + 0j])
+def test_a_given_level_goes_where_the_noise_is(store):
+    clean, image = store(scene()), store(noisy(scene(), 10))
+    assert rms(cs.denoise(image, noise_std=10) - clean) < 1.1 * rms(cs.denoise(image) - clean)
+
+
+@pytest.mark.parametrize("axis", [0, 2])
+def test_a_fourth_channel_that_is_as_noisy_as_the_rest_is_no_alpha(axis):
+    clean = np.stack([scene(40, 40, seed) for seed in range(4)], axis)
+    errors = np.moveaxis(cs.denoise(noisy(clean, 10), channel_axis=axis) - clean, axis, 0)
+    assert rms(errors[3]) < 5

@@ -1,61 +1,28 @@
 """Recover signals and images from too few, noisy or incomplete measurements."""
 
 import importlib
-from types import ModuleType
 
-from . import _core, operators, priors
-from ._analysis import analysis_lasso, analysis_pursuit
-from ._compressibility import Compressibility, compressibility
-from ._decoders import LassoPath, basis_pursuit, bpdn, lasso, lasso_constrained, lasso_path, omp
-from ._learn import learn_analysis_operator, learn_dictionary, random_frame
-from ._models import AnalysisOperator, Dictionary, Model, load
-from ._progress import Progress
-from ._recover import lomax_map, recover, reweighted
-from ._recovery import ConvergenceWarning, Recovery
-from ._restore import Cascade, deblur, denoise, estimate_noise, inpaint, learn_denoiser
-from ._threads import get_num_threads, set_num_threads
+from . import _core
 
-__all__ = [
-    "AnalysisOperator",
-    "Cascade",
-    "Compressibility",
-    "ConvergenceWarning",
-    "Dictionary",
-    "LassoPath",
-    "Model",
-    "Progress",
-    "Recovery",
-    "analysis_lasso",
-    "analysis_pursuit",
-    "basis_pursuit",
-    "bpdn",
-    "compressibility",
-    "deblur",
-    "denoise",
-    "estimate_noise",
-    "get_num_threads",
-    "inpaint",
-    "lasso",
-    "lasso_constrained",
-    "lasso_path",
-    "learn_analysis_operator",
-    "learn_denoiser",
-    "learn_dictionary",
-    "load",
-    "lomax_map",
-    "omp",
-    "operators",
-    "priors",
-    "random_frame",
-    "recover",
-    "reweighted",
-    "set_num_threads",
-]
 __version__ = _core.VERSION
 
+TYPE_CHECKING = False  # Importing `typing` for this would slow the command's start.
+if TYPE_CHECKING:
+    from . import dask as dask
+    from . import sklearn as sklearn
+    from ._public import *  # noqa: F403
+else:
+    # The public names load on first use, so that the command starts without NumPy.
 
-def __getattr__(name: str) -> ModuleType:
-    # It needs an optional package, so it loads on first use.
-    if name == "sklearn":
-        return importlib.import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    def __getattr__(name):
+        if name in ("dask", "sklearn"):
+            return importlib.import_module(f"{__name__}.{name}")
+        if name == "__all__" or not name.startswith("_"):
+            public = importlib.import_module(f"{__name__}._public")
+            globals().update({each: getattr(public, each) for each in ["__all__", *public.__all__]})
+        if name not in globals():
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__():
+        return [*__getattr__("__all__"), "__version__"]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arrays import Array, as_array, as_count, as_real_array, contiguous, working_dtype
+from ._arrays import Array, Shape, as_array, as_count, as_real_array, contiguous, working_dtype
 from ._models import Model
 from ._progress import Callback, ProgressArgument, as_callback
 from ._signals import as_patches
@@ -24,8 +24,16 @@ class Cascade(Model, kind="cascade"):
     def __init__(self) -> None:
         self._native = _core.restore.shipped_cascade()
 
+    def __reduce__(self) -> tuple[Callable[[bytes], Model], tuple[bytes]]:
+        # A function of this module, so that a process that unpickles one has this class.
+        return _cascade_from_bytes, (self._native.to_bytes(),)
+
     def __repr__(self) -> str:
         return "Cascade()" if self == Cascade() else "Cascade(trained)"
+
+
+def _cascade_from_bytes(contents: bytes) -> Model:
+    return Cascade._wrap(_core.learn.Model.from_bytes(contents))
 
 
 class Job(NamedTuple):
@@ -45,7 +53,8 @@ def estimate_noise(image: ArrayLike, *, channel_axis: int | None = None) -> floa
     it is their root mean square.
     """
     array = as_array(image, "image")
-    return _core.restore.estimate_noise(Job(_samples(array), _axis(channel_axis, array)))
+    axis = as_channel_axis(channel_axis, array.shape)
+    return _core.restore.estimate_noise(Job(as_samples(array), axis))
 
 
 def denoise(
@@ -96,10 +105,10 @@ def inpaint(
     and an axis of length 1 stands for all of that axis. NaN, and the masked entries of a masked
     array, are always holes. The other arguments and the result are as in `denoise`.
     """
-    array = as_array(image.data if isinstance(image, np.ma.MaskedArray) else image, "image")
-    holes = None if missing is None else _holes(missing, array, channel_axis)
-    if isinstance(image, np.ma.MaskedArray):
-        array = np.where(image.mask, np.nan, array.astype(working_dtype(array.dtype)))
+    array, holes = with_nan(image), None
+    if missing is not None:
+        flags, axis = as_flags(missing), as_channel_axis(channel_axis, array.shape)
+        holes = contiguous(np.broadcast_to(flags, mask_shape(flags.shape, array.shape, axis)), bool)
     return _restored(
         lambda job: _core.restore.inpaint(job, holes), array, channel_axis, prior, None, progress
     )
@@ -175,41 +184,54 @@ def _restored(
     progress: ProgressArgument,
 ) -> Array:
     model = None if prior is None else as_native_model(prior)
-    axis, callback = _axis(channel_axis, array), as_callback(progress)
-    samples = restorer(Job(_samples(array), axis, model, noise_std, callback))
+    axis, callback = as_channel_axis(channel_axis, array.shape), as_callback(progress)
+    samples = restorer(Job(as_samples(array), axis, model, noise_std, callback))
     return samples.reshape(array.shape).astype(working_dtype(array.dtype), copy=False)
 
 
-def _samples(array: Array) -> Array:
-    if array.ndim == 0:
-        raise ValueError("image must have at least one axis")
+def as_samples(array: Array) -> Array:
+    """Return an image as the core reads it."""
     # Single precision holds small integers exactly, in half the memory.
     is_small = array.dtype.kind in "biu" and array.itemsize <= 2
     return contiguous(array, np.float32 if is_small else working_dtype(array.dtype))
 
 
-def _axis(channel_axis: int | None, array: Array) -> int | None:
+def as_channel_axis(channel_axis: int | None, shape: Shape) -> int | None:
+    """Return the channel axis, counted from the first, of an image of this shape."""
+    if not shape:
+        raise ValueError("image must have at least one axis")
     if channel_axis is None:
         return None
     if not isinstance(channel_axis, int | np.integer) or isinstance(channel_axis, bool):
         raise TypeError(f"channel_axis must be an integer, not {channel_axis!r}")
-    if not -array.ndim <= channel_axis < array.ndim:
-        raise ValueError(f"channel_axis is {channel_axis}, but the image has shape {array.shape}")
-    return int(channel_axis) % array.ndim
+    if not -len(shape) <= channel_axis < len(shape):
+        raise ValueError(f"channel_axis is {channel_axis}, but the image has shape {shape}")
+    return int(channel_axis) % len(shape)
 
 
-def _holes(missing: ArrayLike, array: Array, channel_axis: int | None) -> Array:
+def with_nan(image: object) -> Array:
+    """Return an array that has NaN wherever the image is masked."""
+    if not isinstance(image, np.ma.MaskedArray):
+        return as_array(image, "image")
+    array = as_array(image.data, "image")
+    return np.where(image.mask, np.nan, array.astype(working_dtype(array.dtype)))
+
+
+def as_flags(missing: object) -> Array:
+    """Return a mask as booleans."""
     flags = as_array(missing, "missing")
     if flags.dtype != bool and not (
         np.isfinite(flags).all() and len(np.unique(flags[flags != 0])) < 2
     ):
         raise ValueError("missing must be boolean, or hold only zero and one other value")
-    shape = list(array.shape)
-    axis = _axis(channel_axis, array)
-    if flags.ndim == array.ndim - 1 and (axis is not None or shape[2:] in ([3], [4])):
-        del shape[-1 if axis is None else axis]
-    if flags.ndim != len(shape) or any(
-        a not in (1, b) for a, b in zip(flags.shape, shape, strict=True)
-    ):
-        raise ValueError(f"missing has shape {flags.shape}, but the image has shape {array.shape}")
-    return contiguous(np.broadcast_to(flags, shape), bool)
+    return flags.astype(bool, copy=False)
+
+
+def mask_shape(given: Shape, image: Shape, channel_axis: int | None) -> Shape:
+    """Return the shape that a mask stands for: the image's, with or without its channel axis."""
+    shape = list(image)
+    if len(given) == len(image) - 1 and (channel_axis is not None or shape[2:] in ([3], [4])):
+        del shape[-1 if channel_axis is None else channel_axis]
+    if len(given) != len(shape) or any(a not in (1, b) for a, b in zip(given, shape, strict=True)):
+        raise ValueError(f"missing has shape {given}, but the image has shape {image}")
+    return tuple(shape)

@@ -35,7 +35,8 @@ impl<'a, T: Scalar> Image<'a, T> {
     }
 
     /// Says whether the last channel is opacity, which is kept as it is. By default it is in an
-    /// image of four channels.
+    /// image of shape (H, W, 4), though [`denoise`](super::denoise()) takes it for one more colour
+    /// if it is as noisy as the others.
     pub fn with_alpha(self, alpha: bool) -> Self {
         Self {
             alpha: Some(alpha),
@@ -52,12 +53,8 @@ impl<'a, T: Scalar> Image<'a, T> {
 
     pub(super) fn layout(&self) -> Result<Layout> {
         let layout = Layout::new(self.shape, self.channel_axis, self.alpha, T::IS_COMPLEX)?;
-        let size = self
-            .shape
-            .iter()
-            .fold(1, |size: usize, &side| size.saturating_mul(side));
         ensure!(
-            size == self.samples.len(),
+            count(self.shape) == self.samples.len(),
             "an image of shape {:?} cannot have {} samples",
             self.shape,
             self.samples.len()
@@ -74,7 +71,11 @@ pub(super) struct Layout {
     /// The same without those of length 1.
     pub shape: Shape,
     pub channels: usize,
-    has_alpha: bool,
+    pub channel_axis: Option<usize>,
+    pub has_alpha: bool,
+    /// Whether that rests on the shape alone.
+    pub guesses_alpha: bool,
+    is_colour: bool,
     /// The samples between one channel and the next.
     run: usize,
     /// The real numbers in a sample.
@@ -98,18 +99,13 @@ impl Layout {
              name the channel axis (channel_axis=-1), or put the volume's short axis first"
         );
         let channel_axis = channel_axis.or(matches!(shape, [_, _, 3]).then_some(2));
-        let mut sides = shape.to_vec();
-        let (mut channels, mut run) = (1, usize::MAX);
         if let Some(axis) = channel_axis {
             ensure!(
                 axis < shape.len() && shape.len() > 1,
                 "axis {axis} cannot be the channel axis of an array of shape {shape:?}"
             );
-            channels = sides.remove(axis);
-            run = sides[axis..]
-                .iter()
-                .fold(1, |run: usize, &side| run.saturating_mul(side));
         }
+        let (sides, channels, run) = split(shape, channel_axis);
         let long: Vec<usize> = sides.iter().copied().filter(|&side| side > 1).collect();
         ensure!(
             long.len() <= 3,
@@ -117,33 +113,57 @@ impl Layout {
         );
         let mut squeezed = [1; 3];
         squeezed[3 - long.len()..].copy_from_slice(&long);
-        let has_alpha =
-            channels > 1 && alpha.unwrap_or(channels == 4 && sides.len() == 2 && !complex);
+        let looks_like_rgba = matches!((shape, channel_axis), ([_, _, 4], Some(2))) && !complex;
+        let has_alpha = channels > 1 && alpha.unwrap_or(looks_like_rgba);
+        let is_colour = channels - usize::from(has_alpha) == 3 && sides.len() == 2 && !complex;
         Ok(Self {
             sides,
             shape: squeezed,
             channels,
+            channel_axis,
             has_alpha,
+            guesses_alpha: has_alpha && alpha.is_none(),
+            is_colour,
             run,
             parts: 1 + usize::from(complex),
         })
     }
 
+    /// The layout of a box of the array, whose `squeezed` sides lie along the same axes as the
+    /// array's. The box has every channel, if they [are joined](Self::joins_channels).
+    pub fn part(&self, shape: &[usize], squeezed: Shape) -> Self {
+        let (sides, channels, run) = split(shape, self.channel_axis);
+        Self {
+            sides,
+            shape: squeezed,
+            channels,
+            run,
+            ..*self
+        }
+    }
+
+    /// Whether a channel's treatment depends on its place among the others.
+    pub fn joins_channels(&self) -> bool {
+        self.is_colour || self.has_alpha
+    }
+
     /// The groups to restore, which leave out alpha.
     pub fn groups(&self) -> Vec<Group<'_>> {
-        let channels = self.channels - usize::from(self.has_alpha);
-        if channels == 3 && self.sides.len() == 2 && self.parts == 1 {
+        if self.is_colour {
             return vec![Group {
                 layout: self,
                 first: 0,
                 count: 3,
             }];
         }
+        let channels = self.channels - usize::from(self.has_alpha);
         (0..channels).map(|channel| self.single(channel)).collect()
     }
 
-    pub fn alpha(&self) -> Option<Group<'_>> {
-        self.has_alpha.then(|| self.single(self.channels - 1))
+    /// The groups to restore, and then any alpha.
+    pub fn all_groups(&self) -> Vec<Group<'_>> {
+        let alpha = self.has_alpha.then(|| self.single(self.channels - 1));
+        self.groups().into_iter().chain(alpha).collect()
     }
 
     fn single(&self, first: usize) -> Group<'_> {
@@ -153,6 +173,22 @@ impl Layout {
             count: self.parts,
         }
     }
+}
+
+/// The sides other than the channels', the channels, and the samples from one channel to the next.
+fn split(shape: &[usize], channel_axis: Option<usize>) -> (Vec<usize>, usize, usize) {
+    let mut sides = shape.to_vec();
+    let Some(axis) = channel_axis else {
+        return (sides, 1, usize::MAX);
+    };
+    let channels = sides.remove(axis);
+    let run = count(&sides[axis..]);
+    (sides, channels, run)
+}
+
+/// The samples in an array of this shape, or `usize::MAX` if there are more.
+pub(super) fn count(shape: &[usize]) -> usize {
+    shape.iter().copied().fold(1, usize::saturating_mul)
 }
 
 /// Channels that are restored together.

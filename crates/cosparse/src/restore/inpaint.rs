@@ -5,12 +5,19 @@ use super::denoiser::{Cleaner, Denoiser, choose};
 use super::fill::fill;
 use super::image::Layout;
 use super::planes::{Mixing, Planes, Stack, Units, size};
-use super::traces::Traces;
+use super::tiles::Region;
+use super::traces::{Traces, best_blend};
 use super::{Image, Options, Restored};
 use crate::error::ensure;
 use crate::linalg::vector::ensure_finite;
 use crate::model::chunks::proceed;
-use crate::{Result, Scalar};
+use crate::{Monitor, Result, Scalar};
+
+/// Told of each round, and of how many there are; it fails once the job is cancelled.
+pub(super) type Rounds<'a> = &'a dyn Fn(usize, usize) -> Result<()>;
+
+/// Estimates the whole of the group with this index, whose holes read as NaN.
+type Filler<'a> = &'a dyn Fn(usize, &dyn Planes, Rounds) -> Result<(Stack, Units)>;
 
 /// Fills in the samples that `missing` marks, and any that are NaN. The rest stay as they are.
 ///
@@ -38,51 +45,49 @@ pub fn inpaint<T: Scalar>(
     let layout = image.layout()?;
     let denoiser = &*choose(options.prior, &layout)?;
     let holes = holes(image, &layout, missing)?;
-    let groups: Vec<_> = layout.groups().into_iter().chain(layout.alpha()).collect();
-    // The result is made last, to keep the peak of memory low.
-    let mut fillings = Vec::new();
-    for (done, group) in groups.iter().enumerate() {
-        let mut planes = group.view(image.samples);
-        planes.missing = Some(&holes);
-        let pulse = |round, rounds| {
-            proceed(
-                options.monitor,
-                done * rounds + round,
-                groups.len() * rounds,
-            )
-        };
-        fillings.push(filled(&planes, denoiser, &pulse)?);
-    }
-    let mut samples = image.samples.to_vec();
-    for (group, filling) in groups.iter().zip(fillings) {
-        let Some((stack, units)) = filling else {
-            continue;
-        };
-        for plane in 0..group.count {
-            let values = stack.plane(plane).iter().zip(group.indices(plane, 0));
-            group.update(
-                &mut samples,
-                (plane, 0),
-                values,
-                |known, (&value, index)| {
-                    if holes[index] {
-                        units.outward(plane, value)
-                    } else {
-                        known
-                    }
-                },
-            );
-        }
-    }
+    let filler: Filler = &|_, planes, pulse| filled(planes, denoiser, pulse);
     Ok(Restored {
-        samples,
+        samples: fill_groups(image.samples, &layout, &holes, filler, options.monitor)?,
         noise_std: 0.0,
         method: denoiser.name(),
     })
 }
 
+/// The samples, with their holes as `filler` estimates them.
+pub(super) fn fill_groups<T: Scalar>(
+    samples: &[T],
+    layout: &Layout,
+    holes: &[bool],
+    filler: Filler,
+    monitor: &dyn Monitor,
+) -> Result<Vec<T>> {
+    let groups = layout.all_groups();
+    // The result is made last, to keep the peak of memory low.
+    let mut fillings = Vec::new();
+    for (done, group) in groups.iter().enumerate() {
+        let mut planes = group.view(samples);
+        planes.missing = Some(holes);
+        let pulse = |round, rounds| proceed(monitor, done * rounds + round, groups.len() * rounds);
+        if has_holes(&planes)? {
+            fillings.push((group, filler(done, &planes, &pulse)?));
+        }
+    }
+    let mut samples = samples.to_vec();
+    for (group, (stack, units)) in fillings {
+        for plane in 0..group.count {
+            let values = stack.plane(plane).iter().zip(group.indices(plane, 0));
+            let choose = |known, (&value, index): (&f32, usize)| match holes[index] {
+                true => units.outward(plane, value),
+                false => known,
+            };
+            group.update(&mut samples, (plane, 0), values, choose);
+        }
+    }
+    Ok(samples)
+}
+
 /// A flag for each sample. A mask of pixels leaves alpha alone.
-fn holes<T: Scalar>(
+pub(super) fn holes<T: Scalar>(
     image: &Image<T>,
     layout: &Layout,
     missing: Option<&[bool]>,
@@ -129,63 +134,61 @@ fn holes<T: Scalar>(
     Ok(holes)
 }
 
-/// The planes with their NaN replaced; `None` if they have none.
-fn filled(
-    planes: &dyn Planes,
-    denoiser: &dyn Denoiser,
-    pulse: &dyn Fn(usize, usize) -> Result<()>,
-) -> Result<Option<(Stack, Units)>> {
+/// Whether the planes hold NaN. It fails if one holds nothing else.
+fn has_holes(planes: &dyn Planes) -> Result<bool> {
     let mut has_holes = false;
     for plane in 0..planes.count() {
         let mut holes = 0;
         planes.scan(plane, |_, values| {
             holes += values.iter().filter(|value| value.is_nan()).count()
         });
-        ensure!(
-            holes < size(planes.shape()),
-            "every sample of the image, or of one of its channels, is missing"
-        );
+        ensure_some_known(holes < size(planes.shape()))?;
         has_holes |= holes > 0;
     }
-    if !has_holes {
-        return Ok(None);
-    }
-    let cleaner = Cleaner {
-        denoiser,
-        mixing: Mixing::of(planes),
+    Ok(has_holes)
+}
+
+pub(super) fn ensure_some_known(is_known: bool) -> Result<()> {
+    ensure!(
+        is_known,
+        "every sample of the image, or of one of its channels, is missing"
+    );
+    Ok(())
+}
+
+/// The mixing and the units in which planes are filled.
+pub(super) fn frame_of(planes: &dyn Planes, denoiser: &dyn Denoiser) -> (Mixing, Units) {
+    let mixing = Mixing::of(planes);
+    let units = Units::of(planes, &mixing, denoiser.ignores_offset());
+    (mixing, units.evened(planes))
+}
+
+/// The planes with their NaN replaced.
+fn filled(planes: &dyn Planes, denoiser: &dyn Denoiser, pulse: Rounds) -> Result<(Stack, Units)> {
+    let (mixing, units) = frame_of(planes, denoiser);
+    let cleaner = Cleaner { denoiser, mixing };
+    let Some(traces) = Traces::find(planes) else {
+        return Ok((descend(planes, cleaner, &units, pulse)?, units));
     };
-    let units = Units::of(planes, &cleaner.mixing, denoiser.ignores_offset());
-    let traces = Traces::find(planes);
-    let mut blend = None;
-    if let Some(traces) = &traces {
-        let pulse = |round, rounds| pulse(round / 2, rounds);
-        blend = traces.learn(planes, &units, &|fewer| {
-            descend(fewer, cleaner, &units, &pulse)
-        })?;
-    }
-    let pulse = |round, rounds| {
-        pulse(
-            if blend.is_some() {
-                (rounds + round) / 2
-            } else {
-                round
-            },
-            rounds,
-        )
-    };
-    let mut estimate = descend(planes, cleaner, &units, &pulse)?;
-    if let Some((traces, blend)) = traces.zip(blend) {
-        traces.blend(&mut estimate, blend);
-    }
-    Ok(Some((estimate, units)))
+    let whole = Region::at([0; 3], planes.shape());
+    let equations = traces.rehearse(planes, &units, &whole, &|fewer| {
+        descend(fewer, cleaner, &units, &|round, rounds| {
+            pulse(round / 2, rounds)
+        })
+    })?;
+    let mut estimate = descend(planes, cleaner, &units, &|round, rounds| {
+        pulse((rounds + round) / 2, rounds)
+    })?;
+    traces.blend(&mut estimate, best_blend([&equations])?);
+    Ok((estimate, units))
 }
 
 /// Runs the loop from a smooth filling of the holes.
-fn descend(
+pub(super) fn descend(
     planes: &dyn Planes,
     cleaner: Cleaner,
     units: &Units,
-    pulse: &dyn Fn(usize, usize) -> Result<()>,
+    pulse: Rounds,
 ) -> Result<Stack> {
     let (mut start, mut wanted) = (
         Stack::zeros(planes.shape(), planes.count()),

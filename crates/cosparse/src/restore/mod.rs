@@ -19,7 +19,9 @@
 //! ```
 
 mod alternate;
+pub mod blocks;
 mod blur;
+mod census;
 mod conjugate;
 mod deblur;
 mod denoise;

@@ -58,6 +58,12 @@ pub(super) fn levels(planes: &dyn Planes, mixing: &Mixing) -> Vec<f64> {
     levels
 }
 
+/// All that [`levels`] reads of an array, besides its bounds.
+pub(super) fn regions(shape: Shape) -> impl Iterator<Item = Region> {
+    let side = shape.map(|len| len.min(SIDES[rank(shape)]));
+    corners(shape, side).map(move |corner| Region::at(corner, side))
+}
+
 pub(super) fn root_mean_square(levels: &[f64]) -> f64 {
     levels.iter().copied().fold(0.0, f64::hypot) / (levels.len() as f64).sqrt()
 }

@@ -7,6 +7,8 @@ pub(super) type Shape = [usize; 3];
 
 /// The most points that a statistic of the whole is drawn from.
 const SAMPLE: usize = 1 << 15;
+/// The colours of a photograph have contrasts within this factor of each other.
+const UNEVEN_CONTRASTS: f64 = 4.0;
 
 pub(super) fn size(shape: Shape) -> usize {
     shape.iter().product()
@@ -17,12 +19,33 @@ pub(super) fn rank(shape: Shape) -> usize {
     shape.iter().filter(|&&side| side > 1).count()
 }
 
+/// The row-major positions, spread over the whole, from which its statistics are drawn.
+pub(super) fn sample_positions(shape: Shape) -> impl Iterator<Item = usize> {
+    let step = size(shape).div_ceil(SAMPLE);
+    // The jitter keeps the points from falling in step with rows or with a pattern.
+    let jitter = move |index: usize| (index.wrapping_mul(0x9e37_79b9) >> 12) % step;
+    (0..size(shape) / step).map(move |index| index * step + jitter(index))
+}
+
+/// The bounds of no samples.
+pub(super) const NO_BOUNDS: (f64, f64) = (f64::INFINITY, f64::NEG_INFINITY);
+
+/// The bounds that hold two others.
+pub(super) fn joined(a: (f64, f64), b: (f64, f64)) -> (f64, f64) {
+    (a.0.min(b.0), a.1.max(b.1))
+}
+
 /// One, two (real and imaginary) or three (colour) planes of one shape.
 pub(super) trait Planes: Sync {
     fn shape(&self) -> Shape;
     fn count(&self) -> usize;
     /// Copies consecutive samples of a plane, from the row-major position `start`.
     fn read(&self, plane: usize, start: usize, out: &mut [f64]);
+
+    /// A plane's least and greatest sample, if they are known without reading it.
+    fn known_bounds(&self, _plane: usize) -> Option<(f64, f64)> {
+        None
+    }
 }
 
 impl dyn Planes + '_ {
@@ -38,30 +61,33 @@ impl dyn Planes + '_ {
 
     /// The least and the greatest sample that is not NaN.
     pub fn bounds(&self) -> (f64, f64) {
-        let (mut low, mut high) = (f64::INFINITY, f64::NEG_INFINITY);
-        for plane in 0..self.count() {
+        (0..self.count())
+            .map(|plane| self.bounds_of(plane))
+            .fold(NO_BOUNDS, joined)
+    }
+
+    /// The same for one plane.
+    pub fn bounds_of(&self, plane: usize) -> (f64, f64) {
+        self.known_bounds(plane).unwrap_or_else(|| {
+            let (mut low, mut high) = NO_BOUNDS;
             self.scan(plane, |_, piece| {
                 for &value in piece {
                     low = if value < low { value } else { low };
                     high = if value > high { value } else { high };
                 }
             });
-        }
-        (low, high)
+            (low, high)
+        })
     }
 
-    /// The planes' values at points spread over the whole, where all are finite.
+    /// The planes' values at the [`sample_positions`] where all are finite.
     fn sample(&self) -> Vec<[f64; 3]> {
-        let len = size(self.shape());
-        let step = len.div_ceil(SAMPLE);
-        let point = |index: usize| {
-            // The jitter keeps the points from falling in step with rows or with a pattern.
-            let at = index * step + (index.wrapping_mul(0x9e37_79b9) >> 12) % step;
+        let point = |at: usize| {
             let mut values = [0.0; 3];
             (0..self.count()).for_each(|plane| self.read(plane, at, &mut values[plane..=plane]));
             values
         };
-        (0..len / step)
+        sample_positions(self.shape())
             .map(point)
             .filter(|values| values.iter().all(|value| value.is_finite()))
             .collect()
@@ -82,30 +108,24 @@ impl dyn Planes + '_ {
         let widest = (0..self.count()).filter_map(span).fold(0.0, f64::max);
         match widest > 0.0 {
             // Brightness is the sum of three colours over √3.
-            true if self.count() == 3 => widest / 3f64.sqrt(),
+            true if self.count() == 3 && *mixing != Mixing::NONE => widest / 3f64.sqrt(),
             true => widest,
             false => (0..self.count())
-                .map(|plane| self.span(plane))
+                .map(|plane| self.bounds_of(plane))
+                .map(|(low, high)| (high - low).max(0.0))
                 .fold(0.0, f64::hypot),
         }
-    }
-
-    fn span(&self, plane: usize) -> f64 {
-        let (mut low, mut high) = (f64::INFINITY, f64::NEG_INFINITY);
-        self.scan(plane, |_, piece| {
-            piece
-                .iter()
-                .for_each(|&value| (low, high) = (low.min(value), high.max(value)))
-        });
-        (high - low).max(0.0)
     }
 }
 
 /// A rotation that makes the planes nearly independent, and leaves white noise white.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Mixing([[f64; 3]; 3]);
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Mixing(pub [[f64; 3]; 3]);
 
 impl Mixing {
+    /// Leaves the planes as they are.
+    pub const NONE: Self = Self([[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]]);
+
     /// Colours become brightness and two opponent colours. Complex data turns so that it is as
     /// real and positive as it can be, which makes its phase irrelevant.
     pub fn of(planes: &dyn Planes) -> Self {
@@ -190,6 +210,8 @@ impl Planes for Stack {
 pub(super) struct Units {
     pub offsets: [f64; 3],
     pub scale: f64,
+    /// What multiplies the scale in each plane.
+    pub gains: [f64; 3],
 }
 
 impl Units {
@@ -208,15 +230,55 @@ impl Units {
         Self {
             offsets: std::array::from_fn(mean),
             scale: planes.contrast(mixing).max(f64::MIN_POSITIVE),
+            gains: [1.0; 3],
+        }
+    }
+
+    /// The same, but colours whose contrasts are far apart each get their own.
+    pub fn evened(self, planes: &dyn Planes) -> Self {
+        if planes.count() < 3 {
+            return self;
+        }
+        let contrast = |plane| <dyn Planes>::contrast(&OnePlane(planes, plane), &Mixing::NONE);
+        let contrasts: [f64; 3] = std::array::from_fn(contrast);
+        let most = contrasts.into_iter().fold(0.0, f64::max);
+        match contrasts.iter().any(|own| UNEVEN_CONTRASTS * own < most) {
+            true => Self {
+                scale: most,
+                gains: contrasts.map(|own| own / most),
+                ..self
+            },
+            false => self,
         }
     }
 
     pub fn inward(&self, plane: usize, value: f64) -> f32 {
+        let scale = (self.scale * self.gains[plane]).max(f64::MIN_POSITIVE);
         // An outlier may be any size, and its square must not overflow.
-        ((value - self.offsets[plane]) / self.scale).clamp(-1e12, 1e12) as f32
+        ((value - self.offsets[plane]) / scale).clamp(-1e12, 1e12) as f32
     }
 
     pub fn outward(&self, plane: usize, value: f32) -> f64 {
-        f64::from(value) * self.scale + self.offsets[plane]
+        f64::from(value) * (self.scale * self.gains[plane]) + self.offsets[plane]
+    }
+}
+
+struct OnePlane<'a>(&'a dyn Planes, usize);
+
+impl Planes for OnePlane<'_> {
+    fn shape(&self) -> Shape {
+        self.0.shape()
+    }
+
+    fn count(&self) -> usize {
+        1
+    }
+
+    fn read(&self, _: usize, start: usize, out: &mut [f64]) {
+        self.0.read(self.1, start, out);
+    }
+
+    fn known_bounds(&self, _: usize) -> Option<(f64, f64)> {
+        self.0.known_bounds(self.1)
     }
 }

@@ -63,7 +63,7 @@ impl Tiling {
     }
 
     /// A region with the margin, divided by `divisor`, added all round.
-    fn widened(&self, region: &Region, shape: Shape, divisor: usize) -> Region {
+    pub fn widened(&self, region: &Region, shape: Shape, divisor: usize) -> Region {
         Region(std::array::from_fn(|axis| {
             let (range, margin, step) = (
                 &region.0[axis],

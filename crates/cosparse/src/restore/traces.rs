@@ -4,14 +4,16 @@
 //! averaging across lines then does better. So some known lines are hidden and restored too, to
 //! learn the best blend of the prior's estimate with linear interpolations between near lines.
 
+use super::census::{Census, HOLE, KNOWN};
 use super::conjugate::solve;
 use super::planes::{Planes, Shape, Stack, Units, rank};
+use super::tiles::Region;
 use crate::Result;
 
 /// Interpolation `r` is between the known lines that are `r`-th nearest on each side.
 const RINGS: usize = 3;
 /// Of the known lines within `NEAR` of a missing one, every `SPACING`-th is hidden.
-const NEAR: usize = 24;
+pub(super) const NEAR: usize = 24;
 const SPACING: usize = 4;
 /// Fewer hidden samples than this do not settle the weights.
 const FEWEST_SAMPLES: usize = 200;
@@ -19,77 +21,86 @@ const FEWEST_SAMPLES: usize = 200;
 /// How much of the way to move from the prior's estimate to each interpolation.
 pub(super) type Blend = [f32; RINGS];
 
+/// The normal equations for a [`Blend`], with their right-hand side in the last column. Those of
+/// separate parts of an image add up.
+pub(super) type Equations = [[f64; RINGS + 1]; RINGS];
+
 /// The lines of an image, of which some are missing.
-#[derive(Clone)]
 pub(super) struct Traces {
+    /// The axis along which lines follow each other: 1 for rows, and 2 for columns.
+    axis: usize,
     missing: Vec<bool>,
+    /// The known lines to rehearse on.
+    hidden: Vec<bool>,
     /// The samples in a line.
     len: usize,
-    /// The step from one line to the next, and from one sample of a line to the next.
-    steps: (usize, usize),
 }
 
 impl Traces {
     /// `None` unless the planes have two axes, and all their NaN make whole rows or whole columns.
     pub fn find(planes: &dyn Planes) -> Option<Self> {
-        let [_, height, width] = Some(planes.shape()).filter(|&shape| rank(shape) == 2)?;
-        let (mut in_rows, mut in_columns) = (vec![0; height], vec![0; width]);
-        for plane in 0..planes.count() {
-            planes.scan(plane, |start, values| {
-                for (index, _) in (start..).zip(values).filter(|(_, value)| value.is_nan()) {
-                    in_rows[index / width] += 1;
-                    in_columns[index % width] += 1;
-                }
-            });
-        }
-        let (counts, len, steps) = [
-            (in_rows, width, (width, 1)),
-            (in_columns, height, (1, width)),
-        ]
-        .into_iter()
-        .find(|(counts, len, _)| {
-            counts
-                .iter()
-                .all(|&count| count == 0 || count == len * planes.count())
-        })?;
-        Some(Self {
-            missing: counts.iter().map(|&count| count > 0).collect(),
-            len,
-            steps,
-        })
+        let shape = Some(planes.shape()).filter(|&shape| rank(shape) == 2)?;
+        let marks = |axis| {
+            let mut census = Census::of_lines(axis, &Region::at([0; 3], shape));
+            (0..planes.count()).for_each(|plane| census.take(planes, plane));
+            census
+        };
+        let (axis, missing) = dead_lines(marks)?;
+        Some(Self::new(shape, axis, missing))
     }
 
-    /// Learns the blend, given a way to `restore` planes. `None` if too little is known.
-    pub fn learn(
+    /// The lines along an axis of an image, given which are missing.
+    pub fn new(shape: Shape, axis: usize, missing: Vec<bool>) -> Self {
+        let (count, len) = (missing.len(), shape[3 - axis]);
+        let is_near = |&line: &usize| {
+            !missing[line]
+                && missing[line.saturating_sub(NEAR)..count.min(line + NEAR)].contains(&true)
+        };
+        let near = (0..count).filter(is_near);
+        let chosen: Vec<usize> = near.skip(SPACING / 2).step_by(SPACING).collect();
+        let mut hidden = vec![false; count];
+        if chosen.len() * len >= FEWEST_SAMPLES {
+            chosen.into_iter().for_each(|line| hidden[line] = true);
+        }
+        Self {
+            axis,
+            missing,
+            hidden,
+            len,
+        }
+    }
+
+    /// The same lines as a box of the image holds them.
+    pub fn within(&self, region: &Region) -> Self {
+        let lines = &region.0[self.axis];
+        Self {
+            axis: self.axis,
+            missing: self.missing[lines.clone()].to_vec(),
+            hidden: self.hidden[lines.clone()].to_vec(),
+            len: region.0[3 - self.axis].len(),
+        }
+    }
+
+    /// Has `restore` estimate the hidden lines, and compares it with the truth inside a region.
+    pub fn rehearse(
         &self,
         planes: &dyn Planes,
         units: &Units,
+        region: &Region,
         restore: &dyn Fn(&dyn Planes) -> Result<Stack>,
-    ) -> Result<Option<Blend>> {
-        let count = self.missing.len();
-        let is_near = |&line: &usize| {
-            self.missing[line.saturating_sub(NEAR)..count.min(line + NEAR)].contains(&true)
-        };
-        let hidden: Vec<usize> = self
-            .lines(false)
-            .filter(is_near)
-            .skip(SPACING / 2)
-            .step_by(SPACING)
-            .collect();
-        if hidden.len() * self.len < FEWEST_SAMPLES {
-            return Ok(None);
+    ) -> Result<Equations> {
+        let mut sums = Equations::default();
+        let lines = region.0[self.axis].clone();
+        let tested: Vec<usize> = lines.filter(|&line| self.hidden[line]).collect();
+        let known: Vec<usize> = self.lines(false).filter(|&i| !self.hidden[i]).collect();
+        if tested.is_empty() || known.is_empty() {
+            return Ok(sums);
         }
-        let mut fewer = self.clone();
-        hidden.iter().for_each(|&line| fewer.missing[line] = true);
-        let (estimate, known) = (
-            restore(&Hiding(planes, &fewer))?,
-            fewer.lines(false).collect::<Vec<_>>(),
-        );
-        // The normal equations of least squares, with their right-hand side in the last column.
-        let mut sums = [[0.0; RINGS + 1]; RINGS];
+        let estimate = restore(&Hiding(planes, self))?;
         for plane in 0..planes.count() {
-            for &line in &hidden {
-                for (index, moves) in self.moves(estimate.plane(plane), &known, line) {
+            for &line in &tested {
+                let moves = self.moves(estimate.plane(plane), &known, line);
+                for &(index, moves) in &moves[region.0[3 - self.axis].clone()] {
                     let mut truth = [0.0];
                     planes.read(plane, index, &mut truth);
                     let error = units.inward(plane, truth[0]) - estimate.plane(plane)[index];
@@ -101,33 +112,7 @@ impl Traces {
                 }
             }
         }
-        let size = (0..RINGS)
-            .map(|ring| sums[ring][ring])
-            .sum::<f64>()
-            .max(f64::MIN_POSITIVE);
-        let normal = |weights: &[f32]| {
-            let product = |row: &[f64; RINGS + 1]| {
-                row.iter()
-                    .zip(weights)
-                    .map(|(sum, weight)| (sum / size) as f32 * weight)
-                    .sum::<f32>()
-            };
-            Ok(sums
-                .iter()
-                .zip(weights)
-                .map(|(row, weight)| product(row) + 1e-4 * weight)
-                .collect())
-        };
-        let side = sums.iter().map(|row| (row[RINGS] / size) as f32).collect();
-        Ok(solve(
-            &normal,
-            &|values| Ok(values.to_vec()),
-            side,
-            1e-4,
-            2 * RINGS,
-        )?
-        .try_into()
-        .ok())
+        Ok(sums)
     }
 
     pub fn blend(&self, estimate: &mut Stack, blend: Blend) {
@@ -145,15 +130,23 @@ impl Traces {
         }
     }
 
+    /// The step from one line to the next, and from one sample of a line to the next.
+    fn steps(&self) -> (usize, usize) {
+        match self.axis {
+            1 => (self.len, 1),
+            _ => (1, self.missing.len()),
+        }
+    }
+
     fn lines(&self, missing: bool) -> impl Iterator<Item = usize> {
         (0..self.missing.len()).filter(move |&line| self.missing[line] == missing)
     }
 
     /// Each sample of a line: its index, and how far each interpolation lies from its estimate.
     fn moves(&self, plane: &[f32], known: &[usize], line: usize) -> Vec<(usize, Blend)> {
-        let next = known.partition_point(|&other| other < line);
+        let (next, steps) = (known.partition_point(|&other| other < line), self.steps());
         let sample = |at: usize| {
-            let value = |line: usize| plane[line * self.steps.0 + at * self.steps.1];
+            let value = |line: usize| plane[line * steps.0 + at * steps.1];
             let interpolated = |ring: usize| {
                 let (before, after) = (
                     known[next.saturating_sub(ring + 1)],
@@ -164,7 +157,7 @@ impl Traces {
                 value(before) + share * (value(after) - value(before))
             };
             (
-                line * self.steps.0 + at * self.steps.1,
+                line * steps.0 + at * steps.1,
                 std::array::from_fn(|ring| interpolated(ring) - value(line)),
             )
         };
@@ -172,7 +165,40 @@ impl Traces {
     }
 }
 
-/// Planes in which more lines read as NaN.
+/// The axis whose lines are each wholly missing or wholly known, if one is, and which are missing.
+pub(super) fn dead_lines(census: impl Fn(usize) -> Census) -> Option<(usize, Vec<bool>)> {
+    [1, 2].into_iter().find_map(|axis| {
+        let marks = census(axis).marks;
+        let missing = || marks.iter().map(|&mark| mark == HOLE).collect();
+        (!marks.contains(&(KNOWN | HOLE))).then(|| (axis, missing()))
+    })
+}
+
+/// The blend that fits some rehearsals best; zero if they tested nothing.
+pub(super) fn best_blend<'a>(parts: impl IntoIterator<Item = &'a Equations>) -> Result<Blend> {
+    let mut sums = Equations::default();
+    for part in parts {
+        let terms = sums.as_flattened_mut().iter_mut().zip(part.as_flattened());
+        terms.for_each(|(sum, term)| *sum += term);
+    }
+    let size: f64 = (0..RINGS).map(|ring| sums[ring][ring]).sum();
+    if size == 0.0 {
+        return Ok(Blend::default());
+    }
+    let normal = |weights: &[f32]| {
+        let product = |row: &[f64; RINGS + 1]| {
+            let terms = row.iter().zip(weights);
+            terms.map(|(sum, x)| (sum / size) as f32 * x).sum::<f32>()
+        };
+        let rows = sums.iter().zip(weights);
+        Ok(rows.map(|(row, x)| product(row) + 1e-4 * x).collect())
+    };
+    let side = sums.iter().map(|row| (row[RINGS] / size) as f32).collect();
+    let weights = solve(&normal, &|x| Ok(x.to_vec()), side, 1e-4, 2 * RINGS)?;
+    Ok(std::array::from_fn(|ring| weights[ring]))
+}
+
+/// Planes in which the hidden lines read as NaN too.
 struct Hiding<'a>(&'a dyn Planes, &'a Traces);
 
 impl Planes for Hiding<'_> {
@@ -186,9 +212,9 @@ impl Planes for Hiding<'_> {
 
     fn read(&self, plane: usize, start: usize, out: &mut [f64]) {
         self.0.read(plane, start, out);
-        let Traces { missing, steps, .. } = self.1;
+        let (hidden, steps) = (&self.1.hidden, self.1.steps());
         for (index, value) in (start..).zip(out) {
-            if missing[index / steps.0 % missing.len()] {
+            if hidden[index / steps.0 % hidden.len()] {
                 *value = f64::NAN;
             }
         }

@@ -1,5 +1,7 @@
 //! Bindings: denoising, inpainting, deblurring, and the cascade.
 
+mod blocks;
+
 use cosparse::learn::denoiser::{self, Training};
 use cosparse::model::Model;
 use cosparse::model::cascade::Cascade;
@@ -115,6 +117,7 @@ fn shipped_cascade() -> NativeModel {
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    blocks::register(module)?;
     module.add_function(wrap_pyfunction!(estimate_noise, module)?)?;
     module.add_function(wrap_pyfunction!(denoise, module)?)?;
     module.add_function(wrap_pyfunction!(inpaint, module)?)?;

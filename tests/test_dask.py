@@ -1,0 +1,212 @@
+"""Chunked arrays give what arrays in memory do."""
+
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scenes import colour_scene, noisy, rms, scattered, scene, tones
+
+import cosparse as cs
+
+
+@pytest.fixture(autouse=True)
+def one_task_at_a_time():
+    with dask.config.set(scheduler="synchronous"):
+        yield
+
+
+def assert_agrees(lazy, whole, chunks=None):
+    """To 50 dB of the result's own deviation, which is stricter than of its range."""
+    found = lazy.compute()
+    assert (found.shape, found.dtype, lazy.dtype) == (whole.shape, whole.dtype, whole.dtype)
+    assert rms(found - whole) < 10 ** (-50 / 20) * whole.std()
+    assert chunks is None or lazy.chunks == chunks
+
+
+def windows(lazy):
+    return sum(key[0].startswith("restore-") for key in dict(lazy.dask))
+
+
+def rising_noise(clean):
+    """Noise that grows along the first axis, so that a chunk's own estimate would be wrong."""
+    level = np.linspace(4, 20, len(clean)).reshape(-1, *(1,) * (clean.ndim - 1))
+    return noisy(clean, level)
+
+
+def slab():
+    z, y, x = np.mgrid[:200, :10, :12]
+    return 50 * np.sin(z / 9 + x / 5) + 40 * (y + z % 31 > 20)
+
+
+TALL = scene(620, 24)
+NOISY = {
+    "uneven chunks": (rising_noise(scene(330 + 301, 297 + 290)), ((301, 330), (297, 290)), {}),
+    "tiny and empty chunks": (rising_noise(TALL), ((0, *(7,) * 88, 0, 4), 5), {}),
+    "given level": (noisy(TALL, 9).astype("f4"), (310, 24), {"noise_std": 9}),
+    "integers": (rising_noise(TALL).clip(0, 255).astype("u1"), (299, 24), {}),
+    "complex": (rising_noise(TALL) * np.exp(0.01j * np.arange(620))[:, None], (299, 24), {}),
+    "colour": (rising_noise(colour_scene(620, 24)), (299, 24, 1), {}),
+    "alpha": (
+        np.dstack([noisy(colour_scene(620, 24), 9), TALL]),
+        (299, 24, 3),
+        {"channel_axis": 2},
+    ),
+    "frames": (np.stack([noisy(TALL[:40], 1 + k) for k in range(7)]), 3, {"channel_axis": 0}),
+    "signal": (rising_noise(tones(27_001)), 1001, {}),
+    "stereo": (
+        rising_noise(np.c_[tones(26_000), -tones(26_000)]),
+        (13_001, 1),
+        {"channel_axis": 1},
+    ),
+    "volume": (rising_noise(slab()), (33, 10, 5), {}),
+    "axes of length 1": (rising_noise(TALL)[None, :, None], (1, 299, 1, 24), {}),
+    "slice by slice": (noisy(slab()[:3], 5), (1, 10, 12), {"prior": "image"}),
+    "learned model": (rising_noise(TALL), (61, 24), {"prior": cs.random_frame(50, 36)}),
+}
+
+
+@pytest.mark.parametrize("case", NOISY)
+def test_denoise_agrees(case):
+    image, chunks, options = NOISY[case]
+    chunked = da.from_array(image, chunks)
+    lazy = cs.dask.denoise(chunked, **options)
+    assert windows(lazy) > 1
+    assert_agrees(lazy, cs.denoise(image, **options), chunked.chunks)
+
+
+def box(shape, *sides):
+    missing = np.zeros(shape, bool)
+    missing[sides] = True
+    return missing
+
+
+LONG = scene(1600, 20)
+EDGE = np.s_[790:810, 4:15]
+HOLED = {
+    "scattered": (LONG, scattered(LONG.shape, 0.8) & box(LONG.shape, np.s_[500:1100]), (101, 20), {}),
+    "wider than the overlap": (LONG, box(LONG.shape, np.s_[520:1010]) | scattered(LONG.shape, 0.01), (799, 20), {}),
+    "dead rows": (noisy(LONG, 5), box((1600, 1), np.s_[700:900:7]), (799, 7), {}),
+    "dead columns": (noisy(LONG, 5).T, box((1, 1600), 0, np.s_[700:900:7]), (20, 799), {}),
+    "rows dead in one chunk only": (LONG, box(LONG.shape, np.s_[100:103]) | box(LONG.shape, 1500, 3), (799, 20), {}),
+    "integers": (LONG.astype("u1"), 255 * box(LONG.shape, *EDGE), (799, 20), {}),
+    "complex": (LONG * np.exp(0.003j * np.arange(1600))[:, None], box(LONG.shape, *EDGE), (799, 20), {}),
+    "alpha": (np.dstack([colour_scene(1600, 20), LONG]), box(LONG.shape, *EDGE), (799, 20, 1), {"channel_axis": -1}),
+    "signal": (tones(60_000), box(60_000, np.s_[29_900:30_100]), 30_001, {}),
+    "volume": (np.tile(slab(), (3, 1, 1)), box((600, 10, 12), np.s_[295:305], np.s_[2:8]), (301, 5, 12), {}),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("case", HOLED)
+def test_inpaint_agrees(case):
+    image, missing, chunks, options = HOLED[case]
+    chunked, whole = da.from_array(image, chunks), cs.inpaint(image, missing, **options)
+    lazy = cs.dask.inpaint(chunked, da.from_array(missing, 500), **options)
+    assert windows(lazy) > 1 or case == "wider than the overlap"
+    found, holes = lazy.compute(), whole != image
+    assert (found.dtype, lazy.chunks) == (whole.dtype, chunked.chunks)
+    assert_array_equal(found[~holes], image[~holes])
+    # In the holes alone, so that the known samples do not flatter it.
+    assert rms((found - whole)[holes]) < 10 ** (-50 / 20) * np.ptp(np.abs(image))
+
+
+def test_nan_and_masked_entries_are_holes_and_far_chunks_are_not_touched():
+    missing = box(LONG.shape, np.s_[20:30], np.s_[5:9])
+    whole = cs.inpaint(LONG, missing)
+    for image in np.where(missing, np.nan, LONG), np.ma.array(LONG, mask=missing):
+        lazy = cs.dask.inpaint(da.from_array(image, (800, 20), asarray=False))
+        assert windows(lazy) == 1
+        assert_agrees(lazy, whole)
+
+
+def test_bad_images_are_refused_at_the_call():
+    image = LONG.copy()
+    image[1234, 7] = np.inf
+    chunked = da.from_array(image, (400, 20))
+    for function in cs.dask.denoise, cs.dask.inpaint:
+        with pytest.raises(ValueError, match=r"infinity at index \[1234, 7\]"):
+            function(chunked)
+        with pytest.raises(ValueError, match="compute_chunk_sizes"):
+            function(chunked[chunked[:, 0] > 0])
+        with pytest.raises(ValueError, match="empty"):
+            function(chunked[:0])
+        with pytest.raises(TypeError, match="prior must be"):
+            function(chunked, prior=3)
+    with pytest.raises(ValueError, match="every sample"):
+        cs.dask.inpaint(chunked * np.nan)
+    with pytest.raises(ValueError, match="missing has shape"):
+        cs.dask.inpaint(chunked, np.zeros((5, 20), bool))
+    with pytest.raises(ValueError, match="noise_std"):
+        cs.dask.denoise(chunked[:50], noise_std=-1)
+
+
+def test_recover_equals_the_batch_in_memory():
+    A = cs.operators.Gaussian(24, 40)
+    y = A @ cs.priors.GeneralizedPareto(0.5, 1).sample(40 * 7).reshape(40, 7)
+    y[:, 5:] = 0
+    whole, lazy = cs.recover(A, y), cs.dask.recover(A, da.from_array(y, (10, (2, 0, 3, 2))))
+    assert lazy.x.chunks == ((40,), (2, 3, 2))
+    x, std, converged = dask.compute(lazy.x, lazy.std, lazy.converged)
+    assert_allclose(np.stack([x, std]), np.stack([whole.x, whole.std]), rtol=1e-9)
+    assert converged
+    found = lazy.compute()
+    assert_allclose(found.noise_std, whole.noise_std, rtol=1e-9)
+    assert (found.statuses, found.method, found.prior) == (
+        whole.statuses,
+        whole.method,
+        whole.prior,
+    )
+
+
+def test_recover_keeps_an_operators_shapes_and_precision():
+    A = cs.operators.Fourier(scattered((4, 6), 0.8))
+    y = A @ np.dstack([np.full((4, 6), k, "f4") for k in (1, 2, 3)])
+    lazy = cs.dask.recover(A, y, basis="dct")
+    assert (lazy.x.dtype, lazy.std.dtype) == (np.complex64, np.float32)
+    assert_agrees(lazy.x, cs.recover(A, y, basis="dct").x)
+
+
+def test_recover_names_what_is_wrong():
+    A, y = np.ones((2, 1)), np.array([[1.0, 1, 1], [1, -1, np.nan]])
+    with pytest.warns(cs.ConvergenceWarning):
+        assert not cs.dask.recover(A, y[:, :2], noise_std=0).converged.compute()
+    with pytest.raises(ValueError, match=r"y holds NaN or infinity at index \[1, 2\]"):
+        cs.dask.recover(A, y).compute()
+    with pytest.raises(ValueError, match="one problem"):
+        cs.dask.recover(A, y[:, 0])
+
+
+LEARNERS = ["learn_dictionary", "learn_analysis_operator"]
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_learners_see_every_patch_of_a_small_array_whatever_its_chunks(name):
+    plain, chunked, options = (
+        getattr(cs, name),
+        getattr(cs.dask, name),
+        {"iterations": 5, "seed": 3},
+    )
+    images = [scene(30, 41), scene(12, 20, seed=1)]
+    lazy = [da.from_array(images[0], (7, 2)), da.from_array(images[1], 9)]
+    assert chunked(lazy, 20, patch_size=4, **options) == plain(images, 20, patch_size=4, **options)
+    rows = noisy(np.zeros((300, 6)), 1).astype("f4")
+    assert chunked(da.from_array(rows, (70, 4)), 8, **options) == plain(rows, 8, **options)
+
+
+def test_a_subset_is_drawn_from_every_chunk():
+    # Each chunk holds multiples of one atom of its own.
+    rows = np.repeat(np.eye(6), 1000, axis=0) * noisy(np.zeros((6000, 1)), 1)
+    learn = lambda chunks: cs.dask.learn_dictionary(da.from_array(rows, chunks), 6, max_signals=300)  # noqa: E731
+    assert np.abs(learn(1000).atoms).max(axis=0).min() > 0.99
+    assert learn(1000) == learn((777, 4))
+
+
+def test_a_dictionary_ignores_missing_samples_and_names_other_nan():
+    image, missing = scene(30, 41), scattered((30, 41), 0.1)
+    holed = da.from_array(np.where(missing, np.nan, image), 11)
+    options = {"patch_size": 4, "iterations": 5}
+    found = cs.dask.learn_dictionary(holed, 8, da.from_array(missing, 17), **options)
+    assert found == cs.learn_dictionary(image, 8, missing, **options)
+    image[20, 30] = np.nan
+    with pytest.raises(ValueError, match=r"at index \[20, 30\]"):
+        cs.dask.learn_dictionary(da.from_array(image, 11), 8, **options)
