@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import decomposition, linear_model
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -95,3 +96,60 @@ def test_analysis_operator_is_learned_and_inverts():
     model = cs.sklearn.AnalysisOperatorLearning(12).fit(X)
     assert np.abs(model.transform(X)).sum() < 1.02 * np.abs(X @ truth.matrix.T).sum()
     assert_allclose(model.inverse_transform(model.transform(X)), X, atol=1e-6)
+
+
+def test_lasso_takes_every_parameter_of_scikit_learns():
+    X, y = regression(40, 20)
+    theirs = linear_model.Lasso(0.1, precompute=True, selection="random", random_state=1, tol=1e-9)
+    ours = cs.sklearn.Lasso(**theirs.get_params())
+    assert ours.get_params() == theirs.get_params()
+    kept = X.copy()
+    ours.set_params(copy_X=False).fit(X, y, check_input=True)
+    assert_array_equal(X, kept)
+    assert_allclose(ours.sparse_coef_.toarray(), theirs.fit(X, y).sparse_coef_.toarray(), atol=1e-5)
+    for name in "selection", "precompute", "positive", "fit_intercept":
+        with pytest.raises(ValueError, match=name):
+            cs.sklearn.Lasso(**{name: "no"}).fit(X, y)
+
+
+def test_an_unconverged_fit_warns_as_both_libraries_do():
+    X, y = regression(40, 60)
+    with pytest.warns(ConvergenceWarning) as caught:
+        cs.sklearn.Lasso(1e-4, max_iter=1).fit(X, y)
+    assert [issubclass(each.category, cs.ConvergenceWarning) for each in caught] == [True]
+
+
+@pytest.mark.parametrize("name", cs.sklearn.__all__)
+def test_nan_is_refused_with_its_position(name):
+    X, y = regression(20, 6)
+    X[13, 2] = np.nan
+    model = getattr(cs.sklearn, name)()
+    takes_sparse = name in ("Lasso", "CompressibleRegressor")
+    for layout in (np.asarray, pd.DataFrame, *[sparse.csc_array] * takes_sparse):
+        with pytest.raises(ValueError, match=r"X contains NaN or infinity at index \[13, 2\]"):
+            model.fit(layout(X), y)
+
+
+def test_regressor_fits_each_target_of_a_sparse_table_as_it_would_alone():
+    X, y = regression(50, 30)
+    targets = np.c_[y, 3 * X[:, 7] + np.sin(y)]
+    both = cs.sklearn.CompressibleRegressor().fit(sparse.coo_array(X), targets)
+    mean, std = both.predict(sparse.csc_array(X), return_std=True)
+    assert both.coef_.shape == both.coef_std_.shape == (2, 30)
+    for k in range(2):
+        alone = cs.sklearn.CompressibleRegressor().fit(X, targets[:, k])
+        assert_allclose([mean[:, k], std[:, k]], alone.predict(X, return_std=True), rtol=1e-9)
+        assert both.noise_std_[k] == alone.noise_std_
+    with pytest.raises(ValueError, match="limit"):
+        both.fit(sparse.csr_array((2**14, 2**15)), np.zeros(2**14))
+
+
+def test_dictionary_takes_scikit_learns_coding_parameters():
+    X, _ = regression(100, 20)
+    start = np.random.default_rng(1).normal(size=(25, 20))
+    model = cs.sklearn.DictionaryLearning(dict_init=start, n_iter=5, transform_alpha=2).fit(X)
+    assert model.dictionary_ == cs.learn_dictionary(X, 25, initial=start, iterations=5)
+    expected = decomposition.sparse_encode(X, model.components_, alpha=2)
+    assert_allclose(model.transform(X), expected, atol=1e-4)
+    codes = model.set_params(transform_algorithm="omp").transform(X)
+    assert set(np.count_nonzero(codes, axis=1)) == {2}

@@ -1,6 +1,7 @@
 """What every decoder takes and returns."""
 
 import warnings
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -24,6 +25,10 @@ _CAUSES = {
 
 class ConvergenceWarning(UserWarning):
     """A solve stopped before it met its tolerance."""
+
+
+WARNING: ContextVar[type[Warning]] = ContextVar("WARNING", default=ConvergenceWarning)
+"""The class that a solve warns with. The estimators use one that is scikit-learn's too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +111,7 @@ class Problem:
         recovery = Recovery(**fields)
         if not recovery.converged:
             message = f"the solve did not converge ({recovery.status}): {_CAUSES[recovery.status]}"
-            warnings.warn(message, ConvergenceWarning, stacklevel)
+            warnings.warn(message, WARNING.get(), stacklevel)
         return recovery
 
 

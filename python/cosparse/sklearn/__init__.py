@@ -1,0 +1,14 @@
+"""Estimators that follow scikit-learn's conventions."""
+
+try:
+    from sklearn.utils.validation import validate_data as _  # noqa: F401
+except ImportError as error:
+    raise ImportError(
+        "cosparse.sklearn needs scikit-learn 1.6 or later: pip install 'cosparse[sklearn]'"
+    ) from error
+
+from ._lasso import Lasso
+from ._learners import AnalysisOperatorLearning, DictionaryLearning
+from ._regressor import CompressibleRegressor
+
+__all__ = ["AnalysisOperatorLearning", "CompressibleRegressor", "DictionaryLearning", "Lasso"]

@@ -1,0 +1,79 @@
+"""Regression with a learned prior."""
+
+# mypy: disable-error-code="misc"
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.utils import gen_batches
+from sklearn.utils.validation import check_is_fitted
+
+from .._arrays import Array
+from .._recover import regress
+from ._conventions import validated, warning_both
+
+_MOST_FILLED = 1 << 28
+"""The most entries of a sparse ``X``, zeros included: centring it fills it in."""
+_BATCH = 1 << 20
+"""The entries of ``X`` that are dense at once for error bars."""
+
+
+class CompressibleRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
+    """Linear regression by :func:`cosparse.recover`, with an intercept and nothing to tune.
+
+    Each column of a two-dimensional ``y`` learns its own prior. The attributes then have a first
+    axis for the targets, as ``LinearRegression``'s do.
+
+    Attributes:
+        coef_, intercept_: The posterior means.
+        coef_std_: Each coefficient's error bar.
+        noise_std_: The learned noise level.
+        recovery_: The full report, with the learned prior and the method that was chosen; for
+            several targets, a list.
+    """
+
+    def fit(self, X: Any, y: Any) -> "CompressibleRegressor":
+        """Learn the prior, the noise level and the coefficients."""
+        X, y = validated(self, X, y, accept_sparse="csr", y_numeric=True, multi_output=True)
+        if sparse.issparse(X) and X.shape[0] * X.shape[1] > _MOST_FILLED:
+            raise ValueError(
+                f"a sparse X of shape {X.shape} exceeds the limit of 2**28 entries, as centring"
+                " fills it in: cosparse.recover(X, y) and Lasso keep it sparse"
+            )
+        X, columns = _dense(X), np.asarray(_dense(y), X.dtype).reshape(X.shape[0], -1).T
+        with warning_both():
+            reports, intercepts, doubts = zip(*(regress(X, each) for each in columns), strict=True)
+        pick = 0 if y.ndim == 1 else slice(None)
+        self.recovery_, self._uncertainties = list(reports)[pick], doubts
+        self.coef_: Array = np.array([report.x for report in reports])[pick]
+        self.coef_std_: Array = np.array([report.std for report in reports])[pick]
+        self.intercept_ = np.array(intercepts)[pick]
+        self.noise_std_ = np.array([report.noise_std for report in reports])[pick]
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
+        """Return the predictions and, if asked, how far a new target is expected to lie from each.
+
+        That standard deviation counts both the noise and the doubt about the coefficients.
+        """
+        check_is_fitted(self)
+        rows = validated(self, X, accept_sparse="csr", reset=False)
+        mean: Array = rows @ self.coef_.T + self.intercept_
+        if not return_std:
+            return mean
+        std = np.empty((len(mean), len(self._uncertainties)), mean.dtype)
+        for batch in gen_batches(len(mean), max(_BATCH // rows.shape[1], 1)):
+            samples = _dense(rows[batch])
+            std[batch] = np.transpose([doubt.predict(samples) for doubt in self._uncertainties])
+        return mean, std.reshape(mean.shape)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _dense(values: Any) -> Any:
+    return values.toarray() if sparse.issparse(values) else values
