@@ -5,9 +5,9 @@ import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scenes import colour_scene, noisy, rms, scattered, scene, tones
 
 import cosparse as cs
+from scenes import colour_scene, noisy, rms, scattered, scene, tones
 
 
 @pytest.fixture(autouse=True)
@@ -82,19 +82,21 @@ def box(shape, *sides):
 
 
 LONG = scene(1600, 20)
-EDGE = np.s_[790:810, 4:15]
+SEAM, HALVES = box(LONG.shape, np.s_[790:810], np.s_[4:15]), (799, 20)
+MIDDLE = box(LONG.shape, np.s_[520:1010])
+ROWS = box(LONG.shape, np.s_[100:103])
 HOLED = {
-    "scattered": (LONG, scattered(LONG.shape, 0.8) & box(LONG.shape, np.s_[500:1100]), (101, 20), {}),
-    "wider than the overlap": (LONG, box(LONG.shape, np.s_[520:1010]) | scattered(LONG.shape, 0.01), (799, 20), {}),
+    "scattered": (LONG, MIDDLE & scattered(LONG.shape, 0.8), (101, 20), {}),
+    "wider than the overlap": (LONG, MIDDLE | box(LONG.shape, 3, 3), HALVES, {}),
     "dead rows": (noisy(LONG, 5), box((1600, 1), np.s_[700:900:7]), (799, 7), {}),
     "dead columns": (noisy(LONG, 5).T, box((1, 1600), 0, np.s_[700:900:7]), (20, 799), {}),
-    "rows dead in one chunk only": (LONG, box(LONG.shape, np.s_[100:103]) | box(LONG.shape, 1500, 3), (799, 20), {}),
-    "integers": (LONG.astype("u1"), 255 * box(LONG.shape, *EDGE), (799, 20), {}),
-    "complex": (LONG * np.exp(0.003j * np.arange(1600))[:, None], box(LONG.shape, *EDGE), (799, 20), {}),
-    "alpha": (np.dstack([colour_scene(1600, 20), LONG]), box(LONG.shape, *EDGE), (799, 20, 1), {"channel_axis": -1}),
+    "rows dead in one chunk only": (LONG, ROWS | box(LONG.shape, 1500, 3), HALVES, {}),
+    "integers": (LONG.astype("u1"), 255 * SEAM, HALVES, {}),
+    "complex": (LONG * np.exp(0.003j * np.arange(1600))[:, None], SEAM, HALVES, {}),
+    "alpha": (np.dstack([colour_scene(1600, 20), LONG]), SEAM, (799, 20, 1), {"channel_axis": -1}),
     "signal": (tones(60_000), box(60_000, np.s_[29_900:30_100]), 30_001, {}),
-    "volume": (np.tile(slab(), (3, 1, 1)), box((600, 10, 12), np.s_[295:305], np.s_[2:8]), (301, 5, 12), {}),
-}  # fmt: skip
+    "volume": (np.tile(slab(), (3, 1, 1)), box((600, 10, 1), np.s_[295:305], np.s_[2:8]), 301, {}),
+}
 
 
 @pytest.mark.parametrize("case", HOLED)

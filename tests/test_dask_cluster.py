@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
-from scenes import noisy, rms, scattered, scene
 
 import cosparse as cs
+from scenes import noisy, rms, scattered, scene
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@ import pytest
 import scipy.fft
 
 import cosparse as cs
-from scenes import colour_scene, noisy, rms, scene, tones, volume
+from scenes import colour_scene, noisy, rms, scattered, scene, tones, volume
 
 CLEAN = {"image": scene(), "colour": colour_scene(), "volume": volume(), "signal": tones()}
 

@@ -153,3 +153,10 @@ def test_dictionary_takes_scikit_learns_coding_parameters():
     assert_allclose(model.transform(X), expected, atol=1e-4)
     codes = model.set_params(transform_algorithm="omp").transform(X)
     assert set(np.count_nonzero(codes, axis=1)) == {2}
+
+
+@pytest.mark.parametrize("model", [cs.sklearn.Lasso(0.1), cs.sklearn.CompressibleRegressor()])
+def test_a_large_offset_in_y_costs_single_precision_features_nothing(model):
+    X, y = regression(40, 10)
+    plain = model.fit(X, y).predict(X)
+    assert_allclose(model.fit(X.astype("f4"), y + 1e8).predict(X) - 1e8, plain, atol=1e-2)

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
-import dask
 import dask.array as da
 import numpy as np
+from dask.base import is_dask_collection
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 
@@ -29,7 +29,7 @@ def as_chunked(value: object, name: str) -> da.Array:
     """Return a Dask array of numbers. A Zarr or HDF5 array is read chunk by chunk."""
     if not isinstance(value, da.Array):
         # An xarray's values would be loaded whole.
-        inner = getattr(value, "data", None) if dask.is_dask_collection(value) else None
+        inner = getattr(value, "data", None) if is_dask_collection(value) else None
         is_stored = hasattr(value, "shape") and hasattr(value, "dtype")
         value = inner if inner is not None else value if is_stored else as_array(value, name)
     array: da.Array = da.asanyarray(value)
@@ -120,12 +120,13 @@ class Graph:
         name, indices = f"cosparse-{kind}-{self._token}", np.ndindex(*map(len, lengths))
         chunks = {(name, *at): (_identity, key) for at, key in zip(indices, keys, strict=True)}
         below = self._graph()
-        layers, needs = {**below.layers, name: chunks}, {**below.dependencies, name: {self._token}}
+        layers: dict[str, Any] = {**below.layers, name: chunks}
+        needs = {**below.dependencies, name: {self._token}}
         meta = np.empty((0,) * len(lengths), dtype)
         return da.Array(HighLevelGraph(layers, needs), name, lengths, meta=meta)
 
     def _graph(self) -> HighLevelGraph:
-        inputs = [array for array, _ in self._inputs.values()]
+        inputs: list[Any] = [array for array, _ in self._inputs.values()]
         return HighLevelGraph.from_collections(self._token, dict(self._tasks), dependencies=inputs)
 
 

@@ -4,9 +4,9 @@ import math
 import uuid
 from typing import Any, TypeAlias
 
-import dask
 import dask.array as da
 import numpy as np
+from dask.base import compute
 
 from .. import _learn
 from .._arrays import Array, Shape, as_array, as_count
@@ -80,7 +80,7 @@ def _drawn(
         for source, share, start in zip(sources, shares, starts, strict=False)
         if len(share)
     ]
-    found, masks = zip(*dask.compute(*pending), strict=True)
+    found, masks = zip(*compute(*pending), strict=True)
     mask = None if missing is None else np.concatenate(masks)
     return np.concatenate(found), mask, None if size is None else patch
 

@@ -47,7 +47,8 @@ class LazyRecovery:
     @property
     def converged(self) -> da.Array:
         """Whether every problem converged, as a lazy boolean."""
-        return (self.statuses == "converged").all()
+        everywhere: da.Array = (self.statuses == "converged").all()
+        return everywhere
 
     def compute(self) -> Recovery:
         """Solve every problem, and return what `cosparse.recover` would for the whole batch."""

@@ -96,7 +96,8 @@ def _mask(missing: object, array: da.Array, axis: int | None, has_alpha: bool) -
             flags = da.concatenate([colours, da.zeros_like(flags)], axis)
     pairs = zip(flags.shape, array.shape, array.chunks, strict=True)
     flags = flags.rechunk(tuple(chunks if own == full else -1 for own, full, chunks in pairs))
-    return da.broadcast_to(flags, array.shape, chunks=array.chunks)
+    spread: da.Array = da.broadcast_to(flags, array.shape, chunks=array.chunks)
+    return spread
 
 
 def _restored(
@@ -121,7 +122,8 @@ def _restored(
             results[block] = graph.cut(restored[window], block, window)
     keys = [results[block] for _, block in graph.chunks()]
     result = graph.array("restored", keys, samples.dtype, graph.lengths)
-    return result.rechunk(array.chunks).astype(dtype)
+    result = result.rechunk(array.chunks).astype(dtype)
+    return result
 
 
 def _surveys(
@@ -147,8 +149,8 @@ def _surveys(
         if has_lines:
             lessons[len(windows) - 1] = _lesson(graph, shared, found, windows[-1])
     if lessons:
-        for index, learned in zip(lessons, graph.compute([*lessons.values()]), strict=True):
-            statistics[index] = learned
+        for at, learned in zip(lessons, graph.compute([*lessons.values()]), strict=True):
+            statistics[at] = learned
     return list(zip(statistics, windows, strict=True))
 
 

@@ -44,15 +44,15 @@ def validated(estimator: object, *data: object, **options: Any) -> Any:
         raise
 
 
-def check_choice(value: object, name: str, choices: tuple[object, ...]) -> None:
+def check_choice(value: Any, name: str, choices: tuple[object, ...]) -> None:
     """Refuse a parameter that is none of the choices."""
     if not any(np.ndim(value) == 0 and value == choice for choice in choices):
         raise ValueError(f"{name} must be one of {choices}, not {value!r}")
 
 
 def _first_nonfinite(values: Any) -> list[int]:
-    if sparse.issparse(values):
-        entries = values.tocoo()
+    if hasattr(values, "tocoo"):
+        entries = sparse.coo_array(values)
         faults = np.c_[entries.row, entries.col]
         return min(faults[~np.isfinite(entries.data)].tolist(), default=[])
     with suppress(TypeError, ValueError):

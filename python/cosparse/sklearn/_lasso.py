@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from .._arrays import Array, as_real_array
+from .._arrays import Array, as_real_array, working_dtype
 from .._decoders import lasso
 from ._conventions import RandomState, check_choice, validated, warning_both
 
@@ -66,15 +66,17 @@ class Lasso(MultiOutputMixin, RegressorMixin, BaseEstimator):
         alpha = self._checked_alpha()
         X, y = validated(self, X, y, accept_sparse="csc", y_numeric=True, multi_output=True)
         samples, features = X.shape
-        shares = _as_shares(sample_weight, samples).astype(X.dtype)
-        targets = np.asarray(y, X.dtype).reshape(samples, -1)
-        X_mean, y_mean = shares @ X, shares @ targets
+        shares = _as_shares(sample_weight, samples)
+        # A large offset would use up single precision, so it is taken off in double.
+        targets = np.asarray(y, float).reshape(samples, -1)
+        X_mean, y_mean = shares.astype(X.dtype) @ X, shares @ targets
         design, weights = X, None
         if self.fit_intercept:
             targets = targets - y_mean
             design, weights = _with_intercept(X, X_mean)
+        targets = targets.astype(X.dtype)
         if sample_weight is not None:
-            roots = sparse.diags(np.sqrt(samples * shares))
+            roots = sparse.diags(np.sqrt(samples * shares).astype(X.dtype))
             design, targets = roots @ design, roots @ targets
         with warning_both():
             result = lasso(
@@ -89,7 +91,7 @@ class Lasso(MultiOutputMixin, RegressorMixin, BaseEstimator):
             )
         pick = 0 if targets.shape[1] == 1 else slice(None)
         coefficients = result.x[:features]
-        intercepts = y_mean - X_mean @ coefficients
+        intercepts = (y_mean - X_mean @ coefficients).astype(working_dtype(X.dtype, y.dtype))
         self.coef_: Array = coefficients.T[pick]
         self.intercept_ = intercepts.reshape(y.shape[1:])[()] if self.fit_intercept else 0.0
         self.n_iter_ = result.iterations[pick]

@@ -5,7 +5,6 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted
@@ -37,12 +36,12 @@ class CompressibleRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> "CompressibleRegressor":
         """Learn the prior, the noise level and the coefficients."""
         X, y = validated(self, X, y, accept_sparse="csr", y_numeric=True, multi_output=True)
-        if sparse.issparse(X) and X.shape[0] * X.shape[1] > _MOST_FILLED:
+        if not isinstance(X, np.ndarray) and X.shape[0] * X.shape[1] > _MOST_FILLED:
             raise ValueError(
                 f"a sparse X of shape {X.shape} exceeds the limit of 2**28 entries, as centring"
                 " fills it in: cosparse.recover(X, y) and Lasso keep it sparse"
             )
-        X, columns = _dense(X), np.asarray(_dense(y), X.dtype).reshape(X.shape[0], -1).T
+        X, columns = _dense(X), np.asarray(_dense(y)).reshape(X.shape[0], -1).T
         with warning_both():
             reports, intercepts, doubts = zip(*(regress(X, each) for each in columns), strict=True)
         pick = 0 if y.ndim == 1 else slice(None)
@@ -76,4 +75,4 @@ class CompressibleRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
 
 def _dense(values: Any) -> Any:
-    return values.toarray() if sparse.issparse(values) else values
+    return values if isinstance(values, np.ndarray) else values.toarray()
