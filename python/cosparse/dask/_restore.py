@@ -122,8 +122,8 @@ def _restored(
             results[block] = graph.cut(restored[window], block, window)
     keys = [results[block] for _, block in graph.chunks()]
     result = graph.array("restored", keys, samples.dtype, graph.lengths)
-    result = result.rechunk(array.chunks).astype(dtype)
-    return result
+    as_given: da.Array = result.rechunk(array.chunks).astype(dtype)
+    return as_given
 
 
 def _surveys(
