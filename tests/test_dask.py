@@ -121,6 +121,21 @@ def test_nan_and_masked_entries_are_holes_and_far_chunks_are_not_touched():
         assert_agrees(lazy, whole)
 
 
+def test_a_stored_array_is_never_read_whole():
+    image, reads = noisy(LONG, 5), []
+
+    class Stored:
+        shape, dtype, ndim = image.shape, image.dtype, image.ndim
+
+        def __getitem__(self, part):
+            reads.append(image[part].size)
+            return image[part]
+
+    with dask.config.set({"array.chunk-size": "64kB"}):
+        assert_agrees(cs.dask.denoise(Stored()), cs.denoise(image))
+    assert max(reads) < image.size / 3
+
+
 def test_bad_images_are_refused_at_the_call():
     image = LONG.copy()
     image[1234, 7] = np.inf
@@ -148,7 +163,7 @@ def test_recover_equals_the_batch_in_memory():
     y[:, 5:] = 0
     whole, lazy = cs.recover(A, y), cs.dask.recover(A, da.from_array(y, (10, (2, 0, 3, 2))))
     assert lazy.x.chunks == ((40,), (2, 3, 2))
-    x, std, converged = dask.compute(lazy.x, lazy.std, lazy.converged)
+    converged, std, x = dask.compute(lazy.converged, lazy.std, lazy.x)
     assert_allclose(np.stack([x, std]), np.stack([whole.x, whole.std]), rtol=1e-9)
     assert converged
     found = lazy.compute()

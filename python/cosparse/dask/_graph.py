@@ -27,13 +27,12 @@ Key: TypeAlias = tuple[Any, ...]
 
 def as_chunked(value: object, name: str) -> da.Array:
     """Return a Dask array of numbers. A Zarr or HDF5 array is read chunk by chunk."""
-    if not isinstance(value, da.Array):
-        # An xarray's values would be loaded whole.
-        inner = getattr(value, "data", None) if is_dask_collection(value) else None
-        is_stored = hasattr(value, "shape") and hasattr(value, "dtype")
-        value = inner if inner is not None else value if is_stored else as_array(value, name)
-    array: da.Array = da.asanyarray(value)
-    as_array(np.empty(0, array.dtype), name)
+    source: Any = da.asanyarray(value) if is_dask_collection(value) else value
+    if not (hasattr(source, "shape") and hasattr(source, "dtype")):
+        source = as_array(source, name)
+    as_array(np.empty(0, source.dtype), name)
+    # Unlike asanyarray, this does not make one chunk of a stored array.
+    array: da.Array = source if isinstance(source, da.Array) else da.from_array(source)
     if np.isnan(array.shape).any():
         raise ValueError(f"{name} has chunks of unknown size: call its compute_chunk_sizes()")
     return array
@@ -115,10 +114,18 @@ class Graph:
         results: list[Any] = self.delayed(self.add("gather", list, list(keys))).compute()
         return results
 
-    def array(self, kind: str, keys: Sequence[Key], dtype: DType, lengths: Lengths) -> da.Array:
-        """Return the lazy array that has these chunks, in row-major order."""
+    def array(
+        self,
+        kind: str,
+        keys: Sequence[Key],
+        dtype: DType,
+        lengths: Lengths,
+        call: Callable[[Any], object] | None = None,
+    ) -> da.Array:
+        """Return the lazy array whose chunks, in row-major order, are ``call`` of these results."""
         name, indices = f"cosparse-{kind}-{self._token}", np.ndindex(*map(len, lengths))
-        chunks = {(name, *at): (_identity, key) for at, key in zip(indices, keys, strict=True)}
+        pairs = zip(indices, keys, strict=True)
+        chunks = {(name, *at): (call or _identity, key) for at, key in pairs}
         below = self._graph()
         layers: dict[str, Any] = {**below.layers, name: chunks}
         needs = {**below.dependencies, name: {self._token}}

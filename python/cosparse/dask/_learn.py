@@ -86,7 +86,8 @@ def _drawn(
 
 
 def _sources(signals: object, missing: object, several: bool) -> list[Source]:
-    if not (several and isinstance(signals, list | tuple) and all(map(np.ndim, signals))):
+    # Nested lists of numbers spell out one image.
+    if not (several and isinstance(signals, list | tuple) and all(map(_has_axes, signals))):
         signals, missing = [signals], None if missing is None else [missing]
     masks: Any = [None] * len(signals) if missing is None else missing
     if len(masks) != len(signals) or not signals:
@@ -102,6 +103,10 @@ def _sources(signals: object, missing: object, several: bool) -> list[Source]:
             )
         sources.append((array, mask))
     return sources
+
+
+def _has_axes(value: object) -> bool:
+    return bool(getattr(value, "shape", ()))
 
 
 def _window(shape: Shape, patch: Shape) -> Shape:

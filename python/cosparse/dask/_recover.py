@@ -4,6 +4,7 @@ import sys
 import uuid
 from collections.abc import Callable
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 import dask.array as da
@@ -33,10 +34,9 @@ class LazyRecovery:
         self._graph, self._parts = graph, parts
 
         def gathered(name: str, shape: Shape, dtype: DType) -> da.Array:
-            keys = [
-                graph.add(name, _field, key, name=name, shape=shape, dtype=dtype) for key in parts
-            ]
-            return graph.array(name, keys, dtype, (*((side,) for side in shape), graph.lengths[-1]))
+            lengths = (*((side,) for side in shape), graph.lengths[-1])
+            field = partial(_field, name=name, shape=shape, dtype=dtype)
+            return graph.array(name, parts, dtype, lengths, field)
 
         self.x = gathered("x", signal, dtype)
         self.std = gathered("std", signal, np.finfo(dtype).dtype)
