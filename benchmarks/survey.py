@@ -26,12 +26,13 @@ class Case(NamedTuple):
 
 def quick_time(run, seconds=0.01):
     """Return the least time of at least three runs. If they are slow, two will do."""
-    times = []
-    while sum(times) < seconds or len(times) < (3 if sum(times) < 0.1 else 2):
+    best, total, count = float("inf"), 0.0, 0
+    while total < seconds or count < (3 if total < 0.1 else 2):
         start = time.perf_counter()
         run()
-        times.append(time.perf_counter() - start)
-    return min(times)
+        elapsed = time.perf_counter() - start
+        best, total, count = min(best, elapsed), total + elapsed, count + 1
+    return best
 
 
 def summary(workload, peer, target, cases):

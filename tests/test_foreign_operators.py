@@ -54,6 +54,10 @@ def test_pylops_shapes_are_kept():
     np.testing.assert_allclose(operator @ image, ops.Gradient((4, 5)) @ image)
 
 
+def test_pylops_may_ask_for_flat_arrays():
+    assert ops.as_operator(pylops.Identity((4, 5), forceflat=True)).input_shape == (20,)
+
+
 def test_composition_with_theirs():
     dct = ops.DCT(10)
     for matrix in MATRIX, scipy.sparse.csr_array(MATRIX):
@@ -76,6 +80,7 @@ def test_their_own_exception_comes_through():
         (SimpleNamespace(shape=(6, 10), matvec=None), TypeError, "adjoint"),
         (own(matvec=lambda x: x), ValueError, "6 entries are needed"),
         (own(matvec=lambda x: None), TypeError, "must hold numbers"),
+        (own(matvec=lambda x: np.r_[x[:5], np.nan]), ValueError, r"NaN .* \[5\]"),
         (own(shape=(6,)), ValueError, r"\(M, N\)"),
         (own(clinear=False), ValueError, "over the reals"),
     ],

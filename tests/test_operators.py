@@ -271,6 +271,7 @@ def test_results_do_not_depend_on_threads():
         (lambda: ops.Convolution(8, [1], "zero"), "boundary"),
         (lambda: ops.Patches((4, 9), 5), "does not fit"),
         (lambda: ops.Patches((9, 9), 3, np.ones((9, 2))), "one column for each"),
+        (lambda: ops.Stack([ops.Identity(2**31)] * 2), "too large"),
         (lambda: ops.Stack([]), "at least one"),
         (lambda: ops.Stack([ops.DCT(4), ops.DCT(5)]), "cannot stack"),
         (lambda: ops.DCT((4, 6)) @ ops.DCT((6, 4)), "cannot compose"),

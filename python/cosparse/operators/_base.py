@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 import numbers
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any, TypeAlias, overload
 
 import numpy as np
@@ -17,6 +19,7 @@ Native: TypeAlias = _core.operators.Native
 
 REAL: DType = np.dtype(np.float32)
 COMPLEX: DType = np.dtype(np.complex64)
+_MOST_ROUTES = 32
 
 
 class Operator(ABC):
@@ -31,6 +34,11 @@ class Operator(ABC):
     output_shape: Shape
     _least_dtype: DType = REAL
     """The narrowest scalar type that loses nothing of the operator."""
+    _parts: tuple[Operator, ...] = ()
+    _takes_reals = False
+    """Whether the core is faster on a real signal than on the same one made complex."""
+    _takes_columns = False
+    """Whether the core takes a batch with its signals side by side."""
 
     # Makes NumPy hand `matrix @ A` and `number * A` over to this class.
     __array_ufunc__ = None
@@ -42,9 +50,14 @@ class Operator(ABC):
     def _native(self, dtype: DType) -> Native:
         """Return the core's operator on this scalar type, which keeps its plans and buffers."""
         built: dict[DType, Native] = vars(self).setdefault("_built", {})
-        if dtype not in built:
-            built[dtype] = self._build(dtype)
-        return built[dtype]
+        native = built.get(dtype) or self._build(dtype)
+        if not self._goes_stale(dtype):
+            built[dtype] = native
+        return native
+
+    def _goes_stale(self, dtype: DType) -> bool:
+        """Whether the core's operator holds a copy of an array that the user may yet change."""
+        return any(part._goes_stale(dtype) for part in self._parts)
 
     def _settle(self) -> None:
         """Let the core check the arguments and work out the shapes."""
@@ -52,7 +65,7 @@ class Operator(ABC):
         self.input_shape, self.output_shape = tuple(native.input_shape), tuple(native.output_shape)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_built"}
+        return {name: v for name, v in vars(self).items() if name not in ("_built", "_routes")}
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__.lstrip('_')}: {self.input_shape} -> {self.output_shape}>"
@@ -73,6 +86,13 @@ class Operator(ABC):
         return _Adjoint(self)
 
     @property
+    def T(self) -> Operator:
+        """The transpose of a real operator."""
+        if self._least_dtype.kind == "c":
+            raise AttributeError("a complex operator has its adjoint as H, and no plain transpose")
+        return self.H
+
+    @property
     def bands(self) -> Array | None:
         """For a multiscale transform, the band of each output; band 0 is the coarsest."""
         labels = self._native(self._least_dtype).bands()
@@ -80,31 +100,69 @@ class Operator(ABC):
 
     def toarray(self) -> Array:
         """Return its matrix."""
-        return self.matmat(np.eye(self.shape[1]))
+        rows, cols = self.shape
+        return self.matmat(np.eye(cols)) if cols <= rows else self.rmatmat(np.eye(rows)).T.conj()
+
+    @cached_property
+    def _routes(self) -> dict[object, Callable[[Array], Array]]:
+        """How to apply it to each kind of array that it has met, which takes time to work out."""
+        return {}
 
     def _apply(self, x: object, adjoint: bool, flat: bool) -> Array:
-        signals = as_array(x, "x")
+        is_ready = type(x) is np.ndarray and x.dtype.kind in "fc"
+        signals: Any = x if is_ready else as_array(x, "x")
+        kind = signals.dtype, signals.shape, adjoint, flat
+        route = self._routes.get(kind)
+        if route is None:
+            dtype = working_dtype(self._least_dtype, signals.dtype)
+            route = self._route(signals, dtype, adjoint, flat)
+            if len(self._routes) < _MOST_ROUTES and not self._goes_stale(dtype):
+                self._routes[kind] = route
+        return route(signals)
+
+    def _route(
+        self, signals: Array, dtype: DType, adjoint: bool, flat: bool
+    ) -> Callable[[Array], Array]:
         taken, given = self.input_shape, self.output_shape
         if adjoint:
             taken, given = given, taken
-        rows, is_batch = as_rows(signals, taken, math.prod(taken), "x")
-        dtype = working_dtype(self._least_dtype, signals.dtype)
-        out = np.empty((len(rows), math.prod(given)), dtype)
-        self._native(dtype).apply(contiguous(rows, dtype), out, adjoint)
+        size = math.prod(taken)
+        # To SciPy a column is a batch of one, even if the operator's own shape is a column too.
+        is_column = flat and signals.shape == (size, 1)
+        rows, is_batch = as_rows(signals, (size,) if is_column else taken, size, "x")
         is_shaped = (signals.shape[:-1] if is_batch else signals.shape) == taken
-        shape = given if is_shaped and not flat else out.shape[1:]
-        return out.T.reshape((*shape, len(rows))) if is_batch else out.reshape(shape)
+        shape, count = given if is_shaped and not flat else (math.prod(given),), len(rows)
+        stays_real = self._takes_reals and not adjoint and signals.dtype.kind != "c"
+        read_as = np.dtype(dtype.char.lower()) if stays_real else dtype
+        native = self._native(dtype)
+
+        def one_by_one(x: Array) -> Array:
+            out = np.empty((count, math.prod(shape)), dtype)
+            native.apply(contiguous(x.reshape(size, count).T, read_as), out, count, adjoint)
+            return out.T.reshape(*shape, count)
+
+        def as_given(x: Array) -> Array:
+            out = np.empty(whole, dtype)
+            run(contiguous(x, read_as), out, count, adjoint)
+            return out
+
+        whole = (*shape, count) if is_batch else shape
+        run = native.apply if count == 1 else native.multiply
+        return as_given if count == 1 or self._takes_columns else one_by_one
 
     @overload
     def __matmul__(self, other: Operator) -> Operator: ...
     @overload
     def __matmul__(self, other: ArrayLike) -> Array: ...
     def __matmul__(self, other: object) -> Operator | Array:
-        from ._convert import as_operator, is_operator
+        if type(other) is not np.ndarray:
+            from ._convert import as_operator, is_operator
 
-        if is_operator(other):
-            return _Product(self, as_operator(other))
-        return self._apply(other, adjoint=False, flat=False)
+            if is_operator(other):
+                return _Product(self, as_operator(other))
+        return self._apply(other, False, False)
+
+    dot = __matmul__
 
     def __rmatmul__(self, matrix: object) -> Operator:
         from ._convert import as_operator
@@ -112,6 +170,8 @@ class Operator(ABC):
         return _Product(as_operator(matrix, "the left factor"), self)
 
     def __mul__(self, factor: complex) -> Operator:
+        if isinstance(factor, np.ndarray) and not factor.ndim:
+            factor = factor.item()
         if not isinstance(factor, numbers.Complex):
             return NotImplemented
         return _Scaled(complex(factor), self)
@@ -126,18 +186,11 @@ class Operator(ABC):
 
     def matvec(self, x: ArrayLike) -> Array:
         """Return ``A x``, flat, as SciPy and PyLops expect."""
-        return self._apply_flat(x, self.shape[1], adjoint=False)
+        return self._apply(x, False, True)
 
     def rmatvec(self, y: ArrayLike) -> Array:
         """Return ``A.H y``, flat, as SciPy and PyLops expect."""
-        return self._apply_flat(y, self.shape[0], adjoint=True)
-
-    def _apply_flat(self, x: ArrayLike, size: int, adjoint: bool) -> Array:
-        signals = as_array(x, "x")
-        # A column is a batch of one here, even if the operator's own shape is a column too.
-        if signals.shape == (size, 1):
-            return self._apply(signals[:, 0], adjoint, flat=True)[:, None]
-        return self._apply(signals, adjoint, flat=True)
+        return self._apply(y, True, True)
 
     # The other names by which SciPy and PyLops know an operator.
     matmat = _matvec = matvec
@@ -168,6 +221,10 @@ class _Adjoint(Operator):
     def __init__(self, operator: Operator) -> None:
         self._operator, self._least_dtype = operator, operator._least_dtype
         self.input_shape, self.output_shape = operator.output_shape, operator.input_shape
+        self._parts = (operator,)
+
+    def _apply(self, x: object, adjoint: bool, flat: bool) -> Array:
+        return self._operator._apply(x, not adjoint, flat)
 
     @property
     def H(self) -> Operator:
@@ -179,23 +236,24 @@ class _Adjoint(Operator):
 
 class _Product(Operator):
     def __init__(self, outer: Operator, inner: Operator) -> None:
-        self._outer, self._inner = outer, inner
+        self._parts = outer, inner
         self._least_dtype = working_dtype(outer._least_dtype, inner._least_dtype)
         self._settle()
 
     def _build(self, dtype: DType) -> Native:
-        outer, inner = self._outer._native(dtype), self._inner._native(dtype)
+        outer, inner = (part._native(dtype) for part in self._parts)
         return _core.operators.product(dtype, outer, inner)
 
 
 class _Scaled(Operator):
     def __init__(self, factor: complex, operator: Operator) -> None:
-        self._factor, self._operator = factor, operator
-        self._least_dtype = working_dtype(operator._least_dtype, COMPLEX if factor.imag else REAL)
+        self._factor, self._parts = factor, (operator,)
+        own = kind_of(np.array(factor if factor.imag else factor.real))
+        self._least_dtype = working_dtype(operator._least_dtype, own)
         self._settle()
 
     def _build(self, dtype: DType) -> Native:
-        native = self._operator._native(dtype)
+        native = self._parts[0]._native(dtype)
         return _core.operators.scaled(dtype, self._factor.real, self._factor.imag, native)
 
 
@@ -212,5 +270,8 @@ def own_copy(value: object, name: str) -> Array:
 
 
 def kind_of(array: Array) -> DType:
-    """Return the least type of an operator that follows its signal's precision."""
-    return COMPLEX if array.dtype.kind == "c" else REAL
+    """Return the least type of an operator that follows its signal's precision, if it can."""
+    single = COMPLEX if array.dtype.kind == "c" else REAL
+    largest = float(abs(array).max(initial=0))
+    is_in_range = largest == 0 or 1e-30 < largest < 1e30
+    return single if is_in_range else working_dtype(single, np.dtype(np.float64))

@@ -46,6 +46,7 @@ class Stack(Operator):
     def __init__(self, operators: Iterable[object]) -> None:
         self.operators = tuple(as_operator(part, "a stacked operator") for part in operators)
         self._least_dtype = working_dtype(*(part._least_dtype for part in self.operators))
+        self._parts = self.operators
         self._settle()
 
     def _build(self, dtype: DType) -> Native:

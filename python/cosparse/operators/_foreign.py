@@ -2,6 +2,7 @@
 
 import math
 import threading
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,10 @@ import numpy as np
 from .. import _core
 from .._arrays import Array, DType, Shape, as_array, contiguous, working_dtype
 from ._base import REAL, Native, Operator, as_shape
+
+# A batch is solved on several threads, and a source may have buffers of its own. So each has one
+# lock, however many times it is wrapped.
+_TURNS: "weakref.WeakValueDictionary[int, threading.RLock]" = weakref.WeakValueDictionary()
 
 
 class Foreign(Operator):
@@ -25,8 +30,8 @@ class Foreign(Operator):
         if len(shape) != 2:
             raise ValueError(f"the shape of {name} must be (M, N), but is {shape}")
         self._source, self._name = source, name
-        self.output_shape = _own_shape(getattr(source, "dimsd", None), shape[0])
-        self.input_shape = _own_shape(getattr(source, "dims", None), shape[1])
+        self.output_shape = _own_shape(source, "dimsd", shape[0])
+        self.input_shape = _own_shape(source, "dims", shape[1])
         # A declared type may be missing, or be a real default on a complex operator: so try it.
         declared = getattr(source, "dtype", None)
         stated = REAL if declared is None else working_dtype(np.dtype(declared))
@@ -39,11 +44,13 @@ class Foreign(Operator):
         result = as_array(getattr(self._source, method)(x), label)
         if result.size != size:
             raise ValueError(f"{label} has shape {result.shape}, but {size} entries are needed")
-        return result.reshape(size)
+        result = result.reshape(size)
+        if not np.isfinite(result).all() and np.isfinite(x).all():
+            raise ValueError(f"{label} holds NaN or infinity at index [{np.isfinite(result).argmin()}]")
+        return result
 
     def _build(self, dtype: DType) -> Native:
-        # A batch is solved on several threads, and the source may have buffers of its own.
-        turn = threading.RLock()
+        turn = _TURNS.setdefault(id(self._source), threading.RLock())
         by_parts = dtype.kind == "c" and self._least_dtype.kind != "c"
 
         def call_real(method: str, x: Array, size: int) -> Array:
@@ -69,6 +76,7 @@ class Foreign(Operator):
         return _core.operators.foreign(dtype, self.input_shape, self.output_shape, forward, adjoint)
 
 
-def _own_shape(dims: object, size: int) -> Shape:
+def _own_shape(source: object, attribute: str, size: int) -> Shape:
+    dims = None if getattr(source, "forceflat", None) else getattr(source, attribute, None)
     shape = (size,) if dims is None else as_shape(dims, "dims")
     return shape if math.prod(shape) == size else (size,)

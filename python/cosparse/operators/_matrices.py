@@ -10,7 +10,7 @@ from ._base import Native, Operator
 
 
 class Dense(Operator):
-    """A matrix in either memory order, which is not copied."""
+    """A matrix in either memory order. It is borrowed, so a later change to it shows."""
 
     def __init__(self, matrix: object, name: str = "A") -> None:
         self.matrix = as_array(matrix, name)
@@ -19,6 +19,11 @@ class Dense(Operator):
         self.output_shape, self.input_shape = self.matrix.shape[:1], self.matrix.shape[1:]
         self._least_dtype = working_dtype(self.matrix.dtype)
 
+    def _goes_stale(self, dtype: DType) -> bool:
+        flags = self.matrix.flags
+        is_read_in_place = flags.aligned and (flags.c_contiguous or flags.f_contiguous)
+        return not (is_read_in_place and self.matrix.dtype == dtype)
+
     def _build(self, dtype: DType) -> Native:
         transposed = self.matrix.flags.f_contiguous
         entries = self.matrix.T if transposed else self.matrix
@@ -26,7 +31,9 @@ class Dense(Operator):
 
 
 class Sparse(Operator):
-    """A SciPy sparse matrix or array, in any format."""
+    """A SciPy sparse matrix or array, in any format. It is copied."""
+
+    _takes_columns = True
 
     def __init__(self, matrix: Any, name: str = "A") -> None:
         if len(matrix.shape) != 2:
@@ -35,15 +42,25 @@ class Sparse(Operator):
             raise ValueError(
                 f"{name} of shape {matrix.shape} is too large: a side's limit is 2**32"
             )
-        self.matrix = matrix
         self.output_shape, self.input_shape = (int(matrix.shape[0]),), (int(matrix.shape[1]),)
         self._least_dtype = working_dtype(matrix.dtype)
+        self.matrix = _canonical_columns(matrix, self._least_dtype)
 
     def _build(self, dtype: DType) -> Native:
-        columns = self.matrix.tocsc(copy=True)
-        columns.sum_duplicates()
+        columns = self.matrix
         starts, rows = contiguous(columns.indptr, np.uintp), contiguous(columns.indices, np.uint32)
         return _core.operators.sparse(self.shape[0], starts, rows, contiguous(columns.data, dtype))
+
+
+def _canonical_columns(matrix: Any, dtype: DType) -> Any:
+    """Return a copy in CSC form, with each entry stored once and the rows in order."""
+    if matrix.dtype != dtype:
+        # Small integers would overflow in the sum of duplicates, which `astype` takes first.
+        matrix = matrix.tocoo(copy=True)
+        matrix.data = matrix.data.astype(dtype)
+    columns = matrix.tocsc(copy=True)
+    columns.sum_duplicates()
+    return columns
 
 
 class Gaussian(Operator):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arrays import Array, DType, contiguous
+from .._arrays import Array, DType, contiguous, working_dtype
 from ._base import COMPLEX, Native, Operator, as_shape, kind_of, own_copy
 
 
@@ -43,6 +43,7 @@ class Fourier(Operator):
     """
 
     _least_dtype = COMPLEX
+    _takes_reals = True
 
     def __init__(
         self, keep: ArrayLike, centered: bool = False, coils: ArrayLike | None = None
@@ -54,6 +55,8 @@ class Fourier(Operator):
                 f"coils has shape {self.coils.shape}, but must hold maps of shape"
                 f" {self.keep.shape} along its first axis"
             )
+        if self.coils is not None:
+            self._least_dtype = working_dtype(COMPLEX, kind_of(self.coils))
         self._settle()
 
     def _build(self, dtype: DType) -> Native:

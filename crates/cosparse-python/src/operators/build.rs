@@ -7,14 +7,13 @@ use cosparse::operator::{
     self, Adjoint, Boundary, Convolution, Dense, Fourier, Gradient, Hadamard, Mask, Patches,
     Product, Scaled, Sparse, Stack, Wavelet,
 };
-use numpy::{PyArrayDescr, PyUntypedArray, PyUntypedArrayMethods};
+use numpy::{PyArrayDescr, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::Native;
+use super::{Array, Native};
 use crate::convert::{Buffer, Number, raise, with_scalar};
 
-type Array<'a, 'py> = &'a Bound<'py, PyUntypedArray>;
 type DType<'a, 'py> = &'a Bound<'py, PyArrayDescr>;
 
 fn hold<T: Number>(built: cosparse::Result<impl Operator<T> + 'static>) -> PyResult<Native> {

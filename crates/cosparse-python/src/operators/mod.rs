@@ -9,13 +9,16 @@ use std::sync::{Arc, OnceLock};
 use cosparse::linalg::{MatMut, MatRef, matrix, parallel};
 use cosparse::{Monitor, Operator, Progress};
 use numpy::{
-    IntoPyArray, PyArray1, PyArrayDyn, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods,
+    IntoPyArray, PyArray1, PyArrayDyn, PyArrayMethods, PyReadwriteArrayDyn, PyUntypedArray,
+    PyUntypedArrayMethods,
 };
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::convert::{Buffer, Number, with_scalar};
 use crate::watch::watched;
+
+type Array<'a, 'py> = &'a Bound<'py, PyUntypedArray>;
 
 /// An operator on one of the four scalar types.
 #[pyclass(frozen)]
@@ -50,29 +53,57 @@ impl Native {
 
 #[pymethods]
 impl Native {
-    /// Writes the operator's product with each row of `signals` to that row of `out`.
-    fn apply(
-        &self,
-        signals: &Bound<'_, PyUntypedArray>,
-        out: &Bound<'_, PyUntypedArray>,
-        adjoint: bool,
-    ) -> PyResult<()> {
-        with_scalar!(signals.dtype(), T => {
-            let (a, x) = (self.get::<T>()?.as_ref(), Buffer::<T>::new(signals)?);
-            let mut written = out.cast::<PyArrayDyn<T>>()?.try_readwrite()?;
-            let (x, y) = (x.as_ref(), written.as_slice_mut()?);
-            let (taken, given) = if adjoint { (a.rows(), a.cols()) } else { (a.cols(), a.rows()) };
-            let count = x.len() / taken;
-            if signals.shape() != [count, taken] || out.shape() != [count, given] {
-                return Err(PyValueError::new_err("the arrays do not fit the operator"));
+    /// Writes the products with `count` signals to `out`. In both, one follows another.
+    ///
+    /// The signals have the type of `out` or, unless `adjoint`, that of its real part.
+    fn apply(&self, signals: Array, out: Array, count: usize, adjoint: bool) -> PyResult<()> {
+        with_scalar!(out.dtype(), T => {
+            let a = self.get::<T>()?.as_ref();
+            let mut written = fitting::<T>(a, (signals, out), count, adjoint)?;
+            let (py, y) = (out.py(), written.as_slice_mut()?);
+            if !adjoint && signals.dtype().itemsize() < size_of::<T>() {
+                let x = Buffer::new(signals)?;
+                let product = |x: &_, y: &mut _| a.apply_to_real(x, y);
+                return watched(py, None, |monitor| each(count, x.as_ref(), y, &product, monitor));
             }
-            watched(out.py(), None, |monitor| apply_to_rows(a, adjoint, count, x, y, monitor))
+            let x = Buffer::<T>::new(signals)?;
+            watched(py, None, |monitor| apply_to_rows(a, adjoint, count, x.as_ref(), y, monitor))
+        })
+    }
+
+    /// The same for a sparse matrix, and signals that are the columns of a row-major matrix.
+    fn multiply(&self, signals: Array, out: Array, count: usize, adjoint: bool) -> PyResult<()> {
+        with_scalar!(out.dtype(), T => {
+            let (a, x) = (self.get::<T>()?.as_ref(), Buffer::<T>::new(signals)?);
+            let mut written = fitting::<T>(a, (signals, out), count, adjoint)?;
+            let (x, y) = (x.as_ref(), written.as_slice_mut()?);
+            let matrix = a.sparse_columns().ok_or_else(|| PyTypeError::new_err("not sparse"))?;
+            out.py().detach(|| match adjoint {
+                true => matrix.multiply_adjoint(x, y),
+                false => matrix.multiply(x, y),
+            });
+            Ok(())
         })
     }
 
     fn bands<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyArray1<u32>>> {
         (self.bands)().map(|bands| bands.into_pyarray(py))
     }
+}
+
+/// `out`, to write to, if both arrays hold `count` signals of the operator.
+fn fitting<'py, T: Number>(
+    a: &dyn Operator<T>,
+    (signals, out): (Array<'_, 'py>, Array<'_, 'py>),
+    count: usize,
+    adjoint: bool,
+) -> PyResult<PyReadwriteArrayDyn<'py, T>> {
+    let mut sizes = [a.cols(), a.rows()].map(|size| size.saturating_mul(count));
+    sizes.rotate_left(usize::from(adjoint));
+    if count == 0 || [signals.len(), out.len()] != sizes {
+        return Err(PyValueError::new_err("the arrays do not fit the operator"));
+    }
+    Ok(out.cast::<PyArrayDyn<T>>()?.try_readwrite()?)
 }
 
 fn apply_to_rows<T: Number>(
@@ -83,8 +114,8 @@ fn apply_to_rows<T: Number>(
     y: &mut [T],
     monitor: &dyn Monitor,
 ) -> cosparse::Result<()> {
-    let (taken, given) = (x.len() / count.max(1), y.len() / count.max(1));
     if let Some(entries) = a.matrix().filter(|_| count > 1) {
+        let (taken, given) = (x.len() / count, y.len() / count);
         let x = MatRef::from_column_major_slice(x, taken, count);
         let y = MatMut::from_column_major_slice_mut(y, given, count);
         match adjoint {
@@ -93,8 +124,27 @@ fn apply_to_rows<T: Number>(
         }
         return Ok(());
     }
+    match adjoint {
+        true => each(count, x, y, &|x, y| a.adjoint(x, y), monitor),
+        false => each(count, x, y, &|x, y| a.apply(x, y), monitor),
+    }
+}
+
+type Product<'a, X, Y> = &'a (dyn Fn(&[X], &mut [Y]) -> cosparse::Result<()> + Sync);
+
+/// Runs `product` on each of `count` signals, until one fails or the monitor cancels.
+fn each<X: Sync, Y: Send>(
+    count: usize,
+    x: &[X],
+    y: &mut [Y],
+    product: Product<'_, X, Y>,
+    monitor: &dyn Monitor,
+) -> cosparse::Result<()> {
+    if count == 1 {
+        return product(x, y);
+    }
     let (failure, cost) = (OnceLock::new(), 8 * (x.len() + y.len()));
-    let pairs = x.chunks(taken.max(1)).zip(y.chunks_mut(given.max(1)));
+    let pairs = x.chunks(x.len() / count).zip(y.chunks_mut(y.len() / count));
     parallel::for_each(cost, pairs.enumerate(), |(iteration, (x, y))| {
         let progress = Progress {
             iteration,
@@ -102,12 +152,7 @@ fn apply_to_rows<T: Number>(
             error: None,
         };
         if failure.get().is_none() && monitor.proceed(progress) {
-            let done = if adjoint {
-                a.adjoint(x, y)
-            } else {
-                a.apply(x, y)
-            };
-            _ = done.map_err(|error| failure.set(error));
+            _ = product(x, y).map_err(|error| failure.set(error));
         }
     });
     failure.into_inner().map_or(Ok(()), Err)

@@ -1,15 +1,17 @@
 //! Samples of the orthonormal Fourier transform, as in MRI and interferometry.
 
 use std::f64::consts::TAU;
+use std::sync::OnceLock;
 
 use super::interface::built_in;
 use super::kernel::fft::{GridFft, as_complex};
 use super::kernel::grid::{self, checked_size, for_each_share};
-use super::kernel::{Direction, Scratch};
+use super::kernel::real_fft::RealGridFft;
+use super::kernel::{Direction, Scratch, made_once};
 use super::mask::kept_positions;
 use super::{Operator, Spectrum, Waves};
 use crate::error::ensure;
-use crate::linalg::vector::ensure_finite;
+use crate::linalg::vector::{cast, ensure_finite};
 use crate::{Result, Scalar, c64};
 
 /// Some samples of a complex signal's orthonormal Fourier transform over every axis.
@@ -36,6 +38,7 @@ pub struct Fourier<T: Scalar> {
     is_whole: bool,
     coils: Option<Vec<T>>,
     fft: GridFft<T::Part>,
+    real_fft: OnceLock<Option<RealGridFft<T::Part>>>,
     scratch: Scratch<T>,
 }
 
@@ -70,6 +73,7 @@ impl<T: Scalar> Fourier<T> {
             is_whole: !centered && !keep.contains(&false),
             coils: None,
             fft: GridFft::new(shape)?,
+            real_fft: OnceLock::new(),
             scratch: Scratch::default(),
         })
     }
@@ -106,10 +110,14 @@ impl<T: Scalar> Fourier<T> {
     /// Transforms `signal` in place, and picks the samples.
     fn sample(&self, signal: &mut [T], samples: &mut [T]) {
         self.fft.transform(as_complex(signal), Direction::Forward);
+        self.pick(signal, samples);
+    }
+
+    fn pick(&self, spectrum: &[T], samples: &mut [T]) {
         for_each_share(samples, 8, &|start, share| {
             let places = self.positions[start..].iter().zip(&self.factors[start..]);
             for (sample, (&position, &factor)) in share.iter_mut().zip(places) {
-                *sample = signal[position as usize] * factor;
+                *sample = spectrum[position as usize] * factor;
             }
         });
     }
@@ -163,6 +171,22 @@ impl<T: Scalar> Operator<T> for Fourier<T> {
                 }
             });
             self.sample(signal, samples);
+        }
+        Ok(())
+    }
+
+    fn apply_to_real(&self, x: &[T::Real], out: &mut [T]) -> Result<()> {
+        let is_plain = self.coils.is_none();
+        let plan = || is_plain.then(|| RealGridFft::new(&self.shape).ok())?;
+        let Some(fft) = made_once(&self.real_fft, plan) else {
+            return self.apply(&cast(x), out);
+        };
+        if self.is_whole {
+            fft.transform(x, self.factors[0].real(), as_complex(out));
+        } else {
+            let spectrum = &mut *self.scratch.take(x.len());
+            fft.transform(x, T::Part::of(1.0), as_complex(spectrum));
+            self.pick(spectrum, out);
         }
         Ok(())
     }

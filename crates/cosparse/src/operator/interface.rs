@@ -2,7 +2,7 @@
 
 use super::Gradient;
 use crate::error::ensure;
-use crate::linalg::vector::{dot, norm, scale};
+use crate::linalg::vector::{cast, dot, norm, scale};
 use crate::linalg::{MatRef, Scalar, c64, random};
 use crate::{Error, Result};
 
@@ -52,6 +52,11 @@ pub trait Operator<T: Scalar>: Send + Sync {
     fn apply(&self, x: &[T], out: &mut [T]) -> Result<()>;
     /// `out = Aᴴ y`. The slices have `rows()` and `cols()` entries.
     fn adjoint(&self, y: &[T], out: &mut [T]) -> Result<()>;
+
+    /// `out = A x` for a real `x`, which a complex operator may do in half the time.
+    fn apply_to_real(&self, x: &[T::Real], out: &mut [T]) -> Result<()> {
+        self.apply(&cast(x), out)
+    }
 
     /// M, the number of measurements.
     fn rows(&self) -> usize {
@@ -199,6 +204,7 @@ pub struct SparseColumns<'a, T> {
 
 impl<'a, T> SparseColumns<'a, T> {
     /// The rows and values of column `j`.
+    #[inline]
     pub fn column(&self, j: usize) -> (&'a [u32], &'a [T]) {
         let range = self.starts[j]..self.starts[j + 1];
         (&self.rows[range.clone()], &self.values[range])

@@ -22,6 +22,7 @@ macro_rules! pointers {
                 output_shape() -> &[usize];
                 apply(x: &[T], out: &mut [T]) -> Result<()>;
                 adjoint(y: &[T], out: &mut [T]) -> Result<()>;
+                apply_to_real(x: &[T::Real], out: &mut [T]) -> Result<()>;
                 check() -> Result<()>;
                 matrix() -> Option<MatRef<'_, T>>;
                 sparse_columns() -> Option<SparseColumns<'_, T>>;

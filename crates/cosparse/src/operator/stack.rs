@@ -2,6 +2,7 @@
 
 use super::compose::shapes_fit;
 use super::kernel::Scratch;
+use super::kernel::grid::checked_size;
 use super::{Operator, Spectrum, VectorField, Waves};
 use crate::error::ensure;
 use crate::linalg::vector::add_scaled;
@@ -42,9 +43,13 @@ impl<'a, T: Scalar> Stack<'a, T> {
                 "cannot stack: operator {i} takes shape {other:?}, but another takes {shape:?}"
             );
         }
+        let output = [parts
+            .iter()
+            .fold(0, |sum: usize, part| sum.saturating_add(part.rows()))];
+        checked_size("the output", &output)?;
         Ok(Self {
             shape: shape.to_vec(),
-            output: [parts.iter().map(|part| part.rows()).sum()],
+            output,
             parts,
             scratch: Scratch::default(),
         })

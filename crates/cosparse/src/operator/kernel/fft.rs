@@ -71,7 +71,15 @@ pub struct GridFft<R: Real> {
 
 impl<R: Real> GridFft<R> {
     pub fn new(shape: &[usize]) -> Result<Self> {
-        let axes = Axis::all(shape).map(|axis| Ok((axis, plan_complex(axis.len)?)));
+        Self::of_blocks(shape, 1)
+    }
+
+    /// The transform of arrays that have one more axis, of `block` entries, which is left alone.
+    pub fn of_blocks(shape: &[usize], block: usize) -> Result<Self> {
+        let axes = Axis::all(shape).map(|Axis { len, stride }| {
+            let stride = stride * block;
+            Ok((Axis { len, stride }, plan_complex(len)?))
+        });
         Ok(Self {
             axes: axes.collect::<Result<_>>()?,
             scratch: Scratch::default(),

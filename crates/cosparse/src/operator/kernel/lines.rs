@@ -33,11 +33,22 @@ impl Axis {
         axes.filter(|axis| axis.len > 1)
     }
 
+    /// The cost of a fast transform of so many entries. A large prime factor triples it.
+    pub fn cost(self, entries: usize) -> usize {
+        let is_smooth = [2, 3, 5, 7].iter().fold(self.len, |mut rest, factor| {
+            while rest.is_multiple_of(*factor) {
+                rest /= factor;
+            }
+            rest
+        }) == 1;
+        entries * (4 + self.len.ilog2() as usize) * if is_smooth { 1 } else { 3 }
+    }
+
     /// The most entries that [`Axis::transform`] hands over at once.
     fn batch<T>(self) -> usize {
         let fitting = (TILE_BYTES / size_of::<T>() / self.len).next_power_of_two();
         match self.stride {
-            1 => SHARE.next_multiple_of(2 * self.len),
+            1 => (SHARE / 4).next_multiple_of(2 * self.len),
             stride => self.len * fitting.max(64 / size_of::<T>()).min(stride),
         }
     }
@@ -52,7 +63,7 @@ impl Axis {
     ) {
         let Self { len, stride } = self;
         assert!(data.len().is_multiple_of(len * stride));
-        let cost = data.len() * (4 + len.ilog2() as usize);
+        let cost = self.cost(data.len());
         if stride == 1 {
             let shares = data.chunks_mut(self.batch::<T>());
             let workspace = || scratch.take(room);

@@ -1,15 +1,22 @@
 //! A matrix that stores only its non-zero entries.
 
+mod batch;
+mod lines;
+
+use std::sync::OnceLock;
+
+use self::lines::Lines;
 use super::kernel::grid::checked_size;
+use super::kernel::made_once;
 use super::{Operator, SparseColumns};
 use crate::error::ensure;
-use crate::linalg::parallel;
 use crate::{Error, Result, Scalar};
 
-/// Columns in one thread's share of the adjoint.
-const SHARE: usize = 256;
+/// A signal with fewer than one non-zero in so many is multiplied by just those columns.
+const SPARSE_SIGNAL: usize = 5;
 
-/// A matrix in compressed sparse column form.
+/// A matrix in compressed sparse column form. Its first product with a dense signal adds a copy
+/// by rows.
 ///
 /// ```
 /// use cosparse::{Operator, operator::Sparse};
@@ -23,9 +30,8 @@ const SHARE: usize = 256;
 #[derive(Clone, Debug)]
 pub struct Sparse<T> {
     shape: [usize; 2],
-    starts: Vec<usize>,
-    rows: Vec<u32>,
-    values: Vec<T>,
+    columns: Lines<T>,
+    adjoint_columns: OnceLock<Lines<T>>,
 }
 
 impl<T: Scalar> Sparse<T> {
@@ -43,6 +49,7 @@ impl<T: Scalar> Sparse<T> {
             shape[1]
         );
         checked_size("a column", &shape[..1])?;
+        checked_size("a row", &shape[1..])?;
         ensure!(
             starts[0] == 0
                 && starts.is_sorted()
@@ -52,26 +59,17 @@ impl<T: Scalar> Sparse<T> {
         );
         let matrix = Self {
             shape,
-            starts,
-            rows,
-            values,
+            columns: Lines::new(starts, rows, values),
+            adjoint_columns: OnceLock::new(),
         };
         for j in 0..shape[1] {
-            let (rows, _) = matrix.columns().column(j);
+            let (rows, _) = matrix.columns.view().column(j);
             ensure!(
                 rows.is_sorted_by(|a, b| a < b) && rows.iter().all(|&row| (row as usize) < height),
                 "the rows in column {j} of the sparse matrix must rise, and stay below {height}"
             );
         }
         Ok(matrix)
-    }
-
-    fn columns(&self) -> SparseColumns<'_, T> {
-        SparseColumns {
-            starts: &self.starts,
-            rows: &self.rows,
-            values: &self.values,
-        }
     }
 }
 
@@ -85,9 +83,15 @@ impl<T: Scalar> Operator<T> for Sparse<T> {
     }
 
     fn apply(&self, x: &[T], out: &mut [T]) -> Result<()> {
+        let mut nonzeros = x.iter().filter(|&&x| x != T::zero());
+        if nonzeros.nth(x.len() / SPARSE_SIGNAL).is_some() {
+            let rows = made_once(&self.adjoint_columns, || self.columns.adjoint(out.len()));
+            rows.correlate(x, out);
+            return Ok(());
+        }
         out.fill(T::zero());
         for (j, &factor) in x.iter().enumerate().filter(|&(_, &x)| x != T::zero()) {
-            let (rows, values) = self.columns().column(j);
+            let (rows, values) = self.columns.view().column(j);
             for (&row, &value) in rows.iter().zip(values) {
                 out[row as usize] += value * factor;
             }
@@ -96,31 +100,23 @@ impl<T: Scalar> Operator<T> for Sparse<T> {
     }
 
     fn adjoint(&self, y: &[T], out: &mut [T]) -> Result<()> {
-        let shares = out.chunks_mut(SHARE).enumerate();
-        parallel::for_each(4 * self.values.len(), shares, |(part, share)| {
-            for (j, sum) in share.iter_mut().enumerate() {
-                let (rows, values) = self.columns().column(part * SHARE + j);
-                let products = rows.iter().zip(values);
-                *sum = products
-                    .map(|(&row, value)| value.conjugate() * y[row as usize])
-                    .sum();
-            }
-        });
+        self.columns.correlate(y, out);
         Ok(())
     }
 
     fn check(&self) -> Result<()> {
-        let Some(entry) = self.values.iter().position(|value| !value.finite()) else {
+        let columns = self.columns.view();
+        let Some(entry) = columns.values.iter().position(|value| !value.finite()) else {
             return Ok(());
         };
-        let column = self.starts.partition_point(|&start| start <= entry) - 1;
+        let column = columns.starts.partition_point(|&start| start <= entry) - 1;
         Err(Error::NonFinite {
             name: "A".to_owned(),
-            position: vec![self.rows[entry] as usize, column],
+            position: vec![columns.rows[entry] as usize, column],
         })
     }
 
     fn sparse_columns(&self) -> Option<SparseColumns<'_, T>> {
-        Some(self.columns())
+        Some(self.columns.view())
     }
 }
