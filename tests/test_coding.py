@@ -140,7 +140,7 @@ def test_any_layout_and_type(problem):
         assert_array_equal(encode(np.asfortranarray(atoms), view, sparsity=3), expected)
     single = encode(atoms, signals.astype(np.float32), sparsity=3)
     assert single.dtype == np.float32
-    assert_allclose(single, expected, rtol=1e-6)
+    assert_allclose(single, expected, atol=1e-5 * abs(expected).max())
     missing = signals > 30
     assert_array_equal(
         encode(atoms, np.asfortranarray(signals), missing, sparsity=3),
@@ -170,3 +170,82 @@ def test_bad_input_is_named(problem):
     for order in "CF":
         with pytest.raises(ValueError, match=r"index \[7, 2\]"):
             encode(atoms, np.asarray(signals, order=order), sparsity=1)
+
+
+def coherent(seed):
+    """Single-precision atoms, from well apart to nearly dependent, and signals for them."""
+    rng = np.random.default_rng(seed)
+    count, length = rng.integers(2, 140), rng.integers(2, 40)
+    atoms = rng.standard_normal((count, length))
+    for _ in range(seed % 3):
+        atoms = np.cumsum(atoms, axis=1)
+    atoms *= 10 ** rng.uniform(-1, 1, (count, 1))
+    signals = rng.standard_normal((60, length))
+    signals[::2] = atoms[rng.integers(count, size=(30, 2))].sum(axis=1) + 1e-4 * signals[::2]
+    return atoms.astype(np.float32), signals.astype(np.float32), rng
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_single_precision_lasso_is_as_good_as_the_double(seed):
+    atoms, signals, rng = coherent(seed)
+    lam = float(np.median(abs(signals @ atoms.T).max(axis=1))) * rng.choice([0.3, 1e-2, 1e-4])
+    missing = rng.random(signals.shape) < (0.3 if seed % 4 == 0 else 0)
+
+    def objectives(dtype):
+        codes = encode(atoms, signals.astype(dtype), missing, lam=lam).astype(float)
+        misfits = np.sum((~missing * (signals - codes @ atoms)) ** 2, axis=1)
+        return 0.5 * misfits + lam * abs(codes).sum(axis=1)
+
+    assert_allclose(objectives(np.float32), objectives(float), rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.filterwarnings("ignore::cosparse.ConvergenceWarning")
+def test_single_precision_greedy_codes_fit_as_well_and_keep_epsilon(seed):
+    atoms, signals, rng = coherent(seed)
+    signals /= np.linalg.norm(signals, axis=1, keepdims=True)
+
+    def residuals(dtype, **coding):
+        codes = encode(atoms, signals.astype(dtype), **coding).astype(float)
+        return np.linalg.norm(signals - codes @ atoms, axis=1)
+
+    single, double = (residuals(dtype, sparsity=4) for dtype in (np.float32, float))
+    assert np.mean(abs(single - double) <= 1e-3 * double + 1e-5) >= 0.95
+    epsilon = rng.choice([0.3, 0.05, 1e-3])
+    single, double = (residuals(dtype, epsilon=epsilon) for dtype in (np.float32, float))
+    assert (single <= np.maximum(epsilon, double) + 1e-5).all()
+
+
+@pytest.mark.parametrize("coding", [*CODINGS, {"lam": 1e-3}])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_code_is_the_same_alone_in_a_batch_and_later(coding, dtype):
+    rng = np.random.default_rng(0)
+    dictionary = cs.Dictionary(rng.standard_normal((300, 45)))
+    signals = rng.standard_normal((100, 45)).astype(dtype)
+    first = dictionary.encode(signals[7], **coding)
+    batch = dictionary.encode(signals, **coding)
+    batch.check_format(full_check=True)
+    for alone in first, dictionary.encode(signals[7], **coding):
+        assert_array_equal(alone.toarray()[0], batch.toarray()[7])
+    assert not np.shares_memory(first.data, alone.data)
+
+
+def test_a_mask_whose_true_bytes_are_255(problem):
+    atoms, signals = problem
+    missing = signals > 1
+    from_pillow = (255 * missing).astype(np.uint8).view(bool)
+    expected = encode(atoms, signals, missing, sparsity=3)
+    assert_array_equal(encode(atoms, signals, from_pillow, sparsity=3), expected)
+
+
+@pytest.mark.parametrize(("dtype", "decades"), [(np.float32, 6), (np.float64, 9)])
+def test_epsilon_is_met_or_warned_of_on_ill_conditioned_atoms(dtype, decades, recwarn):
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        turn = np.linalg.qr(rng.standard_normal((8, 8)))[0]
+        atoms = (rng.standard_normal((12, 8)) * np.logspace(0, -decades, 8) @ turn).astype(dtype)
+        signal = (rng.standard_normal(8) * np.logspace(0, -3, 8) @ turn).astype(dtype)
+        epsilon = 10 ** rng.uniform(-4, -2)
+        recwarn.clear()
+        fit = encode(atoms, signal, epsilon=epsilon).astype(float) @ atoms
+        assert len(recwarn) or np.linalg.norm(signal - fit) <= 1.001 * epsilon + 1e-5

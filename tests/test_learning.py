@@ -183,6 +183,15 @@ def test_a_planted_dictionary_is_found_with_samples_missing(remove_mean):
     assert found(learned, truth - remove_mean * truth.mean(axis=1, keepdims=True), 0.99) >= 0.95
 
 
+def test_an_outlier_does_not_take_over():
+    truth, signals = planted_dictionary(0)
+    signals[7, 3] = 1e6
+    assert found(cs.learn_dictionary(signals, 50), truth, 0.99) >= 0.95
+    truth, signals = planted_operator(10, 0)
+    signals[7, 3] = 1e6
+    assert found(cs.learn_analysis_operator(signals, 24), truth, 0.999) == 1
+
+
 def test_a_dictionary_starts_from_the_initial_one():
     truth, signals = planted_dictionary(0)
     learned = cs.learn_dictionary(signals, 50, initial=cs.Dictionary(truth), iterations=5)

@@ -1,8 +1,9 @@
 """Learned models, and their files."""
 
+import copy
 import warnings
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
@@ -143,8 +144,6 @@ class Dictionary(Model, kind="dictionary"):
 
         ``missing`` is true at the samples to ignore, which may hold NaN.
         """
-        from scipy.sparse import csr_array  # Slow to import.
-
         if sparsity is None and epsilon is None:
             lam = self.lam if lam is None else lam
         elif lam is not None:
@@ -160,10 +159,20 @@ class Dictionary(Model, kind="dictionary"):
             )
             message = f"{cause} for {len(unconverged)} signals, the first in row {unconverged[0]}"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        values = values.astype(working_dtype(table.grids[0][0].dtype), copy=False)
-        starts = starts.astype(np.int32 if len(values) < 2**31 else np.int64)
-        shape = (len(starts) - 1, len(self.atoms))
-        return csr_array((values, atoms.view(np.int32), starts), shape=shape)
+        # SciPy's constructor checks its arrays, which takes longer than coding a signal.
+        codes = copy.copy(_no_codes(len(starts) - 1, self._native.count()))
+        codes.data = values.astype(np.float32) if table.grids[0][0].dtype.char == "f" else values
+        index = np.int32 if len(values) < 2**31 else np.int64
+        codes.indices = atoms.view(np.int32).astype(index, copy=False)
+        codes.indptr = starts.astype(index)
+        return codes
+
+
+@lru_cache(maxsize=4)
+def _no_codes(signals: int, atoms: int) -> "csr_array[Any, Any]":
+    from scipy.sparse import csr_array  # Slow to import.
+
+    return csr_array((signals, atoms))
 
 
 def load(path: str | PathLike[str]) -> Any:

@@ -110,6 +110,10 @@ impl NativeModel {
         Ok((matrix, patterns.is_single()))
     }
 
+    fn count(&self) -> usize {
+        self.0.patterns().count()
+    }
+
     fn patch_shape(&self) -> Option<Vec<usize>> {
         self.0.patterns().patch_shape().map(Vec::from)
     }

@@ -10,12 +10,16 @@ use crate::{Monitor, Result};
 
 /// Of more signals than this, a trainer sees a random subset, which is as good.
 const MOST_MEMBERS: usize = 1 << 20;
+/// One signal in so many may be an outlier, up to the second number.
+const OUTLIERS: (usize, usize) = (50, 200);
+/// No signal counts as larger than this times the largest that is no outlier.
+const MOST_EXCESS: f64 = 4.0;
 
 /// A signal that is not zero.
 #[derive(Clone, Copy)]
 pub(super) struct Member {
     pub index: usize,
-    /// Its norm over [`Pool::scale`].
+    /// Its norm, capped if it is an outlier, over [`Pool::scale`].
     pub size: f32,
     /// A hash of its direction, whatever its sign.
     pub direction: u64,
@@ -47,8 +51,15 @@ impl Pool {
             });
             survey.collect::<Vec<_>>()
         })?;
-        let norms = || parts.iter().flatten().filter(|signal| signal.0 > 0.0);
-        let count = norms().count();
+        let norms = || {
+            parts
+                .iter()
+                .flatten()
+                .map(|signal| signal.0)
+                .filter(|&norm| norm > 0.0)
+        };
+        let mut ranked: Vec<f64> = norms().collect();
+        let count = ranked.len();
         let blank = if signals.removes_means() {
             "constant"
         } else {
@@ -58,11 +69,14 @@ impl Pool {
             count > 0,
             "every signal is {blank}: there is nothing to learn"
         );
-        let scale: f64 = norms().map(|signal| signal.0 / count as f64).sum();
+        let rank = (count / OUTLIERS.0).min(OUTLIERS.1);
+        let cap = MOST_EXCESS * *ranked.select_nth_unstable_by(rank, |a, b| b.total_cmp(a)).1;
+        drop(ranked);
+        let scale: f64 = norms().map(|norm| norm.min(cap) / count as f64).sum();
         ensure!(scale.is_finite(), "the signals' norms overflow");
         let mut members = Vec::with_capacity(count);
         for (index, (norm, direction)) in indices.into_iter().zip(parts.into_iter().flatten()) {
-            let size = (norm / scale) as f32;
+            let size = (norm.min(cap) / scale) as f32;
             members.extend((size > 0.0).then_some(Member {
                 index,
                 size,

@@ -1,51 +1,68 @@
 //! Several solvers in turn, reported as one job.
 
-use crate::model::chunks::proceed;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
 use crate::solver::{Solver, drive};
 use crate::{Error, Monitor, Progress, Result, Status};
 
+/// A step that has taken this long lets the monitor cancel it midway.
+const LONG_STEP: Duration = Duration::from_millis(20);
+
 /// Counts the steps of a job whose total is known.
-#[derive(Clone, Copy)]
+///
+/// It is also the monitor of the work inside and between the steps, which does not count.
 pub(super) struct Stages<'a> {
     monitor: &'a dyn Monitor,
-    done: usize,
-    total: usize,
+    /// The latest report, and when it was made.
+    latest: Mutex<(Progress, Instant)>,
 }
 
 impl<'a> Stages<'a> {
     pub fn new(monitor: &'a dyn Monitor, total: usize) -> Self {
-        let done = 0;
-        Self {
-            monitor,
-            done,
-            total,
-        }
+        let start = Progress {
+            iteration: 0,
+            limit: total,
+            error: None,
+        };
+        let latest = Mutex::new((start, Instant::now()));
+        Self { monitor, latest }
     }
 
     /// Drives a solver for up to `limit` steps. A half-trained model is no result, so cancelling
     /// is an error.
-    pub fn run(&mut self, solver: &mut dyn Solver, limit: usize) -> Result<()> {
-        let overall = |progress: Progress| {
-            self.monitor.proceed(Progress {
-                iteration: self.done + progress.iteration,
-                limit: self.total,
-                error: progress.error,
-            })
+    pub fn run(&self, solver: &mut dyn Solver, limit: usize) -> Result<()> {
+        let before = self.latest().0;
+        let reach = |steps: usize| {
+            let iteration = before.iteration + steps;
+            let now = Progress {
+                iteration,
+                ..before
+            };
+            *self.latest.lock().unwrap_or_else(PoisonError::into_inner) = (now, Instant::now());
+            now
         };
+        let overall = |own: Progress| self.monitor.proceed(reach(own.iteration));
         let run = drive(solver, limit, &overall)?;
-        self.done += limit;
+        reach(limit);
         (run.status != Status::Cancelled)
             .then_some(())
             .ok_or(Error::Cancelled)
     }
 
-    /// A monitor for work between the stages, which may be cancelled but does not count.
-    pub fn between(&self) -> impl Monitor {
-        self.within(0)
+    fn latest(&self) -> (Progress, Instant) {
+        *self.latest.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
 
-    /// The same inside a step of the next stage, which can be long for a large model.
-    pub fn within(&self, step: usize) -> impl Monitor {
-        move |_| proceed(self.monitor, self.done + step, self.total).is_ok()
+impl Monitor for Stages<'_> {
+    fn proceed(&self, _: Progress) -> bool {
+        let (progress, since) = self.latest();
+        since.elapsed() < LONG_STEP || self.monitor.proceed(progress)
     }
+}
+
+/// Fails if the job has been cancelled.
+pub(super) fn pulse(monitor: &dyn Monitor) -> Result<()> {
+    crate::model::chunks::proceed(monitor, 0, 1)
 }

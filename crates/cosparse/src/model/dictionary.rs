@@ -1,6 +1,9 @@
 //! The synthesis model: a signal is a sum of a few atoms.
 
-use super::{Archive, Coder, Codes, Coding, Patterns, Signals, Stored};
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Archive, Coder, Codes, Coding, Patterns, Prepared, Signals, Stored};
 use crate::error::ensure_nonnegative;
 use crate::{Monitor, Result};
 
@@ -18,16 +21,35 @@ use crate::{Monitor, Result};
 /// assert!((codes.values[0] - 5.0).abs() < 1e-12);
 /// # Ok::<(), cosparse::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone)]
 pub struct Dictionary {
     atoms: Patterns,
     lam: Option<f64>,
+    prepared: Arc<Prepared>,
+}
+
+impl PartialEq for Dictionary {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.atoms, self.lam) == (&other.atoms, other.lam)
+    }
+}
+
+impl fmt::Debug for Dictionary {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = formatter.debug_struct("Dictionary");
+        fields.field("atoms", &self.atoms).field("lam", &self.lam);
+        fields.finish_non_exhaustive()
+    }
 }
 
 impl Dictionary {
     /// A dictionary of these atoms, which may have any norms.
     pub fn new(atoms: Patterns) -> Self {
-        Self { atoms, lam: None }
+        Self {
+            atoms,
+            lam: None,
+            prepared: Arc::default(),
+        }
     }
 
     /// Records the penalty with which it was learned.
@@ -47,14 +69,19 @@ impl Dictionary {
         self.lam
     }
 
-    /// Each signal's sparse coefficients. For many calls, keep a [`Coder`].
+    /// Each signal's sparse coefficients. The dictionary keeps its Gram matrix for later calls.
+    ///
+    /// A signal that has lost its mean and has missing samples is fitted up to a constant, since
+    /// its true mean is unknown.
     pub fn encode(
         &self,
         signals: &Signals,
         coding: Coding,
         monitor: &dyn Monitor,
     ) -> Result<Codes> {
-        Coder::for_signals(&self.atoms, signals).encode(signals, coding, monitor)
+        self.atoms.ensure_fits(signals)?;
+        let (count, is_single) = (signals.count(), signals.is_single());
+        Coder::new(&self.atoms, &self.prepared, coding, count, is_single)?.encode(signals, monitor)
     }
 }
 

@@ -1,8 +1,9 @@
 //! A borrowed array of samples, in its own type and memory order.
 
 use crate::error::ensure;
+use crate::linalg::parallel;
 use crate::linalg::vector::real_dot;
-use crate::{Error, Result};
+use crate::{Error, Real, Result};
 
 macro_rules! samples {
     ($($variant:ident($t:ty)),+) => {
@@ -25,11 +26,14 @@ macro_rules! samples {
                 }
             }
 
-            /// `out[i] = self[start + offsets[i]]`.
-            pub(super) fn gather(self, start: usize, offsets: &[usize], out: &mut [f64]) {
+            /// `out[i] = self[start + offsets[i]]`; without offsets, `self[start + i]`.
+            pub(super) fn gather(self, start: usize, offsets: Option<&[usize]>, out: &mut [f64]) {
                 match self {
                     $(Self::$variant(values) => {
                         let values = &values[start..];
+                        let Some(offsets) = offsets else {
+                            return out.iter_mut().zip(values).for_each(|(out, &x)| *out = x.into());
+                        };
                         for (out, &offset) in out.iter_mut().zip(offsets) {
                             *out = values[offset].into();
                         }
@@ -93,12 +97,8 @@ impl<'a> Grid<'a> {
         );
         let known = |offset: usize| self.missing.is_none_or(|missing| !missing[offset]);
         let bad = match self.samples {
-            Samples::F32(x) if !real_dot(x, x).is_finite() => {
-                (0..size).find(|&i| !x[i].is_finite() && known(i))
-            }
-            Samples::F64(x) if !real_dot(x, x).is_finite() => {
-                (0..size).find(|&i| !x[i].is_finite() && known(i))
-            }
+            Samples::F32(values) => first_nonfinite(values, &known),
+            Samples::F64(values) => first_nonfinite(values, &known),
             _ => None,
         };
         let Some(offset) = bad else {
@@ -110,4 +110,15 @@ impl<'a> Grid<'a> {
             position: axes.map(|(stride, side)| offset / stride % side).collect(),
         })
     }
+}
+
+fn first_nonfinite<R: Real>(values: &[R], known: &(dyn Fn(usize) -> bool + Sync)) -> Option<usize> {
+    const SHARE: usize = 1 << 16;
+    let firsts = parallel::map(values.len(), values.len().div_ceil(SHARE), |index| {
+        let mut range = index * SHARE..values.len().min((index + 1) * SHARE);
+        let share = &values[range.clone()];
+        let is_suspect = !real_dot(share, share).is_finite();
+        is_suspect.then(|| range.find(|&i| !values[i].finite() & known(i)))?
+    });
+    firsts.into_iter().flatten().next()
 }

@@ -14,12 +14,13 @@ use std::borrow::Cow;
 
 pub use analysis_operator::AnalysisOperator;
 pub(crate) use archive::{Archive, Stored};
-pub use coding::{Coder, Codes, Coding};
+pub(crate) use coding::{Coder, Prepared, Workers};
+pub use coding::{Codes, Coding};
 pub use dictionary::Dictionary;
 pub use grid::{Grid, Samples};
 pub use patterns::Patterns;
 pub use signals::Signals;
-pub(crate) use signals::{center, normalize, restrict};
+pub(crate) use signals::{center, normalize, restrict, sum};
 
 use self::cascade::Cascade;
 use crate::{Error, Result};

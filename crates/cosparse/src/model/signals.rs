@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use pulp::{Arch, Simd, WithSimd};
+
 use super::patterns::MOST_ENTRIES;
 use super::{Grid, Samples};
 use crate::error::ensure;
-use crate::linalg::vector::{norm, scale};
+use crate::linalg::vector::{dots_with, norm, scale};
 use crate::{Error, Result};
 
 /// Signals of one length. Nothing is copied, so every patch of an image costs no memory.
@@ -36,6 +38,8 @@ struct Source<'a> {
     moves: Vec<(usize, usize)>,
     /// Where a window's samples lie, from its corner.
     offsets: Vec<usize>,
+    /// Whether they lie one after another.
+    is_contiguous: bool,
 }
 
 impl<'a> Signals<'a> {
@@ -43,8 +47,12 @@ impl<'a> Signals<'a> {
     pub fn rows(table: Grid<'a>) -> Result<Self> {
         let shape = &table.shape;
         ensure!(
-            shape.len() == 2 && !shape.contains(&0),
+            shape.len() == 2,
             "signals must have two axes, with a signal in each row, but has shape {shape:?}"
+        );
+        ensure!(
+            !shape.contains(&0),
+            "signals is empty: it has shape {shape:?}"
         );
         table.check("signals")?;
         let len = shape[1];
@@ -148,7 +156,8 @@ impl<'a> Signals<'a> {
     /// Copies one signal, with zeros for its missing samples.
     pub(crate) fn read(&self, index: usize, out: &mut [f64]) {
         let (source, corner) = self.locate(index);
-        source.grid.samples.gather(corner, &source.offsets, out);
+        let offsets = (!source.is_contiguous).then_some(&source.offsets[..]);
+        source.grid.samples.gather(corner, offsets, out);
         match source.missing(corner) {
             Some(flags) => restrict(out, &flags.collect::<Vec<_>>(), self.removes_means),
             None if self.removes_means => center(out),
@@ -170,6 +179,9 @@ impl<'a> Signals<'a> {
         let source = &self.sources[self.sources.partition_point(|s| s.indices.end <= index)];
         let (mut rest, mut corner) = (index - source.indices.start, 0);
         for &(positions, stride) in &source.moves {
+            if rest < positions {
+                return (source, corner + rest * stride);
+            }
             corner += rest % positions * stride;
             rest /= positions;
         }
@@ -197,6 +209,7 @@ impl<'a> Source<'a> {
             grid,
             indices: start..start + count,
             moves,
+            is_contiguous: offsets.iter().copied().eq(0..offsets.len()),
             offsets,
         })
     }
@@ -207,9 +220,18 @@ impl<'a> Source<'a> {
     }
 }
 
+/// The sum, in several lanes, since each addition would otherwise wait for the last.
+pub(crate) fn sum(signal: &[f64]) -> f64 {
+    let ((groups, rest), mut sums) = (signal.as_chunks::<8>(), [0.0; 8]);
+    for group in groups {
+        (0..8).for_each(|lane| sums[lane] += group[lane]);
+    }
+    sums.iter().chain(rest).sum()
+}
+
 /// Subtracts the mean.
 pub(crate) fn center(signal: &mut [f64]) {
-    let mean = signal.iter().sum::<f64>() / signal.len() as f64;
+    let mean = sum(signal) / signal.len() as f64;
     signal.iter_mut().for_each(|value| *value -= mean);
     clear_rounding(signal, mean);
 }
@@ -236,6 +258,26 @@ fn clear_rounding(signal: &mut [f64], mean: f64) {
 
 /// Scales a signal to unit norm, and returns the norm that it had. Zero stays zero.
 pub(crate) fn normalize(signal: &mut [f64]) -> f64 {
+    struct Kernel<'a>(&'a mut [f64]);
+    impl WithSimd for Kernel<'_> {
+        type Output = f64;
+        #[inline(always)]
+        fn with_simd<S: Simd>(self, simd: S) -> f64 {
+            normalize_with(simd, self.0)
+        }
+    }
+    Arch::new().dispatch(Kernel(signal))
+}
+
+/// [`normalize`], inside a kernel that has chosen its instruction set.
+#[inline(always)]
+pub(super) fn normalize_with<S: Simd>(simd: S, signal: &mut [f64]) -> f64 {
+    let [square] = dots_with(simd, [&*signal], signal);
+    if (1e-250..1e250).contains(&square) {
+        let inverse = square.sqrt().recip();
+        signal.iter_mut().for_each(|value| *value *= inverse);
+        return square.sqrt();
+    }
     let size = norm(signal);
     if size < f64::MIN_POSITIVE {
         return 0.0;

@@ -1,17 +1,15 @@
 //! Uniform normalised tight frames: `ΩᵀΩ = I`, and every row has norm `√(n/a)`.
 //!
 //! No formula projects onto them, and alternating the two conditions can take thousands of sweeps.
-//! Scaling the rows of a tight frame by `exp(t)` and tightening it again changes their squared
-//! norms by `2 (diag(P) - P∘P) t`, where `P = Ω Ωᵀ`. That graph Laplacian gives both a Newton
-//! method for the norms and the projection onto the tangent space.
+//! So each condition is met by Newton's method instead.
 
-use crate::linalg::factor::{cholesky, solve_lower, solve_lower_adjoint};
-use crate::linalg::matrix::{add_product, multiply};
+use super::geometry::Geometry;
+use crate::learn::stages::pulse;
+use crate::linalg::matrix::multiply;
 use crate::linalg::random::{Generator, gaussian};
 use crate::linalg::vector::{add_scaled, dot, norm, scale};
 use crate::linalg::{MatMut, MatRef};
-use crate::model::chunks::proceed;
-use crate::model::normalize;
+use crate::model::{normalize, sum};
 use crate::{Error, Monitor, Result};
 
 /// How closely a finished frame meets both conditions.
@@ -89,8 +87,9 @@ impl Frame {
     /// constraint, a few products cost less than one decomposition. `false` if `Ω` lacks rank.
     pub fn tighten(&mut self, tolerance: f64, monitor: &dyn Monitor) -> Result<bool> {
         for iteration in 0..MOST_ITERATIONS {
-            proceed(monitor, iteration, MOST_ITERATIONS)?;
+            pulse(monitor)?;
             let mut slack = self.slack();
+            pulse(monitor)?;
             let error = norm(&slack.values);
             // Eigenvalues must be below 3. At first 1 + error bounds them, and from then on 1.
             let bound = if iteration == 0 { 1.0 + error } else { 1.0 };
@@ -121,6 +120,7 @@ impl Frame {
                 if !trial.tighten(1e-15, monitor)? {
                     break;
                 }
+                pulse(monitor)?;
                 let excesses = trial.row_excesses();
                 let error = largest(&excesses);
                 if error <= FEASIBLE * trial.row_share() {
@@ -165,73 +165,11 @@ impl Frame {
 /// The Householder reflection that swaps the last axis with the constant direction.
 fn reflect(row: &mut [f64]) {
     let (level, last) = ((row.len() as f64).sqrt().recip(), row.len() - 1);
-    let along = (level * row.iter().sum::<f64>() - row[last]) / (1.0 - level);
+    let along = (level * sum(row) - row[last]) / (1.0 - level);
     row.iter_mut().for_each(|value| *value -= along * level);
     row[last] += along;
 }
 
-fn largest(values: &[f64]) -> f64 {
+pub(super) fn largest(values: &[f64]) -> f64 {
     values.iter().fold(0.0, |most, value| value.abs().max(most))
-}
-
-/// The constraint's linearisation at a tight frame.
-pub(super) struct Geometry {
-    /// `P`, the inner products of the rows.
-    pub overlaps: Frame,
-    /// The Cholesky factor of the damped Laplacian, column-major.
-    factor: Option<Frame>,
-}
-
-impl Geometry {
-    pub fn new(frame: &Frame, damping: f64) -> Self {
-        let overlaps = Frame::product(frame.view(), frame.view().transpose());
-        let mut laplacian = overlaps.clone();
-        for (index, row) in laplacian.rows_mut().enumerate() {
-            // Not P's diagonal: this sum keeps the matrix definite when the frame is not quite tight.
-            let degree = dot(row, row);
-            row.iter_mut().for_each(|entry| *entry *= -*entry);
-            row[index] += degree + damping;
-        }
-        let factor = cholesky(laplacian.view_mut().transpose_mut()).then_some(laplacian);
-        Self { overlaps, factor }
-    }
-
-    fn solve(&self, side: &mut [f64]) {
-        if let Some(factor) = &self.factor {
-            let mut side = MatMut::from_column_major_slice_mut(side, factor.rows, 1);
-            solve_lower(factor.view().transpose(), side.as_mut());
-            solve_lower_adjoint(factor.view().transpose(), side);
-        }
-    }
-
-    /// Scales the rows so that tightening will remove these excesses, to first order.
-    pub fn balance(&self, frame: &mut Frame, mut excesses: Vec<f64>) {
-        self.solve(&mut excesses);
-        let rate = -0.5 / largest(&excesses).max(1.0);
-        for (row, excess) in frame.rows_mut().zip(excesses) {
-            scale(row, (rate * excess).exp());
-        }
-    }
-
-    /// Keeps the part of `change` along which `frame` stays feasible.
-    pub fn keep_tangent(&self, frame: &Frame, change: &mut Frame) {
-        let mut inner = Frame::product(frame.view().transpose(), change.view());
-        let size = inner.cols;
-        for i in 0..size {
-            for j in 0..=i {
-                let mean = 0.5 * (inner.values[i * size + j] + inner.values[j * size + i]);
-                (inner.values[i * size + j], inner.values[j * size + i]) = (mean, mean);
-            }
-        }
-        add_product(change.view_mut(), -1.0, frame.view(), inner.view());
-        let growth = |row| dot(frame.row(row), change.row(row));
-        let mut stretches: Vec<f64> = (0..frame.rows).map(growth).collect();
-        self.solve(&mut stretches);
-        let mut normal = frame.clone();
-        for (row, stretch) in normal.rows_mut().zip(stretches) {
-            scale(row, stretch);
-        }
-        add_scaled(&mut change.values, -1.0, &normal.values);
-        add_product(change.view_mut(), 1.0, self.overlaps.view(), normal.view());
-    }
 }

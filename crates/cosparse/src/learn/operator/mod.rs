@@ -1,6 +1,8 @@
 //! Analysis operator learning: `min |Ω Y|₁` over uniform normalised tight frames `Ω`.
 
+mod chore;
 mod frame;
+mod geometry;
 mod momentum;
 mod noise_aware;
 mod objective;
@@ -62,7 +64,8 @@ impl OperatorMethod {
 
     fn usual_iterations(self) -> usize {
         match self {
-            Self::Momentum | Self::NoiseAware | Self::Lbfgs => 1000,
+            Self::NoiseAware | Self::Lbfgs => 1000,
+            Self::Momentum => 2000,
             Self::GradientDescent => 3000,
             Self::Subgradient => 10_000,
         }
@@ -100,6 +103,7 @@ pub struct OperatorOptions<'a> {
 struct Trainer<'a> {
     objective: Objective<'a>,
     generator: Generator,
+    stages: &'a Stages<'a>,
 }
 
 /// Learns an operator with `rows` rows under which the signals are cosparse.
@@ -156,29 +160,30 @@ pub fn learn_analysis_operator(
     let refines = bends || (anneals && options.initial.is_some());
     let descents =
         1 + usize::from(bends) + usize::from(refines) + usize::from(method == NoiseAware);
-    let stages = &mut Stages::new(monitor, descents * steps);
-    frame.project(&mut generator, &stages.between())?;
-    let objective = Objective::new(signals, &mut generator, &stages.between())?;
+    let stages = &Stages::new(monitor, descents * steps);
+    frame.project(&mut generator, stages)?;
+    let objective = Objective::new(signals, &mut generator, stages)?;
     let trainer = &mut Trainer {
         objective,
         generator,
+        stages,
     };
 
     if bends {
-        relaxed::minimize(trainer, stages, &mut frame, LBFGS_MEMORY, steps)?;
-        frame.project(&mut trainer.generator, &stages.between())?;
+        relaxed::minimize(trainer, &mut frame, LBFGS_MEMORY, steps)?;
+        frame.project(&mut trainer.generator, stages)?;
     }
     match method {
-        _ if refines => improve(trainer, stages, &mut frame, steps)?,
-        Momentum | NoiseAware => anneal(trainer, stages, &mut frame, HOT, steps)?,
-        Subgradient => subgradient::descend(trainer, stages, &mut frame, steps)?,
-        GradientDescent => relaxed::minimize(trainer, stages, &mut frame, 0, steps)?,
-        Lbfgs => relaxed::minimize(trainer, stages, &mut frame, LBFGS_MEMORY, steps)?,
+        _ if refines => improve(trainer, &mut frame, steps)?,
+        Momentum | NoiseAware => anneal(trainer, &mut frame, HOT, steps)?,
+        Subgradient => subgradient::descend(trainer, &mut frame, steps)?,
+        GradientDescent => relaxed::minimize(trainer, &mut frame, 0, steps)?,
+        Lbfgs => relaxed::minimize(trainer, &mut frame, LBFGS_MEMORY, steps)?,
     }
     if method == NoiseAware {
-        noise_aware::alternate(trainer, stages, signals, &mut frame, options.lam, steps)?;
+        noise_aware::alternate(trainer, signals, &mut frame, options.lam, steps)?;
     }
-    frame.project(&mut trainer.generator, &stages.between())?;
+    frame.project(&mut trainer.generator, stages)?;
     Patterns::like(signals, frame.to_samples(len).values).map(AnalysisOperator::new)
 }
 
@@ -219,23 +224,19 @@ fn batch_size(frame: &Frame) -> usize {
 }
 
 /// Refines a given frame. It may as well be a poor one, so it is also annealed afresh.
-fn improve(
-    trainer: &mut Trainer,
-    stages: &mut Stages,
-    frame: &mut Frame,
-    steps: usize,
-) -> Result<()> {
+fn improve(trainer: &mut Trainer, frame: &mut Frame, steps: usize) -> Result<()> {
     let (mut refined, mut annealed) = (frame.clone(), frame.clone());
-    anneal(trainer, stages, &mut refined, WARM, steps)?;
-    anneal(trainer, stages, &mut annealed, HOT, steps)?;
+    anneal(trainer, &mut refined, WARM, steps)?;
+    anneal(trainer, &mut annealed, HOT, steps)?;
     let Trainer {
         objective,
         generator,
+        ..
     } = trainer;
-    objective.draw(16 * batch_size(frame), generator);
+    objective.draw(16 * batch_size(frame), generator)?;
     // Each must be clearly better to replace the last, so that rows keep their order if they can.
     for (candidate, margin) in [(refined, 0.0), (annealed, 1e-3)] {
-        if objective.l1(&candidate) < (1.0 - margin) * objective.l1(frame) {
+        if objective.l1(&candidate)? < (1.0 - margin) * objective.l1(frame)? {
             *frame = candidate;
         }
     }

@@ -4,31 +4,38 @@
 //! length along it, makes the length a temperature: long steps leave poor local minima, and the
 //! last, shrinking geometrically, settle on the kink of a sharp one.
 
-use super::frame::{Frame, Geometry};
-use super::{Stages, Trainer, batch_size};
-use crate::Result;
+use super::chore::Chore;
+use super::frame::Frame;
+use super::geometry::Geometry;
+use super::{Trainer, batch_size};
 use crate::linalg::vector::{add_scaled, dot, norm, scale};
 use crate::model::normalize;
 use crate::solver::{Solver, Step};
+use crate::{Error, Result};
 
 /// The first step from a random start, relative to the frame's norm.
-pub(super) const HOT: f64 = 0.35;
+pub(super) const HOT: f64 = 0.12;
 /// The first step that refines a frame, without leaving its basin.
 pub(super) const WARM: f64 = 0.02;
 const COOL: f64 = 1e-3;
 const COLD: f64 = 1e-7;
 /// The share of the steps that go from cool to cold.
 const POLISH: f64 = 0.15;
-const MOMENTUM: f64 = 0.8;
+/// The velocity remembers this share of the steps, within these bounds. A long memory averages out
+/// the kinks of the l1 norm, and reaches a lower minimum.
+const MEMORY: (f64, f64, f64) = (0.03, 5.0, 50.0);
+/// How far from tight a step may leave the frame, relative to its length.
+const LOOSENESS: f64 = 0.03;
 /// Rows repel each other beyond this cosine.
 const TWIN: f64 = 0.95;
 /// The force between two equal rows, relative to the data's pull on a row.
 const REPULSION: f64 = 3.0;
+/// The algebra on a frame with more rows can keep every thread busy by itself.
+const MOST_SERIAL_ROWS: usize = 256;
 
 struct Momentum<'a, 'b> {
     trainer: &'a mut Trainer<'b>,
     frame: &'a mut Frame,
-    stages: Stages<'a>,
     velocity: Frame,
     heat: f64,
     step: usize,
@@ -38,14 +45,14 @@ struct Momentum<'a, 'b> {
 /// Anneals a feasible frame, from the step length `heat`.
 pub(super) fn anneal(
     trainer: &mut Trainer,
-    stages: &mut Stages,
     frame: &mut Frame,
     heat: f64,
     steps: usize,
 ) -> Result<()> {
+    let (stages, size) = (trainer.stages, batch_size(frame));
+    trainer.objective.draw(size, &mut trainer.generator)?;
     let mut solver = Momentum {
         velocity: Frame::zeros(frame.rows, frame.cols),
-        stages: *stages,
         trainer,
         frame,
         heat,
@@ -66,32 +73,54 @@ impl Momentum<'_, '_> {
 }
 
 impl Solver for Momentum<'_, '_> {
+    /// The frame's algebra is serial, so it runs beside the gradient and the next batch's reading.
     fn step(&mut self) -> Result<Step> {
         let length = self.relative_length() * (self.frame.cols as f64).sqrt();
-        let (
-            Trainer {
-                objective,
-                generator,
-            },
-            frame,
-        ) = (&mut *self.trainer, &mut *self.frame);
-        objective.draw(batch_size(frame), generator);
-        let mut gradient = objective.subgradient(frame);
-        let geometry = Geometry::new(frame, 1e-3 * frame.row_share());
-        part_twins(frame, &geometry.overlaps, &mut gradient);
+        let momentum = 1.0
+            - (MEMORY.0 * self.steps as f64)
+                .clamp(MEMORY.1, MEMORY.2)
+                .recip();
+        let Trainer {
+            objective,
+            generator,
+            stages,
+        } = &mut *self.trainer;
+        let (frame, velocity, stages) = (&mut *self.frame, &mut self.velocity, *stages);
+        let (rows, size) = (frame.rows, batch_size(frame));
 
-        scale(&mut self.velocity.values, MOMENTUM);
-        add_scaled(&mut self.velocity.values, 1.0, &gradient.values);
-        geometry.keep_tangent(frame, &mut self.velocity);
-        let (speed, excesses) = (norm(&self.velocity.values), frame.row_excesses());
-        if speed > 1e-9 {
-            add_scaled(&mut frame.values, -length / speed, &self.velocity.values);
-        }
-        geometry.balance(frame, excesses);
-        frame.tighten(1e-3 * length, &self.stages.within(self.step))?;
+        let mut geometry = None;
+        let mut linearise = || geometry = Some(Geometry::new(frame, 1e-3 * frame.row_share()));
+        let mut gradient = share(rows, &mut linearise, |chore| {
+            objective.subgradient_beside(chore, frame)
+        })?;
+        let (geometry, mut outcome) = (geometry.ok_or(Error::Cancelled)?, Ok(true));
+        let mut advance = || {
+            part_twins(frame, &geometry.overlaps, &mut gradient);
+            scale(&mut velocity.values, momentum);
+            add_scaled(&mut velocity.values, 1.0, &gradient.values);
+            geometry.keep_tangent(frame, velocity, stages)?;
+            let (speed, excesses) = (norm(&velocity.values), frame.row_excesses());
+            if speed > 1e-9 {
+                add_scaled(&mut frame.values, -length / speed, &velocity.values);
+            }
+            geometry.balance(frame, excesses);
+            frame.tighten(LOOSENESS * length, stages)
+        };
+        share(rows, &mut || outcome = advance(), |chore| {
+            objective.draw_beside(chore, size, generator)
+        })?;
         self.step += 1;
-        Ok(Step::Continue(None))
+        outcome.map(|_| Step::Continue(None))
     }
+}
+
+/// Hands a chore on a frame of so many rows to `job`, unless it is better done first.
+fn share<R>(rows: usize, chore: Chore, job: impl FnOnce(Chore) -> R) -> R {
+    if rows <= MOST_SERIAL_ROWS {
+        return job(chore);
+    }
+    chore();
+    job(&mut || ())
 }
 
 /// Adds a force between rows that nearly coincide. The constraint allows a repeated basis, and the

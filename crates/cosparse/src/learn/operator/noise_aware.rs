@@ -7,7 +7,7 @@
 use super::frame::Frame;
 use super::momentum::{WARM, anneal};
 use super::objective::Objective;
-use super::{Stages, Trainer, batch_size};
+use super::{Trainer, batch_size};
 use crate::learn::pool::{read_direction, spread_sample};
 use crate::linalg::matrix::{add_product, multiply};
 use crate::linalg::vector::cast;
@@ -17,7 +17,7 @@ use crate::model::{Grid, Signals};
 use crate::{Error, Result};
 
 /// Alternations after the first fit to the noisy signals. Together they take as many steps as it.
-pub(super) const ROUNDS: usize = 4;
+const ROUNDS: usize = 4;
 /// The signals cleaned in a round, in batches.
 const BATCHES: usize = 8;
 const SPLITTING_STEPS: usize = 40;
@@ -27,14 +27,14 @@ const COUPLING: f32 = 3.0;
 /// Alternates from a frame that fits the noisy signals.
 pub(super) fn alternate(
     trainer: &mut Trainer,
-    stages: &mut Stages,
     signals: &Signals,
     frame: &mut Frame,
     lam: Option<f64>,
     steps: usize,
 ) -> Result<()> {
     let (len, scale) = (signals.signal_len(), trainer.objective.scale);
-    let mean_coefficient = trainer.objective.l1(frame) / frame.rows as f64;
+    let stages = trainer.stages;
+    let mean_coefficient = trainer.objective.l1(frame)? / frame.rows as f64;
     let relative_lam = lam.map_or(mean_coefficient / 3.0, |lam| lam / scale) as f32;
     let mut generator = trainer.generator.clone();
     for _ in 0..ROUNDS {
@@ -43,23 +43,17 @@ pub(super) fn alternate(
         let chosen = spread_sample(signals.count(), BATCHES * batch_size(frame), &mut generator);
         let cost = 2 * SPLITTING_STEPS * entries.len();
         let scratch = || vec![0.0; len];
-        let clean = map_chunks(
-            chosen.len(),
-            cost,
-            &stages.between(),
-            scratch,
-            |own, range| {
-                let mut samples = vec![0.0; range.len() * len];
-                for (&index, signal) in chosen[range].iter().zip(samples.chunks_exact_mut(len)) {
-                    let size = (read_direction(signals, index, own, signal) / scale) as f32;
-                    signal.iter_mut().for_each(|value| *value *= size);
-                }
-                denoise(operator, &samples, relative_lam)
-            },
-        )?
+        let clean = map_chunks(chosen.len(), cost, stages, scratch, |own, range| {
+            let mut samples = vec![0.0; range.len() * len];
+            for (&index, signal) in chosen[range].iter().zip(samples.chunks_exact_mut(len)) {
+                let size = (read_direction(signals, index, own, signal) / scale) as f32;
+                signal.iter_mut().for_each(|value| *value *= size);
+            }
+            denoise(operator, &samples, relative_lam)
+        })?
         .concat();
         let clean = Signals::rows(Grid::new(&clean[..], &[chosen.len(), len]))?;
-        let objective = Objective::new(&clean, &mut generator, &stages.between())?;
+        let objective = Objective::new(&clean, &mut generator, stages)?;
         if objective.scale < 1e-3 {
             return Err(Error::Invalid(format!(
                 "lam is so large that the cleaned signals are zero; try {:.3e}",
@@ -69,8 +63,9 @@ pub(super) fn alternate(
         let mut inner = Trainer {
             objective,
             generator,
+            stages,
         };
-        anneal(&mut inner, stages, frame, WARM, steps.div_ceil(ROUNDS))?;
+        anneal(&mut inner, frame, WARM, steps.div_ceil(ROUNDS))?;
         generator = inner.generator;
     }
     Ok(())

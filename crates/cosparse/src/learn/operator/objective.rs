@@ -4,14 +4,16 @@
 //! counts by its direction and a weight, so multiples of one signal merge into one, and a batch
 //! drawn in proportion to the weights needs none of its own.
 
+use super::chore::{Chore, for_each_beside};
 use super::frame::Frame;
 use crate::learn::pool::{Pool, read_direction, spread_sample};
+use crate::learn::stages::pulse;
 use crate::linalg::matrix::{add_product, multiply};
 use crate::linalg::random::Generator;
 use crate::linalg::vector::cast;
-use crate::linalg::{MatMut, MatRef, parallel, vectorized};
+use crate::linalg::{MatMut, MatRef, vectorized};
 use crate::model::Signals;
-use crate::{Monitor, Result};
+use crate::{Error, Monitor, Result};
 
 /// Signals in one pair of matrix products.
 const BLOCK: usize = 128;
@@ -32,13 +34,14 @@ pub(super) struct Objective<'a> {
     directions: Vec<f32>,
     weights: Vec<f32>,
     holds_all: bool,
+    monitor: &'a dyn Monitor,
 }
 
 impl<'a> Objective<'a> {
     pub fn new(
         signals: &'a Signals<'a>,
         generator: &mut Generator,
-        monitor: &dyn Monitor,
+        monitor: &'a dyn Monitor,
     ) -> Result<Self> {
         let Pool { mut members, scale } = Pool::new(signals, generator, monitor)?;
         members.sort_unstable_by_key(|member| (member.direction, member.index));
@@ -68,14 +71,26 @@ impl<'a> Objective<'a> {
             directions: Vec::new(),
             weights: Vec::new(),
             holds_all: false,
+            monitor,
         })
     }
 
     /// Takes a fresh batch of `size` signals, or all of them if that costs little more.
-    pub fn draw(&mut self, size: usize, generator: &mut Generator) {
+    pub fn draw(&mut self, size: usize, generator: &mut Generator) -> Result<()> {
+        self.draw_beside(&mut || (), size, generator)
+    }
+
+    /// [`Objective::draw`], and a chore.
+    pub fn draw_beside(
+        &mut self,
+        chore: Chore,
+        size: usize,
+        generator: &mut Generator,
+    ) -> Result<()> {
         let takes_all = self.members.len() <= 2 * size;
         if takes_all && self.holds_all {
-            return;
+            chore();
+            return Ok(());
         }
         self.holds_all = takes_all;
         let chosen: Vec<usize>;
@@ -91,16 +106,22 @@ impl<'a> Objective<'a> {
             .directions
             .chunks_mut(BLOCK * len)
             .zip(chosen.chunks(BLOCK));
-        let (cost, scratch) = (16 * chosen.len() * len, || vec![0.0; len]);
-        parallel::for_each_with(cost, blocks, scratch, |scratch, (out, indices)| {
+        for_each_beside(chore, 16 * chosen.len() * len, blocks, |(out, indices)| {
+            let mut scratch = vec![0.0; len];
             for (direction, &index) in out.chunks_exact_mut(len).zip(indices) {
-                read_direction(signals, index, scratch, direction);
+                read_direction(signals, index, &mut scratch, direction);
             }
         });
+        pulse(self.monitor)
     }
 
     /// A subgradient of the l1 norm on the batch.
-    pub fn subgradient(&self, frame: &Frame) -> Frame {
+    pub fn subgradient(&self, frame: &Frame) -> Result<Frame> {
+        self.subgradient_beside(&mut || (), frame)
+    }
+
+    /// [`Objective::subgradient`], and a chore.
+    pub fn subgradient_beside(&self, chore: Chore, frame: &Frame) -> Result<Frame> {
         let signs = |products: &mut [f32], weights: &[f32]| {
             vectorized(
                 #[inline(always)]
@@ -112,16 +133,16 @@ impl<'a> Objective<'a> {
             );
             0.0
         };
-        self.accumulate(frame, &signs).1
+        Ok(self.accumulate(chore, frame, &signs)?.1)
     }
 
     /// The l1 norm on the batch.
-    pub fn l1(&self, frame: &Frame) -> f64 {
-        self.smoothed(frame, 1e-12).0
+    pub fn l1(&self, frame: &Frame) -> Result<f64> {
+        Ok(self.smoothed(frame, 1e-12)?.0)
     }
 
     /// The value and the gradient on the batch, with smoothing `s`.
-    pub fn smoothed(&self, frame: &Frame, s: f64) -> (f64, Frame) {
+    pub fn smoothed(&self, frame: &Frame, s: f64) -> Result<(f64, Frame)> {
         let slopes = |products: &mut [f32], weights: &[f32]| {
             vectorized(
                 #[inline(always)]
@@ -136,26 +157,28 @@ impl<'a> Objective<'a> {
                 },
             )
         };
-        self.accumulate(frame, &slopes)
+        self.accumulate(&mut || (), frame, &slopes)
     }
 
     /// `loss` turns a block of `Ω y` into weighted derivatives, and returns its value.
     fn accumulate(
         &self,
+        chore: Chore,
         frame: &Frame,
         loss: &(dyn Fn(&mut [f32], &[f32]) -> f64 + Sync),
-    ) -> (f64, Frame) {
+    ) -> Result<(f64, Frame)> {
         let (rows, len, count) = (frame.rows, self.signals.signal_len(), self.weights.len());
         let entries: Vec<f32> = cast(&frame.to_samples(len).values);
         let operator = faer::Mat::from_fn(rows, len, |i, j| entries[i * len + j]);
         let parts = (count / (2 * BLOCK))
             .clamp(1, MOST_PARTS)
             .next_power_of_two();
-        let sums = parallel::map(rows * len * count / 2, parts, |part| {
+        let sum_part = |part: usize| {
             let (mut value, mut gradient) = (0.0, vec![0.0f32; rows * len]);
             let mut products = vec![0.0; rows * BLOCK];
             let end = (part + 1) * count / parts;
             for start in (part * count / parts..end).step_by(BLOCK) {
+                pulse(self.monitor).ok()?;
                 let size = BLOCK.min(end - start);
                 let block = &self.directions[start * len..][..size * len];
                 let block = MatRef::from_column_major_slice(block, len, size);
@@ -167,15 +190,21 @@ impl<'a> Objective<'a> {
                 let sum = MatMut::from_column_major_slice_mut(&mut gradient, len, rows);
                 add_product(sum, 1.0, block, slopes.transpose());
             }
-            (value, gradient)
+            Some((value, gradient))
+        };
+        let (mut sums, cost) = (vec![None; parts], rows * len * count / 2);
+        for_each_beside(chore, cost, sums.iter_mut().enumerate(), |(part, sum)| {
+            *sum = sum_part(part);
         });
+        let sums: Option<Vec<_>> = sums.into_iter().collect();
+        let sums = sums.ok_or(Error::Cancelled)?;
         let mut gradient = Frame::zeros(rows, len);
         for (_, part) in &sums {
             let pairs = gradient.values.iter_mut().zip(part);
             pairs.for_each(|(sum, &entry)| *sum += f64::from(entry));
         }
         let value = sums.iter().map(|sum| sum.0).sum();
-        (value, gradient.into_basis(frame.cols))
+        Ok((value, gradient.into_basis(frame.cols)))
     }
 }
 

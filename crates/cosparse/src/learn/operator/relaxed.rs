@@ -8,10 +8,10 @@ use std::collections::VecDeque;
 
 use super::frame::Frame;
 use super::objective::Objective;
-use super::{Stages, Trainer, batch_size};
-use crate::linalg::factor::hermitian_eigen;
+use super::{Trainer, batch_size};
 use crate::linalg::matrix::add_product;
 use crate::linalg::vector::{add_scaled, dot, scale};
+use crate::operator::{Dense, spectral_norm};
 use crate::solver::{Solver, Step};
 use crate::{Result, Status};
 
@@ -56,7 +56,6 @@ struct Relaxed<'a> {
 /// Minimises with `memory` secants, in at most `steps` line searches.
 pub(super) fn minimize(
     trainer: &mut Trainer,
-    stages: &mut Stages,
     frame: &mut Frame,
     memory: usize,
     steps: usize,
@@ -64,10 +63,11 @@ pub(super) fn minimize(
     let Trainer {
         objective,
         generator,
+        stages,
     } = trainer;
     for (stage, smoothing) in SMOOTHINGS.into_iter().enumerate() {
-        objective.draw(BATCH_GROWTH * batch_size(frame), generator);
-        let tightness = tightness(objective, frame);
+        objective.draw(BATCH_GROWTH * batch_size(frame), generator)?;
+        let tightness = tightness(objective, frame)?;
         let weights = Weights {
             smoothing,
             tightness,
@@ -75,7 +75,7 @@ pub(super) fn minimize(
         let mut solver = Relaxed {
             objective,
             weights,
-            point: evaluate(objective, frame.clone(), weights),
+            point: evaluate(objective, frame.clone(), weights)?,
             secants: VecDeque::new(),
             memory,
             rate: 0.1,
@@ -88,11 +88,9 @@ pub(super) fn minimize(
 
 /// `γ`, which must outweigh the data's strongest pull on the frame, or that direction collapses.
 /// It comes to about 1.5 for the 24 × 16 operator of the source.
-fn tightness(objective: &Objective, frame: &Frame) -> f64 {
-    let pull = objective.subgradient(frame);
-    let square = Frame::product(pull.view().transpose(), pull.view());
-    let strongest = hermitian_eigen(square.view()).and_then(|(values, _)| values.last().copied());
-    PENALTY * strongest.unwrap_or(1.0).sqrt()
+fn tightness(objective: &Objective, frame: &Frame) -> Result<f64> {
+    let pull = objective.subgradient(frame)?;
+    Ok(PENALTY * spectral_norm::<f64>(&Dense::row_major(pull.rows, pull.cols, pull.values)?)?)
 }
 
 fn evaluate(
@@ -102,9 +100,9 @@ fn evaluate(
         smoothing,
         tightness,
     }: Weights,
-) -> Point {
+) -> Result<Point> {
     let uniformity = tightness / (1.5 * frame.row_share());
-    let (mut value, mut gradient) = objective.smoothed(&frame, smoothing);
+    let (mut value, mut gradient) = objective.smoothed(&frame, smoothing)?;
     let (slack, excesses) = (frame.slack(), frame.row_excesses());
     value += tightness / 4.0 * dot(&slack.values, &slack.values);
     value += uniformity / 4.0 * dot(&excesses, &excesses);
@@ -113,11 +111,11 @@ fn evaluate(
         add_scaled(row, uniformity * excesses[index], frame.row(index));
     }
     let gradient = gradient.values;
-    Point {
+    Ok(Point {
         frame,
         value,
         gradient,
-    }
+    })
 }
 
 impl Relaxed<'_> {
@@ -172,7 +170,7 @@ impl Solver for Relaxed<'_> {
             }
             let mut frame = self.point.frame.clone();
             add_scaled(&mut frame.values, 1.0, &step);
-            let next = evaluate(self.objective, frame, self.weights);
+            let next = evaluate(self.objective, frame, self.weights)?;
             if next.value <= self.point.value - 1e-4 * promised {
                 if self.secants.is_empty() {
                     self.rate *= 1.25 * 0.5f64.powi(halvings as i32);

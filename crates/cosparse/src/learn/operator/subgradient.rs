@@ -2,10 +2,10 @@
 //! Yaghoobi, Nam, Gribonval and Davies (2012): a step, then one projection on each condition.
 
 use super::frame::Frame;
-use super::{Stages, Trainer, batch_size};
+use super::{Trainer, batch_size};
 use crate::Result;
 use crate::linalg::vector::add_scaled;
-use crate::solver::{Solver, Step, Unwatched};
+use crate::solver::{Solver, Step};
 
 /// The rate falls geometrically from 1 to this; halving it whenever the objective rises stalls.
 const LAST_RATE: f64 = 1e-3;
@@ -17,12 +17,8 @@ struct Subgradient<'a, 'b> {
     decay: f64,
 }
 
-pub(super) fn descend(
-    trainer: &mut Trainer,
-    stages: &mut Stages,
-    frame: &mut Frame,
-    steps: usize,
-) -> Result<()> {
+pub(super) fn descend(trainer: &mut Trainer, frame: &mut Frame, steps: usize) -> Result<()> {
+    let stages = trainer.stages;
     let mut solver = Subgradient {
         trainer,
         frame,
@@ -37,11 +33,12 @@ impl Solver for Subgradient<'_, '_> {
         let Trainer {
             objective,
             generator,
+            stages,
         } = &mut *self.trainer;
-        objective.draw(batch_size(self.frame), generator);
-        let gradient = objective.subgradient(self.frame);
+        objective.draw(batch_size(self.frame), generator)?;
+        let gradient = objective.subgradient(self.frame)?;
         add_scaled(&mut self.frame.values, -self.rate, &gradient.values);
-        self.frame.tighten(1e-8, &Unwatched)?;
+        self.frame.tighten(1e-8, *stages)?;
         self.frame.normalize_rows();
         self.rate *= self.decay;
         Ok(Step::Continue(None))

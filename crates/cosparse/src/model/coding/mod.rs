@@ -1,20 +1,29 @@
 //! Sparse codes for many small signals in one dictionary.
 
+mod atoms;
+mod blocks;
+mod candidates;
+mod codes;
+mod factor;
 mod gram;
-mod kernels;
+mod precision;
 mod pursuit;
+mod worker;
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
-use pulp::{Arch, Simd, WithSimd};
-
-use self::gram::{Atoms, Gram};
-use self::kernels::Aligned;
-use self::pursuit::Pursuit;
-use super::chunks::{CHUNK, map_chunks};
-use super::{Dictionary, Patterns, Signals, normalize};
+use self::atoms::Atoms;
+pub use self::codes::Codes;
+use self::worker::Worker;
+use super::chunks::map_chunks;
+use super::{Patterns, Signals};
 use crate::error::{ensure, ensure_nonnegative};
-use crate::{Monitor, Result};
+use crate::operator::kernel::made_once;
+use crate::{Monitor, Real, Result};
+
+/// Single precision counts this many atoms exactly, padding included.
+const MOST_SINGLE_ATOMS: usize = 1 << 23;
 
 /// What makes a code sparse. Residuals count only the known samples.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,160 +64,103 @@ impl Coding {
     }
 }
 
-/// A sparse matrix in compressed rows, with a row for each signal and a column for each atom.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Codes {
-    /// Where each signal's entries start, and where the last one's end.
-    pub starts: Vec<usize>,
-    /// Each entry's atom, rising within a signal.
-    pub atoms: Vec<u32>,
-    /// Each entry's coefficient.
-    pub values: Vec<f64>,
-    /// The signals for which `epsilon` was out of reach, or rounding stalled the lasso.
-    pub unconverged: Vec<usize>,
+/// What coding has worked out about some atoms, in each precision that it has needed.
+#[derive(Default)]
+pub(crate) struct Prepared {
+    single: OnceLock<Atoms<f32>>,
+    double: OnceLock<Atoms<f64>>,
 }
 
-impl Codes {
-    /// The atoms and coefficients of one signal.
-    pub fn of(&self, signal: usize) -> impl Iterator<Item = (usize, f64)> {
-        let entries = self.starts[signal]..self.starts[signal + 1];
-        entries.map(|entry| (self.atoms[entry] as usize, self.values[entry]))
-    }
-
-    fn with_capacity(entries: usize) -> Self {
-        Self {
-            starts: vec![0],
-            atoms: Vec::with_capacity(entries),
-            values: Vec::with_capacity(entries),
-            unconverged: Vec::new(),
-        }
-    }
-
-    fn concat(parts: Vec<Self>) -> Self {
-        let mut whole = Self::with_capacity(parts.iter().map(|part| part.atoms.len()).sum());
-        for part in parts {
-            let offset = whole.atoms.len();
-            let ends = part.starts[1..].iter();
-            whole.starts.extend(ends.map(|end| end + offset));
-            whole.atoms.extend(part.atoms);
-            whole.values.extend(part.values);
-            whole.unconverged.extend(part.unconverged);
-        }
-        whole
-    }
+/// Readies atoms for `count` more signals.
+fn prepare<'a, R: Real>(
+    place: &'a OnceLock<Atoms<R>>,
+    patterns: &Patterns,
+    count: usize,
+) -> &'a Atoms<R> {
+    let atoms = made_once(place, || Atoms::new(patterns));
+    atoms.expect(count);
+    atoms
 }
 
-/// A dictionary with its Gram matrix, ready to code batch after batch.
-pub struct Coder<'a> {
+/// Atoms that are ready to code signals in one way.
+#[derive(Clone, Copy)]
+pub(crate) struct Coder<'a> {
     patterns: &'a Patterns,
-    atoms: Atoms,
+    prepared: &'a Prepared,
+    coding: Coding,
+    single: Option<&'a Atoms<f32>>,
+}
+
+/// What one thread keeps between its calls of a [`Coder`].
+#[derive(Default)]
+pub(crate) struct Workers<'a> {
+    single: Option<Worker<'a, f32>>,
+    double: Option<Worker<'a, f64>>,
 }
 
 impl<'a> Coder<'a> {
-    /// Prepares a dictionary.
-    pub fn new(dictionary: &'a Dictionary) -> Self {
-        let patterns = dictionary.atoms();
-        let atoms = Atoms::new(patterns, true);
-        Self { patterns, atoms }
-    }
-
-    /// Leaves out the Gram matrix where these signals would not repay it.
-    pub(crate) fn for_signals(patterns: &'a Patterns, signals: &Signals) -> Self {
-        let atoms = Atoms::new(patterns, signals.count() >= patterns.count() / 32);
-        Self { patterns, atoms }
-    }
-
-    /// Each signal's sparse coefficients.
-    ///
-    /// A signal that has lost its mean and has missing samples is fitted up to a constant, since
-    /// its true mean is unknown.
-    pub fn encode(
-        &self,
-        signals: &Signals,
+    /// For `count` signals, which with `is_single` are tried in single precision first.
+    pub fn new(
+        patterns: &'a Patterns,
+        prepared: &'a Prepared,
         coding: Coding,
-        monitor: &dyn Monitor,
-    ) -> Result<Codes> {
+        count: usize,
+        is_single: bool,
+    ) -> Result<Self> {
         coding.check()?;
-        self.patterns.ensure_fits(signals)?;
-        let (len, width) = (self.atoms.signal_len, self.atoms.width);
-        let most_atoms = coding.most_atoms();
-        let held = CHUNK.min(signals.count());
-        let workspace = || Workspace {
-            pursuit: Pursuit::new(Gram::new(&self.atoms, signals.removes_means()), most_atoms),
-            units: vec![0.0; held * len],
-            correlations: Aligned::new(held * width),
-        };
-        let cost = len * width * most_atoms.min(len).min(width).max(1);
-        let parts = map_chunks(signals.count(), cost, monitor, workspace, |own, range| {
-            Arch::new().dispatch(Chunk {
-                own,
-                signals,
-                range,
-                coding,
-            })
-        })?;
+        let is_single = is_single && patterns.count() <= MOST_SINGLE_ATOMS;
+        if !is_single {
+            prepare(&prepared.double, patterns, count);
+        }
+        Ok(Self {
+            patterns,
+            prepared,
+            coding,
+            single: is_single.then(|| prepare(&prepared.single, patterns, count)),
+        })
+    }
+
+    /// The most multiply-adds that one signal takes, roughly.
+    pub fn cost(&self) -> usize {
+        let (count, len) = (self.patterns.count(), self.patterns.signal_len());
+        (count * len).saturating_mul(self.coding.most_atoms().min(count).min(len).max(1))
+    }
+
+    /// The codes of all the signals, on every thread.
+    pub fn encode(&self, signals: &Signals, monitor: &dyn Monitor) -> Result<Codes> {
+        let some = |workers: &mut _, range| self.encode_some(workers, signals, range);
+        let parts = map_chunks(
+            signals.count(),
+            self.cost(),
+            monitor,
+            Workers::default,
+            some,
+        )?;
         Ok(Codes::concat(parts))
     }
-}
 
-struct Workspace<'a> {
-    pursuit: Pursuit<'a>,
-    /// A chunk's signals, scaled to unit norm.
-    units: Vec<f64>,
-    correlations: Aligned,
-}
-
-struct Chunk<'a, 'b> {
-    own: &'a mut Workspace<'b>,
-    signals: &'a Signals<'a>,
-    range: Range<usize>,
-    coding: Coding,
-}
-
-impl WithSimd for Chunk<'_, '_> {
-    type Output = Codes;
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) -> Codes {
-        let (pursuit, signals) = (&mut self.own.pursuit, self.signals);
-        let atoms = pursuit.gram.atoms;
-        let units = &mut self.own.units[..self.range.len() * atoms.signal_len];
-        let mut norms = [0.0; CHUNK];
-        for (slot, unit) in units.chunks_exact_mut(atoms.signal_len).enumerate() {
-            signals.read(self.range.start + slot, unit);
-            norms[slot] = normalize(unit);
+    /// The codes of some signals, on this thread.
+    pub fn encode_some(
+        &self,
+        workers: &mut Workers<'a>,
+        signals: &Signals,
+        range: Range<usize>,
+    ) -> Codes {
+        let (first, indices) = (range.start, range.collect::<Vec<_>>());
+        let mut in_double = |indices: &[usize]| {
+            let atoms = prepare(&self.prepared.double, self.patterns, indices.len());
+            let new = || Worker::new(atoms, self.coding);
+            (workers.double.get_or_insert_with(new)).encode(signals, indices)
+        };
+        let Some(atoms) = self.single else {
+            return in_double(&indices);
+        };
+        let new = || Worker::new(atoms, self.coding);
+        let codes = (workers.single.get_or_insert_with(new)).encode(signals, &indices);
+        if codes.unconverged.is_empty() {
+            return codes;
         }
-        atoms.correlate(units, &mut self.own.correlations);
-
-        let mut codes = Codes::with_capacity(self.range.len() * 8);
-        let lines = self.own.correlations.chunks_exact(atoms.width);
-        for (slot, (unit, line)) in units.chunks_exact(atoms.signal_len).zip(lines).enumerate() {
-            let (index, norm) = (self.range.start + slot, norms[slot]);
-            pursuit.support.clear();
-            pursuit.candidates.correlations.copy_from_slice(line);
-            pursuit.gram.is_masked =
-                signals.has_missing() && signals.read_missing(index, &mut pursuit.gram.missing);
-            let converged = match self.coding {
-                _ if norm == 0.0 => true,
-                Coding::Greedy {
-                    epsilon: Some(epsilon),
-                    ..
-                } if norm <= epsilon => true,
-                Coding::Greedy { epsilon, .. } => {
-                    let epsilon = epsilon.map(|epsilon| epsilon / norm);
-                    pursuit.greedy(simd, unit, self.coding.most_atoms(), epsilon)
-                }
-                Coding::Lasso { lam } => pursuit.lasso(simd, lam / norm),
-            };
-            codes.unconverged.extend((!converged).then_some(index));
-            pursuit.support.sort_unstable_by_key(|member| member.atom);
-            for member in pursuit.support.iter().filter(|member| member.value != 0.0) {
-                let scale = norm * atoms.inverse_norms[member.atom];
-                codes.atoms.push(member.atom as u32);
-                codes.values.push(member.value * scale);
-            }
-            codes.starts.push(codes.atoms.len());
-        }
-        codes
+        let redone = in_double(&codes.unconverged);
+        codes.mended(first, redone)
     }
 }

@@ -6,7 +6,7 @@
 use super::patches::{Average, PatchGrid};
 use super::{Denoiser, Pulse, Purpose};
 use crate::Result;
-use crate::model::{Coder, Coding, Dictionary, Grid, Signals};
+use crate::model::{Coding, Dictionary, Grid, Signals};
 use crate::restore::image::Layout;
 use crate::restore::planes::{Shape, size};
 use crate::restore::tiles::Tiling;
@@ -17,18 +17,13 @@ const SLACK: f64 = 1.0;
 
 pub(super) struct Synthesis<'a> {
     grid: PatchGrid,
-    atoms: &'a [f64],
-    coder: Coder<'a>,
+    dictionary: &'a Dictionary,
 }
 
 impl<'a> Synthesis<'a> {
     pub fn new(dictionary: &'a Dictionary, layout: &Layout) -> Result<Self> {
         let grid = PatchGrid::of(dictionary.atoms(), layout)?;
-        Ok(Self {
-            grid,
-            atoms: dictionary.atoms().values(),
-            coder: Coder::new(dictionary),
-        })
+        Ok(Self { grid, dictionary })
     }
 
     /// A [`Rule`](super::patches::Rule).
@@ -39,12 +34,13 @@ impl<'a> Synthesis<'a> {
             sparsity: None,
             epsilon: Some((len as f64).sqrt() + SLACK),
         };
-        let codes = self.coder.encode(&signals, coding, &Unwatched)?;
+        let codes = self.dictionary.encode(&signals, coding, &Unwatched)?;
+        let atoms = self.dictionary.atoms().values();
         let subtract = |(index, patch): (usize, &mut [f32])| {
             for (atom, value) in codes.of(index) {
                 patch
                     .iter_mut()
-                    .zip(&self.atoms[atom * len..])
+                    .zip(&atoms[atom * len..])
                     .for_each(|(sample, entry)| *sample -= (value * entry) as f32);
             }
             1.0 / (1 + codes.of(index).count()) as f32
