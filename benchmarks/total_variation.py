@@ -50,7 +50,7 @@ def radial_lines(side, count):
 
 
 def slopes(x):
-    return np.stack([np.diff(x, axis=k, append=x.take([-1], k)) for k in (0, 1)])
+    return np.stack([np.diff(x, axis=k, append=x.take([-1], k)) for k in range(x.ndim)])
 
 
 def objective(x, noisy):

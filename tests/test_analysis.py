@@ -280,7 +280,7 @@ def test_extreme_penalties():
     assert abs(cs.analysis_lasso(A, Y, OMEGA, 1e6).x).max() < 1e-9
     assert not cs.analysis_pursuit(A, Y, OMEGA, epsilon=np.linalg.norm(Y)).x.any()
     tall, y = draw(40, 20), draw(40)
-    assert error(cs.analysis_lasso(tall, y, OMEGA, 0).x, np.linalg.pinv(tall) @ y) < 1e-5
+    assert error(cs.analysis_lasso(tall, y, OMEGA, 0).x, np.linalg.pinv(tall) @ y) < 1e-12
 
 
 def test_degenerate_matrices():
@@ -346,3 +346,81 @@ def test_batches_and_warm_starts():
 def test_bad_input_names_its_cause(changes, cause):
     with pytest.raises(ValueError, match=cause):
         cs.analysis_lasso(**({"A": A, "y": Y, "omega": OMEGA, "lam": 1} | changes))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_line_is_denoised_exactly(seed):
+    rng = np.random.default_rng(seed)
+    n = rng.integers(2, 60)
+    y = rng.integers(4, size=n) + (seed % 2) * rng.normal(size=n) + np.arange(n) / n
+    weights = np.maximum(rng.normal(1, 1, n), 0) if seed % 3 else np.ones(n)
+    lam = rng.choice([0.05, 0.5, 50])
+    result = cs.analysis_lasso(ops.Identity(n), y, ops.Gradient(n), lam, weights=weights)
+    u, rises, radii = np.cumsum(result.x - y), np.r_[np.diff(result.x), 0], lam * weights
+    assert abs(u[-1]) < 1e-10
+    assert (abs(u) <= radii + 1e-10).all()
+    np.testing.assert_allclose(u * rises, radii * abs(rises), atol=1e-10)
+    assert result.gap < 1e-12
+
+
+@pytest.mark.parametrize("name", measurements((5, 4)))
+def test_a_nonnegative_lasso_agrees_with_a_quadratic_programme(name):
+    a, omega = measurements((5, 4))[name], ops.Gradient((5, 4)).toarray()
+    y, matrix, rows = a.matvec(draw(20, seed=5) + 0.3), a.toarray(), len(omega)
+
+    def objective(point):
+        residual = matrix @ point[:20] - y
+        value = 0.5 * np.vdot(residual, residual).real + 0.1 * point[20:].sum()
+        return value, np.r_[(matrix.conj().T @ residual).real, np.full(rows, 0.1)]
+
+    above = np.block([[omega, np.eye(rows)], [-omega, np.eye(rows)], [np.eye(20, 20 + rows)]])
+    least = scipy.optimize.minimize(
+        objective,
+        np.zeros(20 + rows),
+        method="SLSQP",
+        jac=True,
+        constraints=scipy.optimize.LinearConstraint(above, 0),
+        tol=1e-10,
+    ).fun
+    result = cs.analysis_lasso(a, y, ops.Gradient((5, 4)), 0.1, nonnegative=True)
+    assert result.objective == pytest.approx(least, rel=1e-5)
+    assert result.x.real.min() >= 0
+    assert not result.x.imag.any()
+
+
+def blur_matrix(n, width):
+    return np.exp(-((np.arange(n)[:, None] - np.arange(n)) ** 2) / width)
+
+
+@pytest.mark.parametrize("offset", [0, 1e6])
+def test_nonnegativity_under_a_singular_blur(offset):
+    truth, blur = np.repeat([0, 2, 0, 0.5], 30), blur_matrix(120, 50)
+    result = cs.analysis_pursuit(blur, blur @ (truth + offset), ops.Gradient(120), nonnegative=True)
+    assert error(result.x - offset, truth) < 1e-3
+    assert result.iterations < 3000
+
+
+@pytest.mark.parametrize(("dtype", "offset"), [(np.float32, 3e3), (np.float64, 1e6)])
+def test_an_offset_does_not_hide_that_nothing_fits(dtype, offset):
+    a = draw(60, 20)
+    y = a @ np.full(20, offset) + draw(60, seed=1)
+    with pytest.warns(cs.ConvergenceWarning, match="infeasible"):
+        cs.analysis_pursuit(a.astype(dtype), y.astype(dtype), ops.Gradient(20))
+
+
+@pytest.mark.parametrize("n", range(4, 12))
+def test_exact_data_in_single_precision_are_feasible(n):
+    a, truth = blur_matrix(n, 18).astype(np.float32), draw(n, seed=n).astype(np.float32)
+    assert cs.analysis_pursuit(a, a @ truth, ops.Gradient(n)).converged
+
+
+def test_an_absurd_guess_is_dropped():
+    x = cs.analysis_pursuit(A, Y, OMEGA).x
+    assert error(cs.analysis_pursuit(A, Y, OMEGA, x0=np.full(20, 1e30)).x, x) < 1e-6
+
+
+@pytest.mark.parametrize("boundary", ["reflect", "wrap"])
+def test_exact_data_under_a_strong_blur(boundary):
+    bell = np.exp(-0.5 * (np.arange(-4, 5) / 1.6) ** 2)
+    a, truth = ops.Convolution((48, 48), np.outer(bell, bell), boundary), blocks((48, 48))
+    assert error(cs.analysis_pursuit(a, a @ truth, ops.Gradient(truth.shape)).x, truth) < 1e-4

@@ -2,6 +2,7 @@
 //!
 //! Source: Nam, Davies, Elad and Gribonval, "The cosparse analysis model and algorithms", 2013.
 
+mod denoise;
 mod plan;
 mod problem;
 mod rounds;

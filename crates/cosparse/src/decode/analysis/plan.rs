@@ -9,7 +9,7 @@ use crate::linalg::vector::{cast, norm};
 use crate::linalg::{Mat, matrix};
 use crate::operator::kernel::{Direction, reals_in};
 use crate::operator::{Dense, Waves};
-use crate::solver::splitting::{Diagonal, Fit, Metric, WaveBasis, blend};
+use crate::solver::splitting::{Diagonal, FLOOR_WEIGHT, Fit, Metric, WaveBasis, blend};
 use crate::{Error, Operator, Result, Scalar, c64};
 
 /// The most multiply-adds, roughly, to spend on a factorisation: about a second's worth.
@@ -18,6 +18,8 @@ const MOST_WORK: f64 = 1.1e9;
 const MOST_ENTRIES: usize = 1 << 22;
 /// Up to this size, a matrix costs about as little to apply as any fast transform.
 const FEW_ENTRIES: usize = 1 << 16;
+/// A relative gain that magnifies rounding errors enough to matter.
+const FAINT: f64 = 0.03;
 
 /// The operators and their norms, with `|y| = 1`. The plan's `B` is `A T |Ω| / |A|`.
 pub struct Parts<'a, T: Scalar> {
@@ -26,49 +28,54 @@ pub struct Parts<'a, T: Scalar> {
     pub omega: &'a dyn Operator<T>,
     pub omega_norm: f64,
     pub y: &'a [T],
+    /// The least value of `x`, if it has one.
+    pub floor: Option<f64>,
+    /// How much of `y` may go unmet because `A` barely measures it.
+    pub dispensable: f64,
 }
 
 type Plan<'a, T> = (Metric<T>, Fit<'a, T>);
 
 impl<'a, T: Scalar> Parts<'a, T> {
-    pub fn plan(&self, nonnegative: bool) -> Result<Plan<'a, T>> {
-        let (a, scalar) = (self.a, Metric::Scalar(self.omega_norm.recip()));
-        if !nonnegative {
-            if let Some(plan) = self.in_shared_waves()? {
-                return Ok(plan);
-            }
-            let entries = a.rows().saturating_mul(a.cols());
-            let is_worth_storing = match a.has_orthonormal_rows() {
-                true => entries <= FEW_ENTRIES,
-                false => entries <= MOST_ENTRIES || a.matrix().is_some(),
-            };
-            if is_worth_storing
-                && is_affordable::<T>(a.rows().min(a.cols()), a.rows().max(a.cols()))
-            {
-                return self.factorised();
-            }
-            if a.has_orthonormal_rows() {
-                let gains = vec![T::Part::of(1.0); a.rows()];
-                let fit = Diagonal::new(Some(Box::new(a)), gains, self.y.to_vec(), 0.0);
-                return Ok((scalar, Fit::Exact(fit)));
-            }
+    pub fn plan(&self) -> Result<Plan<'a, T>> {
+        let (a, y, scalar) = (self.a, self.y, Metric::Scalar(self.omega_norm.recip()));
+        let factor = self.a_norm.recip();
+        if let Some(plan) = self.in_shared_waves()? {
+            return Ok(plan);
+        }
+        let entries = a.rows().saturating_mul(a.cols());
+        let is_worth_storing = match a.has_orthonormal_rows() {
+            true => entries <= FEW_ENTRIES,
+            false => entries <= MOST_ENTRIES || a.matrix().is_some(),
+        };
+        if is_worth_storing && is_affordable::<T>(a.rows().min(a.cols()), a.rows().max(a.cols())) {
+            return self.factorised();
+        }
+        if !a.has_orthonormal_rows() {
             for waves in [Waves::Cosine, Waves::Fourier] {
                 if let Some(spectrum) = a.gram_spectrum(waves).filter(|spectrum| spectrum.exact) {
                     let flat = vec![self.omega_norm.powi(2); a.cols()];
-                    return self.in_waves(waves, a.input_shape(), &spectrum.values, &flat);
+                    return self.in_waves(waves, a.input_shape(), &spectrum.values, flat);
                 }
             }
+        } else if self.floor.is_none() {
+            let gains = vec![T::Part::of(1.0); a.rows()];
+            let fit = Diagonal::new(Some(Box::new(a)), gains, y.to_vec(), 0.0, 0.0);
+            return Ok((scalar, Fit::Exact(fit)));
         }
-        let factor = self.a_norm.recip();
-        Ok((
-            scalar,
-            Fit::Dual {
-                a,
-                factor,
-                y: self.y,
-                nonnegative,
-            },
-        ))
+        Ok((scalar, Fit::Dual { a, factor, y }))
+    }
+
+    /// What a floor adds to `Ωᴴ Ω / |Ω|²` in the metric, as a multiple of the identity.
+    fn stiffness(&self) -> f64 {
+        self.floor.map_or(0.0, |_| FLOOR_WEIGHT.powi(2))
+    }
+
+    /// The gains of the metric where `Ωᴴ Ω` has at most this spectrum.
+    fn wave_gains(&self, mut spectrum: Vec<f64>) -> Vec<T::Part> {
+        let added = self.stiffness() * self.omega_norm.powi(2);
+        spectrum.iter_mut().for_each(|value| *value += added);
+        Metric::<T>::wave_gains(&spectrum, self.omega_norm)
     }
 
     fn in_shared_waves(&self) -> Result<Option<Plan<'a, T>>> {
@@ -84,7 +91,7 @@ impl<'a, T: Scalar> Parts<'a, T> {
                 && let Some(analysed) = self.omega.gram_spectrum(waves)
             {
                 return self
-                    .in_waves(waves, shape, &measured.values, &analysed.values)
+                    .in_waves(waves, shape, &measured.values, analysed.values)
                     .map(Some);
             }
         }
@@ -97,9 +104,10 @@ impl<'a, T: Scalar> Parts<'a, T> {
         waves: Waves,
         shape: &[usize],
         measured: &[f64],
-        analysed: &[f64],
+        analysed: Vec<f64>,
     ) -> Result<Plan<'a, T>> {
         let (basis, n) = (WaveBasis::new(waves, shape)?, measured.len());
+        // A smaller gain would make the least-squares fit too large to find its residual.
         let least = negligible::<T>() * self.a_norm;
         let gain = |j: usize| Some(measured[j].sqrt()).filter(|&gain| gain > least);
         let divide = |values: &mut [T]| {
@@ -107,23 +115,36 @@ impl<'a, T: Scalar> Parts<'a, T> {
                 *value = value.scaled(T::Part::of(gain(j).map_or(0.0, f64::recip)));
             }
         };
-        let (mut signal, mut target) = (vec![T::zero(); n], vec![T::zero(); n]);
-        self.a.adjoint(self.y, &mut signal)?;
-        basis.transform(&signal, &mut target, Direction::Forward)?;
-        divide(&mut target);
-        // Subtracting squared norms would lose half the digits, so find the least residual itself.
-        let mut least_squares = target.clone();
-        divide(&mut least_squares);
-        basis.transform(&least_squares, &mut signal, Direction::Adjoint)?;
-        let mut residual = vec![T::zero(); self.y.len()];
-        self.a.apply(&signal, &mut residual)?;
-        blend(&mut residual, -1.0, [(1.0, self.y)]);
+        // `Aᴴ` leaves its rounding errors in the faint waves, so those are refined from the residual.
+        let is_faint = |j: usize| gain(j).is_some_and(|gain| gain < FAINT * self.a_norm);
+        let rounds = if (0..n).any(is_faint) { 3 } else { 1 };
+        let [mut signal, mut target, mut waves] = [(); 3].map(|()| vec![T::zero(); n]);
+        let mut residual = self.y.to_vec();
+        for round in 0..rounds {
+            self.a.adjoint(&residual, &mut signal)?;
+            basis.transform(&signal, &mut waves, Direction::Forward)?;
+            divide(&mut waves);
+            for j in (0..n).filter(|&j| round == 0 || is_faint(j)) {
+                target[j] += waves[j];
+            }
+            // Subtracting squared norms would lose half the digits, so find the residual itself.
+            waves.copy_from_slice(&target);
+            divide(&mut waves);
+            basis.transform(&waves, &mut signal, Direction::Adjoint)?;
+            self.a.apply(&signal, &mut residual)?;
+            blend(&mut residual, -1.0, [(1.0, self.y)]);
+        }
 
-        let metric_gains = Metric::<T>::wave_gains(analysed, self.omega_norm);
+        let metric_gains = self.wave_gains(analysed);
         let unit = self.omega_norm / self.a_norm;
         let gains =
             (0..n).map(|j| T::Part::of(gain(j).unwrap_or(0.0) * unit * metric_gains[j].real_f64()));
-        let fit = Diagonal::new(None, gains.collect(), target, norm(&residual));
+        let ignored = measured
+            .iter()
+            .map(|power| power.sqrt())
+            .filter(|&gain| gain <= least);
+        let ignored = ignored.fold(0.0, f64::max) / self.a_norm;
+        let fit = Diagonal::new(None, gains.collect(), target, norm(&residual), ignored);
         Ok((Metric::Waves(basis, metric_gains), Fit::Exact(fit)))
     }
 
@@ -131,19 +152,18 @@ impl<'a, T: Scalar> Parts<'a, T> {
         let (omega, n) = (self.omega, self.omega.cols());
         if let Some(spectrum) = omega.gram_spectrum(Waves::Cosine) {
             let basis = WaveBasis::new(Waves::Cosine, omega.input_shape())?;
-            return Ok(Metric::Waves(
-                basis,
-                Metric::<T>::wave_gains(&spectrum.values, self.omega_norm),
-            ));
+            return Ok(Metric::Waves(basis, self.wave_gains(spectrum.values)));
         }
         if !is_affordable::<T>(n, n.max(omega.rows())) {
-            return Ok(Metric::Scalar(self.omega_norm.recip()));
+            let bound = self.omega_norm * (1.0 + self.stiffness()).sqrt();
+            return Ok(Metric::Scalar(bound.recip()));
         }
         let mut analysed = vec![T::zero(); omega.rows()];
-        let gram = tabulate([n, n], self.omega_norm.powi(-2), &mut |unit, column| {
+        let mut gram = tabulate([n, n], self.omega_norm.powi(-2), &mut |unit, column| {
             omega.apply(unit, &mut analysed)?;
             omega.adjoint(&analysed, column)
         })?;
+        (0..n).for_each(|i| gram[(i, i)] += T::Wide::of(self.stiffness()));
         Ok(Metric::exact(gram, self.omega_norm))
     }
 
@@ -165,11 +185,27 @@ impl<'a, T: Scalar> Parts<'a, T> {
         if !is_tall {
             std::mem::swap(&mut left, &mut right);
         }
-        let rank = values.partition_point(|&value| value > negligible::<T>() * values[0]);
-        let kept = rank.max(1);
-        let (mut target, mut explained) = (vec![T::Wide::of(0.0); kept], cast(self.y));
-        let y: Vec<T::Wide> = cast(self.y);
-        matrix::adjoint(left.subcols(0, rank), &y, &mut target[..rank]);
+        let (y, mut target) = (
+            cast::<T, T::Wide>(self.y),
+            vec![T::Wide::of(0.0); values.len()],
+        );
+        matrix::adjoint(left.as_ref(), &y, &mut target);
+        // A smaller singular value may be all rounding error.
+        let least = (16.0 + (shape[0] as f64).sqrt()) * T::PRECISION * values[0];
+        let mut rank = values.partition_point(|&value| value > least);
+        target[rank..].fill(T::Wide::of(0.0));
+        // Meeting a faint direction exactly magnifies the data's rounding, so do so only at need.
+        let mut left_out = 0.0;
+        while rank > 0 && values[rank - 1] < negligible::<T>() * values[0] {
+            left_out = f64::hypot(left_out, target[rank - 1].modulus());
+            if left_out >= self.dispensable {
+                break;
+            }
+            rank -= 1;
+            target[rank] = T::Wide::of(0.0);
+        }
+        let (kept, mut explained) = (rank.max(1), y.clone());
+        target.truncate(kept);
         matrix::apply(left.subcols(0, kept), &target, &mut explained);
         blend(&mut explained, -1.0, [(1.0, &y)]);
         let rows = (0..kept).flat_map(|j| matrix::column(right.as_ref(), j));
@@ -180,12 +216,13 @@ impl<'a, T: Scalar> Parts<'a, T> {
             cast(&values[..kept]),
             cast(&target),
             norm(&explained),
+            if rank < values.len() { least } else { 0.0 },
         );
         Ok((metric, Fit::Exact(fit)))
     }
 }
 
-/// Below this relative gain, a direction holds more rounding error than measurement.
+/// Below this relative gain, a direction of exact data holds more rounding error than measurement.
 fn negligible<T: Scalar>() -> f64 {
     T::PRECISION.powf(2.0 / 3.0)
 }

@@ -2,7 +2,7 @@
 
 use super::Analysis;
 use super::plan::Parts;
-use super::rounds::{Rounds, Solution};
+use super::rounds::{Rounds, Solution, leniency};
 use crate::decode::{Options, check_measurements};
 use crate::error::ensure;
 use crate::linalg::vector::{add_scaled, dot, norm, real_dot};
@@ -77,7 +77,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
         let ones = vec![T::one(); self.a.cols()];
         let rounding = 4.0 * T::PRECISION * (ones.len() as f64).sqrt();
         self.prior.omega.apply(&ones, room)?;
-        if self.options.nonnegative || norm(room) > rounding * self.omega_norm {
+        if norm(room) > rounding * self.omega_norm {
             return Ok(());
         }
         let mut response = vec![T::zero(); self.y.len()];
@@ -92,7 +92,10 @@ impl<'a, T: Scalar> Problem<'a, T> {
             let overlap: c64 = blocks
                 .map(|(response, y)| dot(response, y).cast::<c64>())
                 .sum();
-            let level: T = (overlap / size / size).cast();
+            let mut level: T = (overlap / size / size).cast();
+            if self.options.nonnegative {
+                level = T::of(level.real_f64().max(-self.level.real_f64()));
+            }
             add_scaled(&mut self.y, -level, &response);
             self.level += level;
             if overlap.norm() / size < 10.0 * norm(&self.y) {
@@ -171,16 +174,28 @@ impl<'a, T: Scalar> Problem<'a, T> {
                 omega,
                 omega_norm: self.omega_norm,
                 y: &self.y,
+                dispensable: if misfit == Misfit::Within(0.0) {
+                    0.1 * tol
+                } else {
+                    0.0
+                },
+                floor: self
+                    .options
+                    .nonnegative
+                    .then_some(-self.level.real_f64() * a_norm / size),
             },
             misfit,
             tol,
             given_norm: self.given_norm / size,
             limit,
-            options: self.options,
+            monitor: self.options.monitor,
             by_gap: self.has_gap(),
             reweight: self.prior.reweight,
         };
-        let solution = rounds.solve(penalty, self.options.x0.map(guess), &mut analysed)?;
+        // From a guess this far off, rounding errors would swamp the solution.
+        let is_usable = |x: &Vec<T>| norm(x) * T::PRECISION.sqrt() < 1.0;
+        let guess = self.options.x0.map(guess).filter(is_usable);
+        let solution = rounds.solve(penalty, guess, &mut analysed)?;
         self.report(solution, size, size / a_norm, analysed)
     }
 
@@ -213,7 +228,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
         let objective = match self.misfit {
             Misfit::Squared => penalty + 0.5 * residual_norm.powi(2),
             Misfit::Within(epsilon) => {
-                let slack = (self.limits().0 + 10.0 * T::PRECISION) * self.given_norm;
+                let slack = y_unit * leniency::<T>(self.limits().0, self.given_norm / y_unit);
                 if run.status == Status::Converged && residual_norm > epsilon + slack {
                     run.status = Status::Stalled;
                 }
@@ -227,11 +242,16 @@ impl<'a, T: Scalar> Problem<'a, T> {
             self.a.adjoint(&residual, &mut reached)?;
             blend(&mut force, 1.0, [(-1.0, &reached)]);
             let excess = penalty + y_unit.powi(2) * (0.5 * real_dot(&force, &force) - work);
-            gap = Some(if method != "closed_form" && excess > 0.0 {
-                excess / objective
-            } else {
+            let is_rounding = objective <= (10.0 * T::PRECISION * self.given_norm).powi(2);
+            let relative = if is_rounding {
                 0.0
-            });
+            } else {
+                excess.max(0.0) / objective
+            };
+            if run.status == Status::Converged && relative > self.limits().0 + 10.0 * T::PRECISION {
+                run.status = Status::Stalled;
+            }
+            gap = Some(relative);
             reached.resize(residual.len(), T::zero());
             self.a.apply(&force, &mut reached)?;
             blend(&mut residual, y_unit, [(y_unit, &reached)]);
@@ -239,6 +259,10 @@ impl<'a, T: Scalar> Problem<'a, T> {
         }
         let unit = T::Part::of(x_unit);
         x.iter_mut().for_each(|x| *x = x.scaled(unit) + self.level);
+        if self.options.nonnegative {
+            // Adding the level back can round an entry on the floor to just below it.
+            x.iter_mut().for_each(|x| *x = T::of(x.real_f64().max(0.0)));
+        }
         let mut recovery = Recovery::new(x, method, run, objective, residual_norm);
         (recovery.gap, recovery.dual) = (gap, dual);
         Ok(recovery)

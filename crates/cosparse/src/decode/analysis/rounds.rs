@@ -1,26 +1,16 @@
 //! The solves that make up one recovery, under one iteration limit.
 //!
-//! Denoising starts with the accelerated method, whose steps are cheapest, and hands over to the
-//! general one if that takes long. Reweighting (Candès, Wakin and Boyd, "Enhancing sparsity by
-//! reweighted l1 minimization", 2008) runs the general one again from where it stopped.
-
-use std::any::Any;
+//! Denoising starts with methods of its own, and hands over to the general one if they take long.
+//! Reweighting (Candès, Wakin and Boyd, "Enhancing sparsity by reweighted l1 minimization", 2008)
+//! runs the general one again from where it stopped.
 
 use super::plan::Parts;
-use crate::decode::Options;
-use crate::linalg::vector::{cast, distance, norm, real_dot};
+use crate::linalg::vector::{distance, norm};
 use crate::prior::resolvable_terms;
-use crate::solver::splitting::{Denoising, Fit, Goal, Misfit, Penalty, PrimalDual, blend};
+use crate::solver::splitting::{Fit, Goal, Misfit, Penalty, PrimalDual, blend};
 use crate::solver::{Run, Solver, drive};
-use crate::{Operator, Progress, Result, Scalar, Status, c32};
+use crate::{Monitor, Progress, Result, Scalar, Status};
 
-/// After this many accelerated steps, the general method is likely to finish sooner.
-const MOST_ACCELERATED_STEPS: usize = 400;
-/// Past this many unknowns, the general method's memory matters more than its speed.
-const MOST_HANDED_OVER: usize = 1 << 22;
-/// The least tolerance, and `lam` relative to a typical entry, that single precision serves.
-const LEAST_SINGLE_TOL: f64 = 1e-4;
-const LEAST_SINGLE_RADIUS: f64 = 1e-3;
 /// The most times that the weights change.
 const MOST_REWEIGHTINGS: usize = 20;
 /// A solve that only sets the next weights stops at this tolerance, or after this many steps.
@@ -45,7 +35,7 @@ pub struct Rounds<'a, T: Scalar> {
     /// The norm of the measurements before any level was taken out.
     pub given_norm: f64,
     pub limit: usize,
-    pub options: &'a Options<'a, T>,
+    pub monitor: &'a dyn Monitor,
     pub by_gap: bool,
     pub reweight: bool,
 }
@@ -77,11 +67,29 @@ impl<T: Scalar> Rounds<'_, T> {
             blend(&mut dual, omega_norm, []);
             (guess, u) = (Some(solution.x), Some(dual));
         }
-        let (metric, fit) = self.parts.plan(self.options.nonnegative)?;
-        let (mut misfit, mut is_feasible) = (self.misfit, true);
+        // Planning may take a second.
+        let progress = Progress {
+            iteration: run.iterations,
+            limit: self.limit,
+            error: None,
+        };
+        if !self.monitor.proceed(progress) {
+            let x = guess.unwrap_or_else(|| vec![T::zero(); omega.cols()]);
+            run.status = Status::Cancelled;
+            return Ok(Solution {
+                x,
+                force: None,
+                run,
+                method: "primal_dual",
+                smoothing: None,
+            });
+        }
+        let (metric, fit) = self.parts.plan()?;
+        let (mut misfit, mut shortfall, mut ignored_gain) = (self.misfit, 0.0, 0.0);
         if let (Misfit::Within(epsilon), Fit::Exact(fit)) = (&mut misfit, &fit) {
             // Without a feasible point, the best of the least-squares fits is still of use.
-            is_feasible = fit.unexplained <= *epsilon + self.tol * self.given_norm;
+            shortfall = fit.unexplained - *epsilon - leniency::<T>(self.tol, self.given_norm);
+            ignored_gain = fit.ignored_gain;
             // Fitting the data's rounding errors would blow them up where the gain is small.
             let rounding = 2.0 * T::PRECISION * self.given_norm;
             let is_amplified = rounding > self.tol * fit.least_gain();
@@ -92,6 +100,12 @@ impl<T: Scalar> Rounds<'_, T> {
             };
             *epsilon = epsilon.max(fit.unexplained.hypot(leeway));
         }
+        if let (Fit::Exact(fit), Misfit::Squared, None, 0.0) =
+            (&fit, misfit, self.parts.floor, penalty.scale)
+        {
+            // With no penalty, any least-squares fit will do, and one projection finds it.
+            misfit = Misfit::Within(fit.unexplained);
+        }
         let (tol, by_gap) = (self.tol, self.by_gap);
         let goal = Goal {
             omega,
@@ -100,6 +114,7 @@ impl<T: Scalar> Rounds<'_, T> {
             fit,
             misfit,
             penalty,
+            floor: self.parts.floor,
             tol,
             by_gap,
         };
@@ -107,18 +122,24 @@ impl<T: Scalar> Rounds<'_, T> {
             .iter_mut()
             .for_each(|x| blend(x, omega_norm.recip(), []));
         let mut solver = PrimalDual::new(goal, guess.take().as_deref(), u)?;
-        let smoothing = match self.reweight && is_feasible {
+        let smoothing = match self.reweight && shortfall <= 0.0 {
             true => self.learn_weights(&mut solver, &mut run)?,
             false => None,
         };
         if !matches!(run.status, Status::Cancelled | Status::Infeasible) {
             self.go_on(&mut solver, self.limit, &mut run)?;
         }
-        if !is_feasible && run.status != Status::Cancelled {
-            run.status = Status::Infeasible;
-        }
         let mut x = solver.estimate()?.0.to_vec();
         blend(&mut x, omega_norm, []);
+        if shortfall > 0.0 && run.status != Status::Cancelled {
+            // It is no proof if the directions that were too faint to use could close the gap.
+            let is_proved = shortfall > 100.0 * ignored_gain * norm(&x).max(1.0);
+            run.status = if is_proved {
+                Status::Infeasible
+            } else {
+                Status::Stalled
+            };
+        }
         let mut force = by_gap.then(|| vec![T::zero(); x.len()]);
         if let Some(force) = &mut force {
             omega.adjoint(solver.dual(), force)?;
@@ -139,9 +160,9 @@ impl<T: Scalar> Rounds<'_, T> {
     }
 
     /// Takes up to `most` more steps, and adds them to `run`.
-    fn go_on(&self, solver: &mut dyn Solver, most: usize, run: &mut Run) -> Result<()> {
+    pub(super) fn go_on(&self, solver: &mut dyn Solver, most: usize, run: &mut Run) -> Result<()> {
         let (before, limit) = (run.iterations, self.limit);
-        let monitor = self.options.monitor;
+        let monitor = self.monitor;
         let overall = |at: Progress| {
             monitor.proceed(Progress {
                 iteration: before + at.iteration,
@@ -154,97 +175,8 @@ impl<T: Scalar> Rounds<'_, T> {
         Ok(())
     }
 
-    fn may_go_on(&self, run: Run) -> bool {
+    pub(super) fn may_go_on(&self, run: Run) -> bool {
         run.status == Status::IterationLimit && run.iterations < self.limit
-    }
-
-    /// Runs the accelerated method on `Aᴴ y`. If that leaves work, it returns its dual point too.
-    fn denoise(
-        &self,
-        mut penalty: Penalty<T>,
-        guess: Option<Vec<T>>,
-        room: &mut [T],
-    ) -> Result<(Solution<T>, Vec<T>)> {
-        let Parts {
-            a,
-            omega,
-            omega_norm,
-            y,
-            ..
-        } = self.parts;
-        let (mut noisy, mut constant) = (vec![T::zero(); a.cols()], 0.0);
-        a.adjoint(y, &mut noisy)?;
-        if !a.has_orthonormal_rows() {
-            let mut unreached = vec![T::zero(); y.len()];
-            a.apply(&noisy, &mut unreached)?;
-            blend(&mut unreached, -1.0, [(1.0, y)]);
-            constant = 0.5 * real_dot(&unreached, &unreached);
-        }
-        penalty.scale /= omega_norm;
-        let guess = guess.as_deref().filter(|_| penalty.scale > 0.0);
-        // A loose tolerance needs no more than single precision, which is twice as fast. The
-        // report measures the gap again in the caller's.
-        let is_felt = penalty.typical_radius() * (noisy.len() as f64).sqrt() > LEAST_SINGLE_RADIUS;
-        let is_loose = self.tol >= LEAST_SINGLE_TOL && is_felt && noisy.len() <= MOST_HANDED_OVER;
-        let data = (noisy, constant);
-        match omega.as_gradient().filter(|_| is_loose) {
-            Some(gradient) if T::IS_COMPLEX => {
-                self.accelerate::<c32>(gradient, &penalty, data, guess, room)
-            }
-            Some(gradient) => self.accelerate::<f32>(gradient, &penalty, data, guess, room),
-            None => self.accelerate::<T>(omega, &penalty, data, guess, room),
-        }
-    }
-
-    /// [`Rounds::denoise`], in the scalar type `U`, which is no wider than `T`.
-    fn accelerate<U: Scalar>(
-        &self,
-        omega: &dyn Operator<U>,
-        penalty: &Penalty<T>,
-        (noisy, constant): (Vec<T>, f64),
-        guess: Option<&[T]>,
-        room: &mut [T],
-    ) -> Result<(Solution<T>, Vec<T>)> {
-        let (penalty, noisy) = (penalty.cast::<U>(), convert::<T, U>(noisy));
-        let start = guess.map_or_else(|| noisy.clone(), cast);
-        let room = &mut bytemuck::cast_slice_mut(room)[..omega.rows()];
-        // The margin covers the rounding by which the report's gap may differ.
-        let (tol, norm) = (0.995 * self.tol, self.parts.omega_norm);
-        let mut solver = Denoising::new(
-            (omega, norm),
-            &penalty,
-            (&noisy, constant),
-            start,
-            tol,
-            room,
-        );
-        let most = if noisy.len() > MOST_HANDED_OVER {
-            self.limit
-        } else {
-            MOST_ACCELERATED_STEPS
-        };
-        let mut run = Run {
-            status: Status::IterationLimit,
-            iterations: 0,
-        };
-        self.go_on(&mut solver, most, &mut run)?;
-        let (x, u, force) = solver.finish();
-        let dual = if self.may_go_on(run) {
-            convert(u)
-        } else {
-            Vec::new()
-        };
-        let (force, method) = (Some(convert(force)), "accelerated_primal_dual");
-        Ok((
-            Solution {
-                x: convert(x),
-                force,
-                run,
-                method,
-                smoothing: None,
-            },
-            dual,
-        ))
     }
 
     /// Alternates rough solves with new weights, and returns the last scale of the prior.
@@ -280,12 +212,10 @@ impl<T: Scalar> Rounds<'_, T> {
     }
 }
 
-/// The values as another scalar type, without a copy if it is the same.
-fn convert<T: Scalar, U: Scalar>(values: Vec<T>) -> Vec<U> {
-    let mut held = Some(values);
-    let same = (&mut held as &mut dyn Any).downcast_mut::<Option<Vec<U>>>();
-    same.and_then(Option::take)
-        .unwrap_or_else(|| cast(&held.unwrap_or_default()))
+/// How far a residual may exceed its bound, where the data have norm 1 once their level is taken
+/// out, and had `given_norm` before.
+pub fn leniency<T: Scalar>(tol: f64, given_norm: f64) -> f64 {
+    tol + 10.0 * T::PRECISION * given_norm
 }
 
 /// The scale of a generalized Pareto prior on these magnitudes, unless they are all zero.

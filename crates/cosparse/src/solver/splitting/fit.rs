@@ -1,7 +1,7 @@
 //! How a solver meets the measurements, `y ≈ B ξ`.
 
 use super::blend;
-use crate::linalg::vector::{norm, real_dot};
+use crate::linalg::vector::{distance, norm, real_dot};
 use crate::operator::kernel::Scratch;
 use crate::operator::kernel::grid::for_each_share;
 use crate::{Operator, Result, Scalar};
@@ -27,8 +27,6 @@ pub enum Fit<'a, T: Scalar> {
         a: &'a dyn Operator<T>,
         factor: f64,
         y: &'a [T],
-        /// Whether `ξ` is kept real and not negative.
-        nonnegative: bool,
     },
 }
 
@@ -40,6 +38,8 @@ pub struct Diagonal<'a, T: Scalar> {
     /// Zero where the gain is.
     target: Vec<T>,
     pub unexplained: f64,
+    /// No gain of `A` that was taken for zero is larger than this.
+    pub ignored_gain: f64,
     scratch: Scratch<T>,
 }
 
@@ -49,12 +49,14 @@ impl<'a, T: Scalar> Diagonal<'a, T> {
         gains: Vec<T::Part>,
         target: Vec<T>,
         unexplained: f64,
+        ignored_gain: f64,
     ) -> Self {
         Self {
             frame,
             gains,
             target,
             unexplained,
+            ignored_gain,
             scratch: Scratch::default(),
         }
     }
@@ -107,6 +109,29 @@ impl<'a, T: Scalar> Diagonal<'a, T> {
             .zip(&self.gains)
             .for_each(|(e, &gain)| *e = e.scaled(T::Part::of(1.0) / gain));
         Ok(0.5 * real_dot(rotated, rotated))
+    }
+
+    /// A bound `(least, slope)`: `Re⟨g, ξ⟩ ≥ least - slope |ξ|` wherever `|y - B ξ| ≤ epsilon`.
+    pub fn least_product(&self, g: &[T], epsilon: f64, room: &mut [T]) -> Result<(f64, f64)> {
+        let seen = &mut *self.scratch.take(self.gains.len());
+        self.rotate(g, seen)?;
+        let zero = T::Part::of(0.0);
+        let blind = seen
+            .iter_mut()
+            .zip(&self.gains)
+            .filter(|pair| *pair.1 == zero);
+        blind.for_each(|(seen, _)| *seen = T::zero());
+        match &self.frame {
+            Some(frame) => frame.adjoint(seen, room)?,
+            None => room.copy_from_slice(seen),
+        }
+        let multipliers = seen
+            .iter_mut()
+            .zip(&self.gains)
+            .filter(|pair| *pair.1 != zero);
+        multipliers.for_each(|(seen, &gain)| *seen = seen.scaled(T::Part::of(1.0) / gain));
+        let least = real_dot(seen, &self.target) - epsilon * norm(seen);
+        Ok((least, distance(g, room)))
     }
 
     /// Applies the proximal map of `tau` times the misfit to `xi`, using `room` of its size.

@@ -1,5 +1,6 @@
 //! Splitting methods for `min fit(x) + penalty(Ω x)`.
 
+mod chain;
 mod denoising;
 mod fit;
 mod goal;
@@ -7,9 +8,10 @@ mod metric;
 mod penalty;
 mod primal_dual;
 
+pub use chain::denoise_chain;
 pub use denoising::Denoising;
 pub use fit::{Diagonal, Fit, Misfit};
-pub use goal::Goal;
+pub use goal::{FLOOR_WEIGHT, Goal};
 pub use metric::{Metric, WaveBasis};
 pub use penalty::{Analysed, Penalty};
 pub use primal_dual::PrimalDual;

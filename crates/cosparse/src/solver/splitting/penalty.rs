@@ -165,6 +165,11 @@ impl<T: Scalar> Penalty<T> {
             .map_or(1.0, |weights| weights[vector].real_f64())
     }
 
+    /// The weight of one vector's length.
+    pub fn radius(&self, vector: usize) -> f64 {
+        self.scale * self.weight(vector)
+    }
+
     /// The penalty of `z`, with each length `t` replaced by `smoothing · ln(1 + t / smoothing)`.
     pub fn smoothed_value(&self, z: &[T], smoothing: f64) -> f64 {
         let lengths = self.lengths(z).into_iter().enumerate();
