@@ -1,12 +1,14 @@
-"""Sampling and fitting the scalar priors, against SciPy."""
+"""The scalar priors' functions, sampling and fitting, from ten values to ten million."""
 
 import math
+import time
 
 import numpy as np
 from scipy import stats
 
 import harness
 from cosparse import priors
+from survey import Case, quick_time, summary
 
 # Each family, SciPy's distribution of it (of its magnitude, for the Pareto), and the maps from
 # our (q, scale) to SciPy's (shape, scale) and back.
@@ -26,46 +28,60 @@ FAMILIES = [
     (priors.Gamma, stats.gamma, *SAME),
     (priors.LogNormal, stats.lognorm, *(lambda q, scale: (1 / q, scale),) * 2),
 ]
-Q, SCALE = 0.7, 2.0
+SHAPES, SCALE = (0.7, 3), 2.0
+SIZES, LARGEST = (10, 1000, 30_000), 10_000_000
+# At the largest size only SciPy's quickest families are raced: the others would take minutes.
+QUICKEST = {
+    "pdf": ["GeneralizedPareto"],
+    "cdf": ["LogLogistic"],
+    "quantile": ["GeneralizedPareto"],
+    "sampling": ["GeneralizedPareto", "LogLogistic", "LogNormal"],
+    "fitting": ["Gamma", "LogNormal"],
+}
 
 
-def sampling(n, cls, peer, to_peer, _):
-    prior, (shape, scale), rng = cls(Q, SCALE), to_peer(Q, SCALE), np.random.default_rng(0)
-    return (
-        harness.best_time(lambda: prior.sample(n), 0.02),
-        harness.best_time(lambda: peer.rvs(shape, scale=scale, size=n, random_state=rng), 0.02),
-    )
+def runs(job, n, q, cls, peer, to_peer, from_peer):
+    """Return our run and SciPy's, which are checked to agree where that is cheap."""
+    prior, (shape, scale), rng = cls(q, SCALE), to_peer(q, SCALE), np.random.default_rng(0)
+    if job == "sampling":
+        return lambda: prior.sample(n), lambda: peer.rvs(shape, 0, scale, n, rng)
+    if job == "quantile":
+        u = rng.random(n)
+        signed = (1 + u) / 2 if peer in (stats.t, stats.gennorm) else u
+        pair = lambda: prior.magnitude_quantile(u), lambda: peer.ppf(signed, shape, scale=scale)
+        if n <= 1000:
+            np.testing.assert_allclose(pair[0](), pair[1](), rtol=1e-6)
+        return pair
+    x = np.abs(prior.sample(n))
+    if job != "fitting":
+        return lambda: getattr(prior, job)(x), lambda: getattr(peer, job)(x, shape, scale=scale)
+    if n == 1000:
+        shape, _, scale = peer.fit(x, floc=0)
+        if cls.fit(x).logpdf(x).mean() < cls(*from_peer(shape, scale)).logpdf(x).mean() - 1e-10:
+            raise AssertionError(f"SciPy found a likelier {cls.__name__}")
+    return lambda: cls.fit(x), lambda: peer.fit(x, floc=0)
 
 
-def fitting(n, cls, peer, _, from_peer):
-    x = cls(Q, SCALE).sample(n)
-    magnitudes = np.abs(x)
-    shape, _, scale = peer.fit(magnitudes, floc=0)
-    if cls.fit(x).logpdf(x).mean() < cls(*from_peer(shape, scale)).logpdf(x).mean() - 1e-10:
-        raise AssertionError(f"SciPy found a likelier {cls.__name__}")
-    return (
-        harness.best_time(lambda: cls.fit(x), 0.02),
-        harness.best_time(lambda: peer.fit(magnitudes, floc=0), 0.02),
-    )
+def once(run):
+    start = time.perf_counter()
+    run()
+    return time.perf_counter() - start
+
+
+def cases(job):
+    for family in FAMILIES:
+        name = family[0].__name__
+        for n, q in ((n, q) for n in SIZES for q in SHAPES):
+            times = (quick_time(run, 0.003) for run in runs(job, n, q, *family))
+            yield Case(f"{name}, q = {q}, {n:,} values", *times)
+        if name in QUICKEST[job]:
+            times = map(once, runs(job, LARGEST, SHAPES[0], *family))
+            yield Case(f"{name}, {LARGEST:,} values", *times)
 
 
 def rows(data):
-    """Report the family on which we do worst."""
-    jobs = [("sampling", sampling, 1000), ("sampling", sampling, 1_000_000)]
-    jobs += [("fitting", fitting, n) for n in (1000, 10_000, 100_000)]
-    for name, job, n in jobs:
-        times = {family[0].__name__: job(n, *family) for family in FAMILIES}
-        ratios = {family: theirs / ours for family, (ours, theirs) in times.items()}
-        worst = min(ratios, key=ratios.get)
-        ours, theirs = map(harness.duration, times[worst])
-        yield harness.Row(
-            f"{name} {n:,} values, the worst of eight families ({worst})",
-            ours,
-            f"SciPy, {theirs}",
-            f"{ratios[worst]:.1f}× (median {np.median(list(ratios.values())):.1f}×)",
-            "1×",
-            ratios[worst] >= 1,
-        )
+    for job in QUICKEST:
+        yield summary(job, "SciPy", 1, cases(job))
 
 
 if __name__ == "__main__":

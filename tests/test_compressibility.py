@@ -152,3 +152,20 @@ def test_plot_shows_the_fits_and_is_saved(tmp_path):
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_long_signal_is_binned_and_gives_what_sorting_would():
+    x = cs.priors.GeneralizedPareto(0.8, 1).sample(400_000)
+    analysis, top = cs.compressibility(x), np.sort(np.abs(x))[::-1][:40_000]
+    slope, _ = np.polyfit(np.log(np.arange(1, 40_001)), np.log(top), 1)
+    assert analysis.decay.p == pytest.approx(-1 / slope, rel=0.01)
+    assert analysis.prior.q == pytest.approx(0.8, rel=0.03)
+    assert analysis.nonzeros == x.size
+    assert cs.compressibility(np.tile([0.0, 0, 0, 1, 3], 200_000)).nonzeros == 400_000
+
+
+def test_rounding_errors_of_single_precision_count_as_zeros():
+    terms = np.zeros(256)
+    terms[[3, 40]] = 5, -2
+    x = (cs.operators.DCT(256).H @ terms).astype(np.float32)
+    assert cs.compressibility(x, basis="dct").nonzeros == 2

@@ -78,8 +78,9 @@ def compressibility(x: ArrayLike, *, basis: str | Operator | None = None) -> Com
     """
     signal = as_array(x, "x")
     refuse_nonfinite(signal)
-    # Double precision, so that the transform's rounding is not taken for small coefficients.
-    dtype, native = working_dtype(signal.dtype, np.dtype(np.float64)), None
+    # Short integers are exact in single precision, which halves the memory that a large image needs.
+    is_large_image = signal.dtype.itemsize <= 2 and signal.size > 2**22
+    dtype, native = working_dtype(np.dtype(np.float32) if is_large_image else signal.dtype), None
     if basis is not None:
         operator = as_basis(basis, signal.shape)
         dtype = working_dtype(dtype, operator._least_dtype)

@@ -7,10 +7,9 @@ use numpy::PyUntypedArrayMethods;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use super::{Array, prior_to_py};
+use super::{Array, patiently, prior_to_py};
 use crate::convert::{Buffer, raise, with_scalar};
 use crate::operators::Native;
-use crate::watch::watched;
 
 /// The fields of a [`Forecast`], which Python keeps so that the analysis pickles.
 type ForecastParts = (Vec<[f64; 2]>, usize, bool);
@@ -25,10 +24,8 @@ fn analyse<'py>(
     let analysis = with_scalar!(x.dtype(), T => {
         let signal = Buffer::<T>::new(x)?;
         let basis = basis.map(Native::get::<T>).transpose()?;
-        watched(py, None, |_| match basis {
-            Some(basis) => Compressibility::in_basis(signal.as_ref(), basis.as_ref()),
-            None => Compressibility::of(signal.as_ref()),
-        })
+        let basis = basis.map(AsRef::as_ref);
+        patiently(py, |proceed| Compressibility::of_signal_while(signal.as_ref(), basis, proceed))
     })?;
     let fits = analysis
         .fits()

@@ -12,7 +12,7 @@ mod lomax;
 pub use lomax::lomax_from_py;
 
 use cosparse::linalg::parallel;
-use cosparse::prior::{self, Band, Decay, Family, Prior, Threshold};
+use cosparse::prior::{self, Band, Decay, Family, Prior, Proceed, Threshold};
 use numpy::{PyArray1, PyUntypedArray};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -57,6 +57,19 @@ fn expect_class(prior: &Object<'_>, class: &str, wanted: &str) -> PyResult<()> {
     )))
 }
 
+/// Runs a job that reports no progress, and stops it for Ctrl-C.
+fn patiently<R: Send>(
+    py: Python<'_>,
+    job: impl FnOnce(Proceed) -> cosparse::Result<R> + Send,
+) -> PyResult<R> {
+    let progress = cosparse::Progress {
+        iteration: 0,
+        limit: 1,
+        error: None,
+    };
+    watched(py, None, |monitor| job(&|| monitor.proceed(progress)))
+}
+
 /// Fills `out` with `value(0), value(1), …`, on all threads, and stops for Ctrl-C.
 fn tabulate<const K: usize>(
     py: Python<'_>,
@@ -65,16 +78,11 @@ fn tabulate<const K: usize>(
 ) -> PyResult<Vec<f64>> {
     const BLOCK: usize = 1024;
     let mut out = vec![[0.0; K]; count];
-    watched(py, None, |monitor| {
+    patiently(py, |proceed| {
         let blocks = out.chunks_mut(BLOCK).enumerate();
-        let limit = blocks.len();
-        parallel::for_each(50 * count, blocks, |(iteration, block)| {
-            if monitor.proceed(cosparse::Progress {
-                iteration,
-                limit,
-                error: None,
-            }) {
-                (iteration * BLOCK..)
+        parallel::for_each(50 * count, blocks, |(index, block)| {
+            if proceed() {
+                (index * BLOCK..)
                     .zip(block)
                     .for_each(|(i, slot)| *slot = value(i));
             }
@@ -112,10 +120,8 @@ fn evaluate<'py>(prior: &Object<'py>, function: &str, x: &Array<'py>) -> Values<
 #[pyfunction]
 fn sample<'py>(prior: &Object<'py>, n: usize, seed: u64) -> Values<'py> {
     let (py, prior) = (prior.py(), prior_from_py(prior)?);
-    Ok(PyArray1::from_vec(
-        py,
-        watched(py, None, |_| prior.sample(n, seed))?,
-    ))
+    let draws = patiently(py, |proceed| prior.sample_while(n, seed, proceed))?;
+    Ok(PyArray1::from_vec(py, draws))
 }
 
 #[pyfunction]

@@ -1,14 +1,19 @@
 //! How compressible a signal is: its decay, the priors that fit it, and the measurements it needs.
 
+use std::cell::Cell;
+
 use super::curve_fit::{Curve, Fit};
-use super::magnitudes::keep_largest;
 use super::order::log_spaced_ranks;
+use super::ranking::Ranking;
 use super::ransac::default_terms;
-use super::{Decay, Family, Forecast, Prior, Threshold};
-use crate::error::{Result, ensure};
-use crate::linalg::vector::ensure_finite;
+use super::{Decay, Family, Forecast, Prior, Proceed, Threshold};
+use crate::error::{Error, Result, ensure};
+use crate::linalg::vector::{ensure_finite, parts};
 use crate::operator::check_basis;
 use crate::{Operator, Scalar, c64};
+
+/// Coefficients between chances to cancel.
+const CHUNK: usize = 1 << 18;
 
 /// The analysis of one signal.
 ///
@@ -35,12 +40,24 @@ pub struct Compressibility {
 impl Compressibility {
     /// Analyses a signal's coefficients.
     pub fn of<T: Scalar>(coefficients: &[T]) -> Result<Self> {
-        ensure_finite("x", coefficients, &[coefficients.len()])?;
-        Self::of_finite(coefficients, coefficients.len(), 0.0)
+        Self::of_signal_while(coefficients, None, &|| true)
     }
 
     /// Analyses `basis · signal`, where `basisᴴ basis = I`.
     pub fn in_basis<T: Scalar>(signal: &[T], basis: &dyn Operator<T>) -> Result<Self> {
+        Self::of_signal_while(signal, Some(basis), &|| true)
+    }
+
+    /// Either of those, which is cancelled once `proceed` returns false.
+    pub fn of_signal_while<T: Scalar>(
+        signal: &[T],
+        basis: Option<&dyn Operator<T>>,
+        proceed: Proceed,
+    ) -> Result<Self> {
+        let Some(basis) = basis else {
+            ensure_finite("x", signal, &[signal.len()])?;
+            return Self::of_finite(signal, signal.len(), [0.0; 2], proceed);
+        };
         let (size, expected) = (signal.len(), basis.cols());
         ensure!(
             size == expected,
@@ -52,40 +69,47 @@ impl Compressibility {
         basis.apply(signal, &mut coefficients)?;
         ensure_finite("x in that basis", &coefficients, basis.output_shape())?;
         // What should be zero comes out as rounding error, which no family should be made to fit.
-        Self::of_finite(&coefficients, size, 8.0 * T::PRECISION)
+        // In single precision, a share of the largest coefficient would take real ones with it.
+        let peak = parts(signal)
+            .iter()
+            .fold(0.0, |peak, x| x.real_f64().abs().max(peak));
+        let zeros = [8.0 * T::PRECISION * peak, 8.0 * f64::EPSILON];
+        Self::of_finite(&coefficients, size, zeros, proceed)
     }
 
-    fn of_finite<T: Scalar>(coefficients: &[T], size: usize, floor: f64) -> Result<Self> {
-        let magnitude = |x: &T| {
-            if T::IS_COMPLEX {
-                x.cast::<c64>().norm()
-            } else {
-                x.real_f64().abs()
-            }
-        };
-        let signed = T::IS_COMPLEX || coefficients.iter().any(|x| x.real_f64() < 0.0);
-        let magnitudes = coefficients.iter().map(magnitude).collect();
-        Self::of_magnitudes(magnitudes, size, floor, signed, T::IS_COMPLEX)
-    }
-
-    fn of_magnitudes(
-        mut sorted: Vec<f64>,
+    /// Magnitudes count as zero below `floor`, and below this `share` of the largest.
+    fn of_finite<T: Scalar>(
+        coefficients: &[T],
         size: usize,
-        floor: f64,
-        signed: bool,
-        complex: bool,
+        [floor, share]: [f64; 2],
+        proceed: Proceed,
     ) -> Result<Self> {
-        let count = sorted.len();
+        let count = coefficients.len();
         ensure!(count > 0, "x is empty");
-        keep_largest(&mut sorted, count);
-        let largest = sorted[0];
+        let magnitude = |x: &T| match x.cast::<c64>() {
+            x if !T::IS_COMPLEX => x.re.abs(),
+            x if x.norm_sqr().is_normal() => x.norm_sqr().sqrt(),
+            x => x.norm(),
+        };
+        let going = Cell::new(true);
+        let chunks = coefficients.chunks(CHUNK).take_while(|_| {
+            going.set(going.get() && proceed());
+            going.get()
+        });
+        let magnitudes = chunks.flatten().map(magnitude);
         ensure!(
-            largest.is_finite(),
+            !T::IS_COMPLEX || magnitudes.clone().all(f64::is_finite),
             "a magnitude overflows double precision"
         );
-        let floor = (floor * largest).max(f64::MIN_POSITIVE);
-        let nonzeros = sorted.partition_point(|&magnitude| magnitude >= floor);
-        sorted.truncate(nonzeros);
+        let floor = floor.max(f64::MIN_POSITIVE);
+        let mut ranking = Ranking::new(magnitudes.filter(|&magnitude| magnitude >= floor));
+        if !going.get() {
+            return Err(Error::Cancelled);
+        }
+        let largest = ranking.runs().next().map_or(0.0, |(largest, _)| largest);
+        ranking.truncate(share * largest);
+        let nonzeros = ranking.len();
+        let signed = T::IS_COMPLEX || coefficients.iter().any(|x| x.real_f64() < 0.0);
 
         let decay_terms = default_terms(count).min(nonzeros);
         let decay = match nonzeros {
@@ -93,7 +117,7 @@ impl Compressibility {
                 p: 0.0,
                 radius: largest,
             },
-            _ => Decay::fit_sorted(&sorted[..decay_terms], Threshold::default(), 0),
+            _ => Decay::fit_ranked(&ranking, decay_terms, Threshold::default(), 0),
         };
         let ranks = log_spaced_ranks(nonzeros, 400)
             .into_iter()
@@ -102,10 +126,10 @@ impl Compressibility {
             nonzeros,
             decay,
             decay_terms,
-            fits: rank_families(&sorted),
+            fits: rank_families(&ranking),
             signed,
-            curve: ranks.map(|rank| (rank, sorted[rank - 1])).collect(),
-            forecast: Forecast::new(&sorted, count, size, complex),
+            curve: ranks.map(|rank| (rank, ranking.at(rank))).collect(),
+            forecast: Forecast::new(&ranking, count, size, T::IS_COMPLEX),
         })
     }
 
@@ -181,14 +205,14 @@ impl Compressibility {
 }
 
 /// Fits each family down to the ninth decile, since the small values tell families apart.
-fn rank_families(sorted: &[f64]) -> Vec<Fit> {
-    let n = sorted.len();
+fn rank_families(ranking: &Ranking) -> Vec<Fit> {
+    let n = ranking.len();
     if n < 4 {
         return Vec::new();
     }
     // Inverse variances: 1/rank from sampling, and a tenth squared for what no family explains.
     let weight = |rank: f64| 1.0 / (1.0 / rank + 0.01);
-    let Ok(curve) = Curve::new(sorted, n, &log_spaced_ranks(n - n.div_ceil(10), 64), weight) else {
+    let Ok(curve) = Curve::new(ranking, &log_spaced_ranks(n - n.div_ceil(10), 64), weight) else {
         return Vec::new();
     };
     // A family whose best scale is beyond double precision drops out.

@@ -5,8 +5,9 @@
 
 use super::law::Tails;
 use super::likelihood::LN_S_RANGE;
-use super::magnitudes::{checked_magnitudes, ensure_varied, keep_largest};
+use super::magnitudes::ensure_varied;
 use super::order::{log_spaced_ranks, typical_tails};
+use super::ranking::Ranking;
 use super::search::minimise;
 use super::{Family, Prior};
 use crate::error::Result;
@@ -30,28 +31,22 @@ struct Anchor {
 }
 
 impl Curve {
-    /// The points at `ranks` (ascending) of the `sorted` largest magnitudes among `n`.
-    pub fn new(sorted: &[f64], n: usize, ranks: &[usize], weight: fn(f64) -> f64) -> Result<Self> {
-        ensure_varied(sorted[ranks[ranks.len() - 1] - 1], sorted[0])?;
+    /// The points at `ranks`, which rise.
+    pub fn new(ranking: &Ranking, ranks: &[usize], weight: fn(f64) -> f64) -> Result<Self> {
+        ensure_varied(ranking.at(ranks[ranks.len() - 1]), ranking.at(1))?;
         let total: f64 = ranks.iter().map(|&rank| weight(rank as f64)).sum();
         let anchor = |&rank: &usize| Anchor {
-            tails: typical_tails(rank, n),
-            ln_magnitude: sorted[rank - 1].ln(),
+            tails: typical_tails(rank, ranking.len()),
+            ln_magnitude: ranking.at(rank).ln(),
             weight: weight(rank as f64) / total,
         };
         Ok(Self(ranks.iter().map(anchor).collect()))
     }
 
     fn of_larger_half(values: &[f64]) -> Result<Self> {
-        let mut magnitudes = checked_magnitudes(values)?;
-        let n = magnitudes.len();
-        keep_largest(&mut magnitudes, (n / 2).max(2));
-        Self::new(
-            &magnitudes,
-            n,
-            &log_spaced_ranks(magnitudes.len(), 64),
-            |_| 1.0,
-        )
+        let ranking = Ranking::checked(values)?;
+        let ranks = log_spaced_ranks((ranking.len() / 2).max(2), 64);
+        Self::new(&ranking, &ranks, |_| 1.0)
     }
 
     pub fn fit(&self, family: Family) -> Result<Fit> {

@@ -12,6 +12,7 @@
 
 use std::f64::consts::PI;
 
+use super::ranking::Ranking;
 use super::search::bisect;
 use super::special::ln_gamma;
 use crate::error::{Result, ensure};
@@ -38,18 +39,24 @@ pub struct Forecast {
 }
 
 impl Forecast {
-    /// From the `sorted` non-zero magnitudes among `count` coefficients, in groups 2% wide.
-    pub(super) fn new(sorted: &[f64], count: usize, size: usize, complex: bool) -> Self {
-        let largest = sorted.first().copied().unwrap_or(1.0);
-        let mut rest = &sorted[..sorted.partition_point(|x| x / largest > SMALLEST_LEVEL)];
-        let mut levels = vec![[0.0, (count - rest.len()) as f64 / count as f64]];
-        while let Some(first) = rest.first() {
-            let group;
-            (group, rest) = rest.split_at(rest.partition_point(|x| x / first > 0.98));
-            let energy: f64 = group.iter().map(|x| (x / largest).powi(2)).sum();
-            let members = group.len() as f64;
-            levels.push([(energy / members).sqrt(), members / count as f64]);
+    /// From the non-zero magnitudes among `count` coefficients, in groups 2% wide.
+    pub(super) fn new(ranking: &Ranking, count: usize, size: usize, complex: bool) -> Self {
+        let largest = ranking.runs().next().map_or(1.0, |(largest, _)| largest);
+        let relative = ranking.runs().map(|(x, members)| (x / largest, members));
+        let mut runs = relative.take_while(|&(x, _)| x > SMALLEST_LEVEL).peekable();
+        let (mut levels, mut left) = (vec![[0.0; 2]], count);
+        while let Some(&(first, _)) = runs.peek() {
+            let (mut energy, mut members) = (0.0, 0);
+            while let Some((x, more)) = runs.next_if(|&(x, _)| x > 0.98 * first) {
+                (energy, members) = (energy + more as f64 * x * x, members + more);
+            }
+            levels.push([
+                (energy / members as f64).sqrt(),
+                members as f64 / count as f64,
+            ]);
+            left -= members;
         }
+        levels[0][1] = left as f64 / count as f64;
         Self {
             levels,
             size,

@@ -2,14 +2,16 @@
 //!
 //! In each family, `U = power · ln(|X| / scale)` is the logarithm of a gamma variable, the
 //! logarithm of a beta prime variable, or a standard normal. All three are log-concave, so
-//! Newton's method on the logarithm of a tail finds any quantile from any start.
+//! Newton's method on the logarithm of a tail finds any quantile from any start. Near it, Halley's
+//! method takes over.
 
-use std::f64::consts::{LN_2, PI, SQRT_2};
+use std::f64::consts::{PI, SQRT_2};
 
 use statrs::function::erf::{erfc, erfc_inv};
 
 use super::special::{
-    ln_beta, ln_beta_tails, ln_complement, ln_gamma, ln_gamma_tails, polygammas_of_large, softplus,
+    Side, beta_side, gamma_side, ln_beta, ln_complement, ln_gamma, polygammas_of_large, sigmoid,
+    sigmoids, softplus,
 };
 
 /// A probability beside its complement, so that whichever is small keeps its digits.
@@ -44,12 +46,26 @@ impl Tails {
         size.copysign(self.lower - self.upper)
     }
 
-    fn logarithms(self) -> (f64, f64) {
-        if self.lower < self.upper {
-            (self.lower.ln(), (-self.lower).ln_1p())
-        } else {
-            ((-self.upper).ln_1p(), self.upper.ln())
+    /// From the logarithm of the upper one.
+    pub fn from_ln_upper(ln_upper: f64) -> Self {
+        // Beyond this the complement loses at most a digit, and `exp` is the quicker.
+        match ln_upper > -0.1 {
+            true => Self::from_lower(-ln_upper.exp_m1()),
+            false => Self::from_upper(ln_upper.exp()),
         }
+    }
+
+    /// The logarithm of the upper one.
+    pub fn ln_upper(self) -> f64 {
+        match self.lower < 0.1 {
+            true => (-self.lower).ln_1p(),
+            false => self.upper.ln(),
+        }
+    }
+
+    /// Whether both are probabilities.
+    pub fn are_valid(self) -> bool {
+        self.lower >= 0.0 && self.upper >= 0.0
     }
 }
 
@@ -82,7 +98,7 @@ impl Law {
         match self {
             Self::LogGamma { a, ln_norm } => a * u - u.exp() - ln_norm,
             Self::LogBetaPrime { a, b, ln_norm } => {
-                a * u.min(0.0) - b * u.max(0.0) - (a + b) * softplus(-u.abs()) - ln_norm
+                a * u.min(0.0) - b * u.max(0.0) - (a + b) * (-u.abs()).exp().ln_1p() - ln_norm
             }
             Self::Normal => -0.5 * (u * u + (2.0 * PI).ln()),
         }
@@ -96,70 +112,97 @@ impl Law {
         if u.is_infinite() {
             return Tails::from_lower(f64::from(u > 0.0));
         }
-        let (lower, upper) = self.ln_tails(u);
-        Tails {
-            lower: lower.exp(),
-            upper: upper.exp(),
+        let (is_upper, tail) = match self {
+            Self::LogGamma { a: 1.0, .. } => return Tails::from_ln_upper(-u.exp()),
+            Self::LogBetaPrime { a: 1.0, b: 1.0, .. } => {
+                let (lower, upper) = sigmoids(u);
+                return Tails { lower, upper };
+            }
+            Self::LogBetaPrime { a: 1.0, b, .. } => return Tails::from_ln_upper(-b * softplus(u)),
+            Self::Normal => (u > 0.0, 0.5 * erfc(u.abs() / SQRT_2)),
+            _ => {
+                let Side { is_upper, ratio } = self.side(u).0;
+                (is_upper, (ratio * self.ln_density(u).exp()).min(1.0))
+            }
+        };
+        if is_upper {
+            Tails::from_upper(tail)
+        } else {
+            Tails::from_lower(tail)
         }
     }
 
-    fn ln_tails(self, u: f64) -> (f64, f64) {
-        let from_upper = |upper| (ln_complement(upper), upper);
-        match self {
-            Self::LogGamma { a: 1.0, .. } => from_upper(-u.exp()),
-            Self::LogGamma { a, .. } => ln_gamma_tails(a, u, self.ln_density(u)),
-            Self::LogBetaPrime { a: 1.0, b, .. } => from_upper(-b * softplus(u)),
-            Self::LogBetaPrime { a, b, .. } => ln_beta_tails(a, b, u, self.ln_density(u)),
-            Self::Normal => {
-                let small = erfc(u.abs() / SQRT_2).ln() - LN_2;
-                if u > 0.0 {
-                    from_upper(small)
-                } else {
-                    (small, ln_complement(small))
-                }
-            }
-        }
+    /// One side of a finite `u`, and the slope of the log-density there.
+    fn side(self, u: f64) -> (Side, impl Fn() -> f64) {
+        let side = match self {
+            Self::LogGamma { a, .. } => gamma_side(a, u),
+            Self::LogBetaPrime { a, b, .. } => beta_side(a, b, u),
+            Self::Normal => unreachable!("the normal law has closed forms"),
+        };
+        let slope = move || match self {
+            Self::LogGamma { a, .. } => a - u.exp(),
+            Self::LogBetaPrime { a, b, .. } => a - (a + b) * sigmoid(u),
+            Self::Normal => -u,
+        };
+        (side, slope)
     }
 
     /// The point with these probabilities below and above it; NaN if they are not probabilities.
     pub fn quantile(self, tails: Tails) -> f64 {
-        if !(tails.lower >= 0.0 && tails.upper >= 0.0) {
+        if !tails.are_valid() {
             return f64::NAN;
         }
         if tails.lower == 0.0 || tails.upper == 0.0 {
             return f64::INFINITY.copysign(tails.lower - tails.upper);
         }
-        let (ln_lower, ln_upper) = tails.logarithms();
         let smaller_shape = match self {
             Self::Normal => return tails.normal_score(),
-            Self::LogGamma { a: 1.0, .. } => return (-ln_upper).ln(),
+            Self::LogGamma { a: 1.0, .. } => return (-tails.ln_upper()).ln(),
+            Self::LogBetaPrime { a: 1.0, b: 1.0, .. } => {
+                return tails.lower.ln() - tails.upper.ln();
+            }
             Self::LogBetaPrime { a: 1.0, b, .. } => {
-                return ln_complement(ln_upper / b) - ln_upper / b;
+                let root = tails.ln_upper() / b;
+                return ln_complement(root) - root;
             }
             Self::LogGamma { a, .. } => a,
             Self::LogBetaPrime { a, b, .. } => a.min(b),
         };
-        let z = tails.normal_score();
+        let z = if smaller_shape > 2.0 {
+            tails.normal_score()
+        } else {
+            0.0
+        };
         let normality = smaller_shape / (1.0 + z * z);
         if normality > 1000.0 {
             // The expansion is then good to 1e-10, and the tails' own series are at their slowest.
             return self.cornish_fisher(z);
         }
+        let is_upper = tails.upper <= tails.lower;
+        let (goal, sign) = if is_upper {
+            (tails.upper.ln(), -1.0)
+        } else {
+            (tails.lower.ln(), 1.0)
+        };
         let mut u = if normality > 2.0 {
             self.cornish_fisher(z)
         } else {
-            self.quantile_bound(ln_lower, ln_upper)
+            self.quantile_bound(goal, is_upper)
         };
         for _ in 0..200 {
-            let (lower, upper) = self.ln_tails(u);
-            let (tail, miss) = if ln_lower < ln_upper {
-                (lower, ln_lower - lower)
+            let ((side, slope), ln_density) = (self.side(u), self.ln_density(u));
+            let (ln_tail, ratio) = if side.is_upper == is_upper {
+                (ln_density + side.ratio.ln(), side.ratio)
             } else {
-                (upper, upper - ln_upper)
+                let density = ln_density.exp();
+                let tail = (1.0 - side.ratio * density).max(f64::EPSILON);
+                (tail.ln(), tail / density)
             };
-            u += miss * (tail - self.ln_density(u)).exp();
-            // Convergence is quadratic, so this last step leaves only rounding error.
-            if miss.abs() < 1e-7 {
+            let miss = goal - ln_tail;
+            let bend = 0.5 * miss * (sign * ratio * slope() - 1.0);
+            u += sign * miss * ratio / if bend.abs() < 0.6 { 1.0 + bend } else { 1.0 };
+            // Convergence is cubic, so this last step leaves only rounding error.
+            if miss.abs().max(bend.abs()) < 3e-5 {
                 break;
             }
         }
@@ -167,17 +210,14 @@ impl Law {
     }
 
     /// A point beyond the quantile, in the smaller tail: Newton's method never overshoots from it.
-    fn quantile_bound(self, ln_lower: f64, ln_upper: f64) -> f64 {
-        let asymptote =
-            |ln_tail: f64, shape: f64, ln_norm| (ln_tail + shape.ln() + ln_norm) / shape;
+    fn quantile_bound(self, ln_tail: f64, is_upper: bool) -> f64 {
+        let asymptote = |shape: f64, ln_norm| (ln_tail + shape.ln() + ln_norm) / shape;
         match self {
-            Self::LogGamma { a, ln_norm } | Self::LogBetaPrime { a, ln_norm, .. }
-                if ln_lower < ln_upper =>
-            {
-                asymptote(ln_lower, a, ln_norm)
+            Self::LogGamma { a, ln_norm } | Self::LogBetaPrime { a, ln_norm, .. } if !is_upper => {
+                asymptote(a, ln_norm)
             }
-            Self::LogGamma { a, .. } => (a + (-2.0 * a * ln_upper).sqrt() - ln_upper).ln(),
-            Self::LogBetaPrime { b, ln_norm, .. } => -asymptote(ln_upper, b, ln_norm),
+            Self::LogGamma { a, .. } => (a + (-2.0 * a * ln_tail).sqrt() - ln_tail).ln(),
+            Self::LogBetaPrime { b, ln_norm, .. } => -asymptote(b, ln_norm),
             Self::Normal => 0.0,
         }
     }

@@ -94,7 +94,7 @@ impl MultivariateLomax {
         let mut values = laplace.sample(n.saturating_mul(draws), generator.next_u64())?;
         let gamma = GammaSampler::new(self.q);
         for vector in values.chunks_mut(n) {
-            let size = gamma.draw(&mut generator).root(-1.0);
+            let size = gamma.draw(&mut generator).raised(-1.0);
             vector
                 .iter_mut()
                 .enumerate()

@@ -6,19 +6,11 @@ use crate::error::{Result, ensure};
 use crate::linalg::vector::ensure_finite;
 
 /// Subnormal numbers, which have lost their digits, count as zeros.
-pub(super) fn nonzero_magnitudes(values: &[f64]) -> impl Iterator<Item = f64> {
+pub(super) fn nonzero_magnitudes(values: &[f64]) -> impl Iterator<Item = f64> + Clone {
     values
         .iter()
         .map(|value| value.abs())
         .filter(|&magnitude| magnitude >= f64::MIN_POSITIVE)
-}
-
-/// The non-zero magnitudes of finite data, of which there are at least two.
-pub(super) fn checked_magnitudes(values: &[f64]) -> Result<Vec<f64>> {
-    ensure_finite("x", values, &[values.len()])?;
-    let magnitudes: Vec<f64> = nonzero_magnitudes(values).collect();
-    ensure_enough(magnitudes.len())?;
-    Ok(magnitudes)
 }
 
 pub(super) fn ensure_enough(count: usize) -> Result<()> {
@@ -37,15 +29,68 @@ pub(super) fn ensure_varied(smallest: f64, largest: f64) -> Result<()> {
     Ok(())
 }
 
-/// Keeps the `count` largest magnitudes, largest first.
-pub(super) fn keep_largest(magnitudes: &mut Vec<f64>, count: usize) {
-    // Positive floats sort as their bits do, and integers sort faster.
-    let key = |magnitude: &f64| !magnitude.to_bits();
-    if count < magnitudes.len() {
-        magnitudes.select_nth_unstable_by_key(count, key);
-        magnitudes.truncate(count);
+/// How many magnitudes there are, and the bits of the least and the largest.
+#[derive(Clone, Copy)]
+pub(super) struct Span {
+    pub count: usize,
+    low: u64,
+    high: u64,
+}
+
+impl Span {
+    pub fn of(magnitudes: impl Iterator<Item = f64>) -> Self {
+        let widen = |(count, low, high), bits: u64| (count + 1, bits.min(low), bits.max(high));
+        let (count, low, high) = magnitudes.map(f64::to_bits).fold((0, u64::MAX, 0), widen);
+        Self { count, low, high }
     }
-    magnitudes.sort_unstable_by_key(key);
+}
+
+/// A histogram of the leading bits of floats, which is near even in their logarithms and costs none.
+pub(super) struct Bins {
+    first: u64,
+    shift: u32,
+    /// The count, sum and sum of squares of the remaining bits.
+    sums: Vec<[f64; 3]>,
+}
+
+/// The magnitudes in one bin.
+pub(super) struct Bin {
+    pub count: f64,
+    pub mean: f64,
+    deviation: f64,
+    width: f64,
+}
+
+impl Bins {
+    /// At most about `most` bins, for at least one magnitude.
+    pub fn new(magnitudes: impl Iterator<Item = f64>, span: Span, most: u64) -> Self {
+        let width = ((span.high - span.low) / most + 1).next_power_of_two();
+        let shift = width.ilog2();
+        let first = span.low >> shift;
+        let mut sums = vec![[0.0; 3]; ((span.high >> shift) - first + 1) as usize];
+        magnitudes.map(f64::to_bits).for_each(|bits| {
+            let offset = (bits & (width - 1)) as i64 as f64;
+            let bin = &mut sums[((bits >> shift) - first) as usize];
+            *bin = [bin[0] + 1.0, bin[1] + offset, bin[2] + offset * offset];
+        });
+        Self { first, shift, sums }
+    }
+
+    /// The bins that are not empty, in rising order.
+    pub fn occupied(&self) -> impl DoubleEndedIterator<Item = Bin> {
+        let bin = |(index, &[count, sum, squares]): (usize, &[f64; 3])| {
+            let start = f64::from_bits((self.first + index as u64) << self.shift);
+            let (spacing, mean) = (start.next_up() - start, sum / count);
+            Bin {
+                count,
+                mean: (start + mean * spacing).min(f64::MAX),
+                deviation: (squares / count - mean * mean).max(0.0).sqrt() * spacing,
+                width: (1u64 << self.shift) as f64 * spacing,
+            }
+        };
+        let all = self.sums.iter().enumerate();
+        all.filter(|(_, sums)| sums[0] > 0.0).map(bin)
+    }
 }
 
 /// A sample as the logarithms of its magnitudes, each with its share of the total.
@@ -59,16 +104,12 @@ pub(super) struct LogSample {
 impl LogSample {
     pub fn new(values: &[f64]) -> Result<Self> {
         ensure_finite("x", values, &[values.len()])?;
-        let (count, low, high) = nonzero_magnitudes(values)
-            .map(f64::to_bits)
-            .fold((0, u64::MAX, 0), |(n, low, high), bits| {
-                (n + 1, bits.min(low), bits.max(high))
-            });
+        let span @ Span { count, low, high } = Span::of(nonzero_magnitudes(values));
         ensure_enough(count)?;
         let unit = f64::from_bits(high);
         ensure_varied(f64::from_bits(low), unit)?;
 
-        let mut points = condensed(values, count, low, high).unwrap_or_else(|| {
+        let mut points = condensed(values, span).unwrap_or_else(|| {
             let mut points = Vec::with_capacity(count);
             points.extend(nonzero_magnitudes(values).map(|x| (x, 1.0)));
             points
@@ -116,30 +157,18 @@ impl LogSample {
 ///
 /// Each narrow bin becomes two points with its mean and variance, which moves a fitted parameter
 /// by about 1e-8. `None` if the sample is small, or if outliers have left the bins too wide.
-fn condensed(values: &[f64], count: usize, low: u64, high: u64) -> Option<Vec<(f64, f64)>> {
+fn condensed(values: &[f64], span: Span) -> Option<Vec<(f64, f64)>> {
     const BINS: u64 = 1 << 13;
-    if count as u64 <= 2 * BINS {
+    if span.count as u64 <= 2 * BINS {
         return None;
     }
-    // Bins of a float's leading bits are near even in its logarithm, and cost no logarithm.
-    let shift = ((high - low) / BINS + 1).next_power_of_two().ilog2();
-    let (first, width) = (low >> shift, 1u64 << shift);
-    let mut bins = vec![[0.0; 3]; ((high >> shift) - first + 1) as usize];
-    for bits in nonzero_magnitudes(values).map(f64::to_bits) {
-        let offset = (bits & (width - 1)) as i64 as f64;
-        let bin = &mut bins[((bits >> shift) - first) as usize];
-        *bin = [bin[0] + 1.0, bin[1] + offset, bin[2] + offset * offset];
-    }
     let mut points = Vec::new();
-    for (index, [size, sum, squares]) in (first..).zip(bins).filter(|(_, bin)| bin[0] > 0.0) {
-        let mean = sum / size;
-        let spread = (squares / size - mean * mean).max(0.0).sqrt();
-        if size > 0.05 * count as f64 && spread > 1e-3 * width as f64 {
+    for bin in Bins::new(nonzero_magnitudes(values), span, BINS).occupied() {
+        if bin.count > 0.05 * span.count as f64 && bin.deviation > 1e-3 * bin.width {
             return None;
         }
-        let start = f64::from_bits(index << shift);
-        let point = |offset: f64| (start + offset * (start.next_up() - start)).min(f64::MAX);
-        points.extend([mean - spread, mean + spread].map(|offset| (point(offset), 0.5 * size)));
+        let point = |sign: f64| (bin.mean + sign * bin.deviation).min(f64::MAX);
+        points.extend([-1.0, 1.0].map(|sign| (point(sign), 0.5 * bin.count)));
     }
     Some(points)
 }

@@ -7,6 +7,7 @@
 mod compressibility;
 mod curve_fit;
 mod decay;
+mod elementary;
 mod family;
 mod forecast;
 mod law;
@@ -15,6 +16,7 @@ mod lomax;
 mod magnitudes;
 mod moments;
 mod order;
+mod ranking;
 mod ransac;
 mod sample;
 mod scalar;
@@ -24,6 +26,7 @@ mod special;
 pub use compressibility::Compressibility;
 pub use curve_fit::Fit;
 pub use decay::{Decay, resolvable_terms};
+pub(crate) use elementary::exp;
 pub use family::Family;
 pub use forecast::Forecast;
 pub use lomax::MultivariateLomax;
@@ -31,3 +34,6 @@ pub use order::{Band, generalized_gaussian_shape};
 pub use ransac::Threshold;
 pub use sample::MOST_DRAWS;
 pub use scalar::Prior;
+
+/// Asked now and then during a long job, from any thread; `false` cancels it.
+pub type Proceed<'a> = &'a (dyn Fn() -> bool + Sync);

@@ -1,7 +1,6 @@
 //! The three means that settle a gamma or a log-normal fit, in one vectorised pass.
 
-use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
-
+use super::elementary::ln;
 use super::magnitudes::{ensure_enough, nonzero_magnitudes};
 use crate::error::{Result, ensure};
 use crate::linalg::vector::ensure_finite;
@@ -21,7 +20,7 @@ impl Moments {
         ensure_finite("x", values, &[values.len()])?;
         // Logarithms are taken from that of one entry, so that their variance keeps its digits.
         let first = nonzero_magnitudes(values).next().unwrap_or(1.0);
-        let (origin, share) = (ln_of_normal(first), 1.0 / values.len() as f64);
+        let (origin, share) = (ln(first), 1.0 / values.len() as f64);
         let mut sums = [[0.0; BLOCK]; 4];
         vectorized(
             #[inline(always)]
@@ -34,7 +33,7 @@ impl Moments {
                     for i in 0..BLOCK {
                         let size = f64::abs(block[i]);
                         let kept = if size >= f64::MIN_POSITIVE { 1.0 } else { 0.0 };
-                        let log = kept * (ln_of_normal(size) - origin);
+                        let log = kept * (ln(size) - origin);
                         counts[i] += kept;
                         sizes[i] += share * size;
                         logs[i] += log;
@@ -56,22 +55,4 @@ impl Moments {
             deviation_of_ln: variance.sqrt(),
         })
     }
-}
-
-/// `ln x` to rounding error for a positive normal `x`, and finite for a smaller one, in arithmetic
-/// that vectorises.
-#[inline(always)]
-fn ln_of_normal(x: f64) -> f64 {
-    const ONE: u64 = 1f64.to_bits();
-    const TWO_TO_52: f64 = (1u64 << 52) as f64;
-    // x = 2^k m with m from 1/√2 to √2, and ln m = 2 artanh((m - 1) / (m + 1)).
-    let biased = (x.to_bits() + (ONE - FRAC_1_SQRT_2.to_bits())) >> 52;
-    let m = f64::from_bits(x.to_bits() + ONE - (biased << 52));
-    let k = f64::from_bits(biased | TWO_TO_52.to_bits()) - (TWO_TO_52 + 1023.0);
-    let s = (m - 1.0) / (m + 1.0);
-    let z = s * s;
-    let tail =
-        2.0 / 11.0 + z * (2.0 / 13.0 + z * (2.0 / 15.0 + z * (2.0 / 17.0 + z * (2.0 / 19.0))));
-    let series = 2.0 + z * (2.0 / 3.0 + z * (0.4 + z * (2.0 / 7.0 + z * (2.0 / 9.0 + z * tail))));
-    k * LN_2 + s * series
 }

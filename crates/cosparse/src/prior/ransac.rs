@@ -7,7 +7,7 @@ use rand::RngExt;
 
 use super::Decay;
 use super::law::{Law, Tails};
-use super::magnitudes::{checked_magnitudes, keep_largest};
+use super::ranking::Ranking;
 use crate::error::{Result, ensure};
 use crate::linalg::random;
 
@@ -15,6 +15,8 @@ use crate::linalg::random;
 const DRAWS: usize = 500;
 /// Lines are drawn from, and scored on, at most this many evenly spaced ranks.
 const MOST_VOTERS: usize = 2048;
+/// The best line is refitted to at most this many.
+const MOST_POINTS: usize = 1 << 16;
 
 /// How far from the line a magnitude may lie and still support it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -71,31 +73,41 @@ impl Decay {
         }
         let terms = terms.unwrap_or(default_terms(values.len()));
         ensure!(terms >= 2, "terms must be at least 2, but is {terms}");
-        let mut magnitudes = checked_magnitudes(values)?;
-        keep_largest(&mut magnitudes, terms);
-        Ok(Self::fit_sorted(&magnitudes, threshold, seed))
+        let ranking = Ranking::checked(values)?;
+        Ok(Self::fit_ranked(
+            &ranking,
+            terms.min(ranking.len()),
+            threshold,
+            seed,
+        ))
     }
 
-    /// The fit to two or more positive magnitudes, largest first.
-    pub(super) fn fit_sorted(sorted: &[f64], threshold: Threshold, seed: u64) -> Self {
+    /// The fit to the first `terms` magnitudes, which are two or more.
+    pub(super) fn fit_ranked(
+        ranking: &Ranking,
+        terms: usize,
+        threshold: Threshold,
+        seed: u64,
+    ) -> Self {
         let width = if let Threshold::Log(width) = threshold {
             width
         } else {
             LN_2
         };
-        let ln_largest = sorted[0].ln();
-        let point = |(rank, magnitude): (usize, &f64)| Point {
+        let ln_largest = ranking.at(1).ln();
+        let ranks = || (1..=terms).step_by(terms.div_ceil(MOST_POINTS));
+        let point = |rank: usize| Point {
             x: (rank as f64).ln(),
-            y: magnitude.ln() - ln_largest,
+            y: ranking.at(rank).ln() - ln_largest,
             gate: [-width, width],
         };
-        let mut points: Vec<Point> = (1..).zip(sorted).map(point).collect();
+        let mut points: Vec<Point> = ranks().map(point).collect();
         let mut line = consensus(&points, seed);
         if let Threshold::TailProbability(tail) = threshold {
             // Under the law, the i-th magnitude is R G^(-1/p) for G ~ Gamma(i). Taking p from the
             // first fit gives every candidate the same gates; else the steepest would win.
             let above = Tails::from_upper(0.5 * tail);
-            for (rank, point) in (1usize..).zip(&mut points) {
+            for (rank, point) in ranks().zip(&mut points) {
                 let law = Law::log_gamma(rank as f64);
                 point.gate =
                     [above, above.swapped()].map(|t| line.slope * (law.quantile(t) - point.x));

@@ -5,49 +5,63 @@
 use rand::{Rng, RngExt};
 use rand_distr::{Exp1, Gamma, StandardNormal};
 
-use super::Prior;
+use super::elementary::{exp, ln};
 use super::law::Law;
-use crate::error::{Result, ensure};
-use crate::linalg::parallel;
+use super::{Prior, Proceed};
+use crate::error::{Error, Result, ensure};
 use crate::linalg::random::{Generator, generator};
+use crate::linalg::{parallel, vectorized};
 
 /// The most values that one call draws or lists: 16 GiB of them.
 pub const MOST_DRAWS: usize = 1 << 31;
 /// Each block of draws has a generator of its own, so that threads cannot change them.
 const BLOCK: usize = 4096;
+/// Draws whose roots are taken together, in SIMD.
+const BATCH: usize = 64;
 
 impl Prior {
     /// `n` independent draws, up to [`MOST_DRAWS`]. With one seed, more draws extend fewer.
     ///
     /// Fails if a draw overflows, which becomes likely as `q` nears 0.01.
     pub fn sample(&self, n: usize, seed: u64) -> Result<Vec<f64>> {
+        self.sample_while(n, seed, &|| true)
+    }
+
+    /// [`Prior::sample`], which is cancelled once `proceed` returns false.
+    pub fn sample_while(&self, n: usize, seed: u64, proceed: Proceed) -> Result<Vec<f64>> {
         let mut draws = zeros(n)?;
-        let power = self.power;
+        let job = (draws.as_mut_slice(), seed, proceed);
         match self.law {
-            Law::Normal => self.fill(&mut draws, seed, |g| {
-                (g.sample::<f64, _>(StandardNormal) / power).exp()
+            Law::Normal => self.fill(job, |g| Split {
+                factor: 1.0,
+                exponent: g.sample(StandardNormal),
             }),
             Law::LogGamma { a, .. } => {
                 let gamma = GammaSampler::new(a);
-                self.fill(&mut draws, seed, |g| gamma.draw(g).root(power));
+                self.fill(job, |g| gamma.draw(g));
             }
-            Law::LogBetaPrime { a: 1.0, b, .. } if power == 1.0 => {
-                self.fill(&mut draws, seed, |g| {
-                    (g.sample::<f64, _>(Exp1) / b).exp_m1()
-                });
-            }
+            Law::LogBetaPrime { a: 1.0, b, .. } if self.power == 1.0 => self.fill(job, |g| Split {
+                factor: (g.sample::<f64, _>(Exp1) / b).exp_m1(),
+                exponent: 0.0,
+            }),
             Law::LogBetaPrime { a, b, .. } => {
                 let (top, bottom) = (GammaSampler::new(a), GammaSampler::new(b));
-                self.fill(&mut draws, seed, |g| {
-                    top.draw(g).over(bottom.draw(g)).root(power)
-                });
+                self.fill(job, |g| top.draw(g).over(bottom.draw(g)));
             }
+        }
+        if !proceed() {
+            return Err(Error::Cancelled);
         }
         ensure_no_overflow(&draws, self.q())?;
         Ok(draws)
     }
 
-    fn fill(&self, draws: &mut [f64], seed: u64, magnitude: impl Fn(&mut Generator) -> f64 + Sync) {
+    /// `variable` draws `(|X| / scale)^power`.
+    fn fill(
+        &self,
+        (draws, seed, proceed): (&mut [f64], u64, Proceed),
+        variable: impl Fn(&mut Generator) -> Split + Sync,
+    ) {
         let sign_bit = u64::from(self.family().is_signed()) << 63;
         let mut seeds = generator(seed);
         let cost = 20 * draws.len();
@@ -56,12 +70,43 @@ impl Prior {
             .map(|block| (block, seeds.next_u64()));
         parallel::for_each(cost, blocks, |(block, seed)| {
             let mut generator = generator(seed);
-            for draw in block {
-                let size = self.scale() * magnitude(&mut generator);
-                *draw = f64::from_bits(size.to_bits() | generator.next_u64() & sign_bit);
+            let (mut exponents, mut signs) = ([0.0; BATCH], [0; BATCH]);
+            let wanted = if proceed() { block } else { &mut [] };
+            for batch in wanted.chunks_mut(BATCH) {
+                for (k, draw) in batch.iter_mut().enumerate() {
+                    Split {
+                        factor: *draw,
+                        exponent: exponents[k],
+                    } = variable(&mut generator);
+                    signs[k] = generator.next_u64() & sign_bit;
+                }
+                take_roots(batch, &exponents, self.power);
+                for (draw, sign) in batch.iter_mut().zip(signs) {
+                    *draw = f64::from_bits((self.scale() * *draw).to_bits() | sign);
+                }
             }
         });
     }
+}
+
+/// Replaces each factor by the `power`-th root of its [`Split`].
+fn take_roots(factors: &mut [f64], exponents: &[f64; BATCH], power: f64) {
+    if power == 1.0 && exponents.iter().all(|&exponent| exponent == 0.0) {
+        return;
+    }
+    let inverse = 1.0 / power;
+    vectorized(
+        #[inline(always)]
+        || {
+            for (factor, &exponent) in factors.iter_mut().zip(exponents) {
+                *factor = Split {
+                    factor: *factor,
+                    exponent,
+                }
+                .raised(inverse);
+            }
+        },
+    );
 }
 
 /// Room for `n` draws, or an error if there cannot be.
@@ -140,20 +185,11 @@ impl Split {
         }
     }
 
-    /// The `power`-th root.
-    #[inline]
-    pub fn root(self, power: f64) -> f64 {
-        let growth = || {
-            if self.exponent == 0.0 {
-                1.0
-            } else {
-                (self.exponent / power).exp()
-            }
-        };
-        match power {
-            1.0 => self.factor * growth(),
-            2.0 => self.factor.sqrt() * growth(),
-            _ => ((self.factor.ln() + self.exponent) / power).exp(),
-        }
+    /// The number to this power.
+    #[inline(always)]
+    pub fn raised(self, power: f64) -> f64 {
+        // Squaring a square root overflows and underflows as the whole should.
+        let half = 0.5 * power * (ln(self.factor) + self.exponent);
+        exp::<14>(half.clamp(-400.0, 400.0)).powi(2)
     }
 }

@@ -26,6 +26,9 @@ pub struct Prior {
     family: Family,
     q: f64,
     scale: f64,
+    ln_scale: f64,
+    /// `ln |power|`.
+    ln_power: f64,
     /// `power · ln(|X| / scale)` follows `law`.
     pub(super) power: f64,
     pub(super) law: Law,
@@ -41,6 +44,8 @@ impl Prior {
             family,
             q,
             scale,
+            ln_scale: scale.ln(),
+            ln_power: power.abs().ln(),
             power,
             law,
         })
@@ -107,7 +112,13 @@ impl Prior {
     }
 
     pub(super) fn magnitude_at(&self, tails: Tails) -> f64 {
-        (self.ln_relative_magnitude(tails) + self.scale.ln()).exp()
+        if self.family == Family::GeneralizedPareto && tails.are_valid() {
+            let z = (-tails.ln_upper() / self.q).exp_m1();
+            if z.is_normal() {
+                return self.scale * z;
+            }
+        }
+        (self.ln_relative_magnitude(tails) + self.ln_scale).exp()
     }
 
     /// `ln(x / scale)` at the quantile `x`, which stays finite where `x` overflows.
@@ -120,14 +131,15 @@ impl Prior {
             return f64::NEG_INFINITY;
         }
         if x != 0.0 {
-            return self.law.ln_density(self.standardised(x)) + self.power.abs().ln() - x.ln();
+            let ln_z = self.ln_relative(x);
+            return self.law.ln_density(self.power * ln_z) + self.ln_power - ln_z - self.ln_scale;
         }
         // Near zero the density is a multiple of x^(q-1) or a constant, or else vanishes.
         match (self.family, self.law) {
             (Family::Frechet, _) | (_, Law::Normal) => f64::NEG_INFINITY,
             (family, _) if !family.is_signed() && self.q != 1.0 => (1.0 - self.q) * f64::INFINITY,
             (_, Law::LogGamma { ln_norm, .. } | Law::LogBetaPrime { ln_norm, .. }) => {
-                self.power.ln() - ln_norm - self.scale.ln()
+                self.ln_power - ln_norm - self.ln_scale
             }
         }
     }
@@ -136,17 +148,21 @@ impl Prior {
         if x < 0.0 {
             return Tails::from_lower(0.0);
         }
-        self.oriented(self.law.tails(self.standardised(x)))
+        let z = x / self.scale;
+        if self.family == Family::GeneralizedPareto && z.is_normal() {
+            return Tails::from_ln_upper(-self.q * z.ln_1p());
+        }
+        self.oriented(self.law.tails(self.power * self.ln_relative(x)))
     }
 
-    fn standardised(&self, magnitude: f64) -> f64 {
+    /// `ln(magnitude / scale)`.
+    fn ln_relative(&self, magnitude: f64) -> f64 {
         let z = magnitude / self.scale;
-        self.power
-            * if z.is_normal() {
-                z.ln()
-            } else {
-                magnitude.ln() - self.scale.ln()
-            }
+        if z.is_normal() {
+            z.ln()
+        } else {
+            magnitude.ln() - self.ln_scale
+        }
     }
 
     /// A negative power exchanges the tails.

@@ -1,4 +1,4 @@
-//! Incomplete gamma and beta functions, with arguments and results in logarithms.
+//! Incomplete gamma and beta functions, with arguments in logarithms and results as multiples of the density.
 //!
 //! Heavy tails need `1 - x` below the rounding error of `x`, and order statistics need shapes in
 //! the millions. Library routines, which take `x` and return a probability, give neither.
@@ -21,6 +21,17 @@ pub(super) fn softplus(u: f64) -> f64 {
 /// `1 / (1 + e⁻ᵘ)`.
 pub(super) fn sigmoid(u: f64) -> f64 {
     1.0 / (1.0 + (-u).exp())
+}
+
+/// The sigmoids of `u` and `-u`.
+pub(super) fn sigmoids(u: f64) -> (f64, f64) {
+    let odds = (-u.abs()).exp();
+    let large = 1.0 / (1.0 + odds);
+    if u > 0.0 {
+        (large, odds * large)
+    } else {
+        (odds * large, large)
+    }
 }
 
 /// `ln(1 - p)` from `ln p`.
@@ -58,23 +69,32 @@ pub(super) fn polygammas_of_large(x: f64) -> [f64; 5] {
     ]
 }
 
-/// `first + a₁/(b₁ + a₂/(b₂ + …))` by Lentz's method, where `term(m)` is `(aₘ, bₘ)`.
+/// `first + a₁/(b₁ + a₂/(b₂ + …))` by Steed's method, where `term(m)` is `(aₘ, bₘ)`.
 fn continued_fraction(first: f64, term: impl Fn(f64) -> (f64, f64)) -> f64 {
-    let (mut value, mut c, mut d) = (first, first, 0.0);
-    for m in 1..MAX_TERMS {
-        let (a, b) = term(m as f64);
-        d = 1.0 / (b + a * d);
-        c = b + a / c;
-        value *= c * d;
-        if (c * d - 1.0).abs() < 1e-15 {
+    let (a, b) = term(1.0);
+    let (mut d, mut change) = (1.0 / b, a / b);
+    let mut value = first + change;
+    for m in 2..MAX_TERMS as u32 {
+        if change.abs() <= 1e-15 * value.abs() {
             break;
         }
+        let (a, b) = term(f64::from(m));
+        let carried = a * d;
+        d = 1.0 / (b + carried);
+        change *= -carried * d;
+        value += change;
     }
     value
 }
 
-/// `ln P(G ≤ eᵘ)` and `ln P(G > eᵘ)` for `G ~ Gamma(a)`, given the log-density of `ln G` at `u`.
-pub(super) fn ln_gamma_tails(a: f64, u: f64, ln_density: f64) -> (f64, f64) {
+/// The probability on one side of a point, as a multiple of the density there.
+pub(super) struct Side {
+    pub is_upper: bool,
+    pub ratio: f64,
+}
+
+/// The quicker side of `u` to sum, for the logarithm of a `Gamma(a)` variable.
+pub(super) fn gamma_side(a: f64, u: f64) -> Side {
     let x = u.exp();
     if x < a + 1.0 {
         let (mut sum, mut term, mut divisor) = (1.0, 1.0, a);
@@ -83,20 +103,22 @@ pub(super) fn ln_gamma_tails(a: f64, u: f64, ln_density: f64) -> (f64, f64) {
             term *= x / divisor;
             sum += term;
         }
-        let lower = ln_density + (sum / a).ln();
-        (lower, ln_complement(lower))
-    } else if x.is_finite() {
-        let first = x + 1.0 - a;
-        let upper = ln_density - continued_fraction(first, |m| (m * (a - m), first + 2.0 * m)).ln();
-        (ln_complement(upper), upper)
+        Side {
+            is_upper: false,
+            ratio: sum / a,
+        }
     } else {
-        (0.0, f64::NEG_INFINITY)
+        let first = x.min(1e300) + 1.0 - a;
+        let ratio = 1.0 / continued_fraction(first, |m| (m * (a - m), first + 2.0 * m));
+        Side {
+            is_upper: true,
+            ratio,
+        }
     }
 }
 
-/// `ln P(U ≤ u)` and `ln P(U > u)` for `U` the logit of a `Beta(a, b)` variable, given its
-/// log-density at `u`.
-pub(super) fn ln_beta_tails(a: f64, b: f64, u: f64, ln_density: f64) -> (f64, f64) {
+/// The same for the logit of a `Beta(a, b)` variable.
+pub(super) fn beta_side(a: f64, b: f64, u: f64) -> Side {
     let lower_tail = |a: f64, b: f64, x: f64, y: f64| {
         let excess = a * y - b * x + 1.0;
         let fraction = continued_fraction(a * excess / (a + 1.0), |m| {
@@ -107,15 +129,15 @@ pub(super) fn ln_beta_tails(a: f64, b: f64, u: f64, ln_density: f64) -> (f64, f6
                 m + shared + (a + m) * (excess + m * (1.0 + y)) / (a + 2.0 * m + 1.0),
             )
         });
-        ln_density - fraction.ln()
+        1.0 / fraction
     };
-    let (x, y) = (sigmoid(u), sigmoid(-u));
+    let (x, y) = sigmoids(u);
     // Each side's fraction converges only below about its mean.
-    if x * (b + 1.0) < y * (a + 1.0) {
-        let lower = lower_tail(a, b, x, y);
-        (lower, ln_complement(lower))
+    let is_upper = x * (b + 1.0) >= y * (a + 1.0);
+    let ratio = if is_upper {
+        lower_tail(b, a, y, x)
     } else {
-        let upper = lower_tail(b, a, y, x);
-        (ln_complement(upper), upper)
-    }
+        lower_tail(a, b, x, y)
+    };
+    Side { is_upper, ratio }
 }
