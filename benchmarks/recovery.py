@@ -139,6 +139,23 @@ def real_signals(data):
         yield Row(workload, f"{ours:.3f}", peer, f"{ours / theirs:.2f}", "below 1", ours < theirs)
 
 
+def against_lines(data):
+    ecg, t, errors = np.load(data / "real" / "ecg_1024.npy").astype(float), np.arange(1024), []
+    for seed in range(20):
+        keep = np.random.default_rng(seed).permutation(1024) < 307
+        found = cs.recover(cs.operators.Mask(keep), ecg[keep], basis="db4")
+        errors.append([error(found, ecg), np.linalg.norm(np.interp(t, t[keep], ecg[keep]) - ecg)])
+    ours, theirs = np.array(errors).T / np.linalg.norm(ecg)
+    return Row(
+        "`recover`: relative error, ECG from 30% of its samples, db4, 20 draws",
+        f"{ours.mean():.3f}",
+        f"linear interpolation, {theirs.mean():.3f}",
+        f"{ours.mean() / theirs.mean():.2f} (worst {max(ours / theirs):.2f})",
+        "below 1",
+        ours.mean() < theirs.mean(),
+    )
+
+
 def rows(data):
     yield from papers_experiment()
     yield from matrix_free()
@@ -148,6 +165,7 @@ def rows(data):
     yield against_cross_validation(1000, 4000)
     if data:
         yield from real_signals(data)
+        yield against_lines(data)
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ def other_matrices():
             f"`recover`: error ÷ peer's over {len(ratios)} signals and noise levels, {matrix}",
             "",
             "the better of basis pursuit and LassoCV",
-            f"{np.mean(ratios):.2f} (worst {max(ratios):.2f})",
+            f"{np.mean(ratios):.2f} (worst {max(ratios):.2f}; {sum(r > 1.1 for r in ratios)} over 1.1)",
             "mean at most 1.1",
             np.mean(ratios) <= 1.1,
         )

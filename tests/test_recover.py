@@ -51,14 +51,17 @@ def test_finds_more_non_zeros_than_basis_pursuit_can():
 
 
 def test_learns_the_noise_and_beats_every_lasso():
-    rng = np.random.default_rng(2)
-    A, x = rng.standard_normal((150, 300)), spikes(rng, 300, 20)
-    y = A @ x + 0.3 * rng.standard_normal(150)
-    found = cs.recover(A, y)
-    assert found.noise_std == pytest.approx(0.3, rel=0.2)
-    assert norm(found.x - x) < 0.85 * best_lasso_error(A, y, x)
-    assert found.residual_norm == pytest.approx(norm(y - A @ found.x))
-    assert np.mean(abs(found.x - x) < 3 * found.std) > 0.95
+    ratios = []
+    for rng in map(np.random.default_rng, range(2, 6)):
+        A, x = rng.standard_normal((150, 300)), spikes(rng, 300, 20)
+        y = A @ x + 0.3 * rng.standard_normal(150)
+        found = cs.recover(A, y)
+        assert found.noise_std == pytest.approx(0.3, rel=0.2)
+        assert found.residual_norm == pytest.approx(norm(y - A @ found.x))
+        assert np.mean(abs(found.x - x) < 3 * found.std) > 0.95
+        ratios.append(norm(found.x - x) / best_lasso_error(A, y, x))
+    assert np.mean(ratios) < 0.7
+    assert max(ratios) < 0.85
 
 
 @pytest.mark.parametrize("prior", [cs.priors.StudentT(2, 1), cs.priors.GeneralizedPareto(1, 0.5)])
@@ -108,12 +111,62 @@ def test_collinear_columns_are_sampled_and_do_no_harm(kind):
     assert ours < 1.1 * lasso
 
 
-def test_samples_of_a_peak_are_not_taken_for_fine_spikes():
-    t = np.arange(128)
-    x = 10 * np.exp(-0.5 * ((t - 50) / 3) ** 2) + np.sin(t / 12) + 5
-    keep = np.random.default_rng(4).random(128) < 0.4
-    lines = np.interp(t, t[keep], x[keep])
-    assert norm(cs.recover(Mask(keep), x[keep], basis="db4").x - x) < 2 * norm(lines - x)
+@pytest.mark.parametrize("phase", [1, 0.6 + 0.8j])
+@pytest.mark.parametrize("seed", range(4, 7))
+def test_a_blurred_plateau_is_not_taken_for_spikes(seed, phase):
+    rng = np.random.default_rng(seed)
+    A, x = collinear("blur", rng), (abs(np.arange(96) - 40) < 5) * phase
+    noise = rng.standard_normal(48) if phase == 1 else rng.standard_normal((48, 2)) @ [0.7, 0.7j]
+    found = cs.recover(A, A @ x + 0.02 * noise)
+    assert found.method == "gibbs_sampling_of_steps"
+    assert norm(found.x - x) < 0.3 * norm(x)
+
+
+def test_blurred_spikes_are_not_taken_for_plateaus():
+    rng, x = np.random.default_rng(4), np.zeros(96)
+    A, x[[20, 47, 54, 80]] = collinear("blur", rng), 1
+    found = cs.recover(A, A @ x + 0.005 * rng.standard_normal(48))
+    assert found.method == "gibbs_sampling"
+    assert norm(found.x - x) < 0.05 * norm(x)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_duplicate_columns_share_their_entry_and_say_so(sign):
+    A, x = np.random.default_rng(0).standard_normal((24, 48)), np.zeros(48)
+    A[:, 30], x[[3, 20, 41]] = sign * A[:, 3], (2, -1, 0.5)
+    found = cs.recover(A, A @ x)
+    x[[3, 30]] = 1, sign
+    np.testing.assert_allclose(found.x, x, atol=1e-6)
+    assert found.std[3] == pytest.approx(1, abs=0.3)
+    assert found.std[20] < 1e-6
+
+
+def test_what_basis_pursuit_finds_exactly_is_found():
+    rng, exact = np.random.default_rng(1), 0
+    for _ in range(12):
+        A, x = rng.standard_normal((24, 200)), 1.0 * (rng.permutation(200) < 5)
+        if norm(cs.basis_pursuit(A, A @ x).x - x) < 1e-9:
+            exact += 1
+            assert norm(cs.recover(A, A @ x).x - x) < 1e-7
+    assert exact >= 2
+
+
+@pytest.mark.parametrize("n", [128, 2048])
+def test_samples_of_peaks_are_filled_as_well_as_by_lines(n):
+    t, errors = np.arange(n), []
+    x = 10 * np.exp(-0.5 * ((t % 128 - 50) / 3) ** 2) + np.sin(t / 12) + 5
+    for seed in range(4, 8):
+        keep = np.random.default_rng(seed).random(n) < 0.4
+        found = cs.recover(Mask(keep), x[keep], basis="db4")
+        errors.append([norm(found.x - x), norm(np.interp(t, t[keep], x[keep]) - x)])
+    ours, lines = np.mean(errors, 0)
+    assert ours < lines
+
+
+def test_samples_of_a_signal_that_is_sparse_in_the_wavelets_still_use_them():
+    rng, W = np.random.default_rng(0), cs.operators.Wavelet(512, "db4")
+    x, keep = W.H @ np.r_[spikes(rng, 128, 15), np.zeros(384)], rng.random(512) < 0.7
+    assert norm(cs.recover(Mask(keep), x[keep], basis=W).x - x) < 1e-3 * norm(x)
 
 
 def test_an_operator_is_solved_by_message_passing():
@@ -143,7 +196,15 @@ def test_a_large_blur_is_close_to_the_lasso_tuned_on_the_truth():
     rng = np.random.default_rng(7)
     A, x = Convolution(4096, np.exp(-0.5 * (np.arange(-6, 7) / 1.5) ** 2)), spikes(rng, 4096, 100)
     y = A @ x + 0.01 * rng.standard_normal(4096)
-    assert norm(cs.recover(A, y).x - x) < 1.25 * best_lasso_error(A, y, x)
+    assert norm(cs.recover(A, y).x - x) < 1.15 * best_lasso_error(A, y, x)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_estimates_that_predict_alike_are_averaged_to_beat_every_lasso(seed):
+    rng = np.random.default_rng(seed)
+    A, x = Mask(rng.permutation(4096) < 1100) @ DCT(4096), pareto(4096, 0.7, seed)
+    y = A @ x + 0.1 * np.std(A @ x) * rng.standard_normal(1100)
+    assert norm(cs.recover(A, y).x - x) < best_lasso_error(A, y, x)
 
 
 def test_a_large_sparse_matrix():
@@ -179,13 +240,13 @@ def test_an_image_keeps_its_shape_and_its_seen_pixels_have_no_error():
 def test_regression_ignores_the_units_of_each_feature_and_knows_its_error():
     rng = np.random.default_rng(11)
     X = rng.standard_normal((400, 30)) + 2 * rng.standard_normal((400, 1)) + 5
-    X[:, 7] = 3
+    X[:, 7], X[:, 8] = 3, np.nextafter(0.1, X[:, 0] - 5)
     y = X[:, :3] @ [2, -1, 0.5] + 10 + 0.5 * rng.standard_normal(400)
     found, intercept, uncertainty = regress(X[:80], y[:80])
     scores = (X[80:] @ found.x + intercept - y[80:]) / uncertainty.predict(X[80:])
     assert np.sqrt(np.mean(scores**2)) == pytest.approx(1, abs=0.25)
     assert uncertainty.predict(X[80:]).mean() < 0.65
-    assert found.x[7] == 0
+    assert found.x[7] == found.x[8] == 0
     units = 2.0 ** rng.integers(-20, 20, 30)
     np.testing.assert_allclose(regress(X[:80] * units, y[:80])[0].x * units, found.x)
 

@@ -76,6 +76,21 @@ def test_an_operator_finds_a_sparse_signal(s, dtype):
     assert norm(found.x - x) < 1e-4 * norm(x)
 
 
+def test_the_last_solve_on_an_operator_meets_the_constraint():
+    A = cs.operators.Mask(np.random.default_rng(0).random(512) < 0.4) @ cs.operators.DCT(512)
+    y = A @ GeneralizedPareto(0.7, 1).sample(512)
+    assert norm(y - A @ cs.reweighted(A, y).x) < 1e-4 * norm(y)
+
+
+@pytest.mark.parametrize("largest", [1e8, 1e9, 1e10, 1e11])
+def test_one_huge_entry_does_not_stall_it(largest):
+    A, x, _ = experiment(7)
+    x[0] = largest
+    found = cs.reweighted(A, A @ x)
+    assert found.converged
+    assert norm(found.x - x) < 1e-3
+
+
 @pytest.mark.parametrize("scale", [0.5, np.linspace(0.2, 2, 60)])
 def test_lomax_map_is_a_stationary_point(scale):
     A, _, y = experiment(4, 30, 60, GeneralizedPareto(1, 1))

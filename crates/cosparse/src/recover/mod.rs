@@ -1,25 +1,26 @@
 //! The main entry point: recovery with a prior and a noise level learned from the measurements.
 
-mod context;
-mod held_out;
-mod large;
+mod factored;
 mod modelled;
 mod regress;
-mod small;
 mod spread;
+mod task;
+mod validated;
 
 pub use regress::{Regression, Uncertainty, regress};
 
 use self::modelled::with_model;
+use self::task::Task;
+use self::validated::Signal;
 use crate::decode::check_measurements;
-use crate::decode::compressible::{Stages, lomax_map, residual_norm};
+use crate::decode::compressible::{Stages, lomax_map};
 use crate::error::{ensure, ensure_nonnegative};
 use crate::linalg::vector::norm;
 use crate::model::Model;
 use crate::model::cascade::Cascade;
 use crate::operator::{Adjoint, Product, check_basis};
-use crate::prior::{Family, MultivariateLomax, Prior};
-use crate::solver::bayes::{Given, Noise, Posterior, Units, is_small};
+use crate::prior::{MultivariateLomax, Prior};
+use crate::solver::bayes::{Given, Noise, Units, is_small};
 use crate::solver::{Run, Unwatched};
 use crate::{Error, Monitor, Operator, Recovery, Result, Scalar, Status};
 
@@ -96,7 +97,7 @@ pub fn recover<T: Scalar>(
         ..*settings
     };
     let mut recovery = match settings.basis {
-        None => recover_coefficients(a, y, settings)?,
+        None => recover_coefficients(a, None, y, settings)?,
         Some(basis) => {
             let (taken, n) = (basis.cols(), a.cols());
             ensure!(
@@ -104,12 +105,15 @@ pub fn recover<T: Scalar>(
                 "the basis takes {taken} entries, but A takes {n}"
             );
             check_basis(basis)?;
+            let product = Product::new(a, Adjoint(basis))?;
             let mut recovery =
-                recover_coefficients(&Product::new(a, Adjoint(basis))?, y, settings)?;
+                recover_coefficients(&product, Some(Signal { a, basis }), y, settings)?;
             let mut signal = vec![T::zero(); a.cols()];
             basis.adjoint(&recovery.x, &mut signal)?;
             recovery.x = signal;
-            if let Some(std) = &recovery.std {
+            if stages.cancelled() {
+                recovery.std = None;
+            } else if let Some(std) = &recovery.std {
                 let noise_std = recovery.noise_std.unwrap_or(0.0);
                 recovery.std = Some(spread::of_signal(a, basis, std, noise_std, &stages)?);
             }
@@ -122,26 +126,10 @@ pub fn recover<T: Scalar>(
     Ok(recovery)
 }
 
-/// A problem with no basis, and what is known about it in its [`Units`].
-struct Task<'a, T: Scalar> {
-    a: &'a dyn Operator<T>,
-    y: &'a [T],
-    units: Units,
-    bands: &'a [u32],
-    given: Option<Given>,
-    noise: Noise,
-    monitor: &'a Stages<'a>,
-}
-
-/// A posterior in the task's [`Units`], and how it was found.
-struct Outcome<T> {
-    posterior: Posterior<T>,
-    method: &'static str,
-    run: Run,
-}
-
+/// Solves for what `a` takes: the coefficients of the `signal`, if there is a basis.
 fn recover_coefficients<T: Scalar>(
     a: &dyn Operator<T>,
+    signal: Option<Signal<T>>,
     y: &[T],
     settings: &Settings<T>,
 ) -> Result<Recovery<T>> {
@@ -156,7 +144,7 @@ fn recover_coefficients<T: Scalar>(
                 ..*settings
             };
             let noise_std = match settings.noise_std {
-                None => recover_coefficients(a, y, &learning)?.noise_std,
+                None => recover_coefficients(a, signal, y, &learning)?.noise_std,
                 given => given,
             };
             return lomax_map(a, y, prior, noise_std.unwrap_or(0.0), settings.monitor);
@@ -198,9 +186,11 @@ fn recover_coefficients<T: Scalar>(
                 noise: Noise::new(noise, n as f64 / m as f64, T::PRECISION),
                 monitor: &Stages::new(settings.monitor),
             };
-            let found = match is_small(a) {
-                true => small::solve(&task).and_then(|outcome| report(&task, outcome, known)),
-                false => large::solve(&task).and_then(|outcome| report(&task, outcome, known)),
+            let gaps = signal.map_or(Ok(false), |signal| signal.has_gaps(&task))?;
+            let found = match is_small(a) && !gaps {
+                true => factored::solve(&task).and_then(|outcome| task.report(outcome, known)),
+                false => validated::solve(&task, signal.filter(|_| gaps))
+                    .and_then(|outcome| task.report(outcome, known)),
             };
             match found {
                 Err(Error::Cancelled) => nothing(Status::Cancelled),
@@ -212,36 +202,6 @@ fn recover_coefficients<T: Scalar>(
     let exact = settings.noise_std == Some(0.0);
     if exact && recovery.converged() && recovery.residual_norm > 1e-2 * norm(y) {
         recovery.status = Status::Infeasible;
-    }
-    Ok(recovery)
-}
-
-/// The outcome in the caller's units.
-fn report<T: Scalar, U: Scalar>(
-    task: &Task<T>,
-    Outcome {
-        posterior,
-        method,
-        run,
-    }: Outcome<U>,
-    known: Option<Prior>,
-) -> Result<Recovery<T>> {
-    let (x, unit) = (task.units.restore(&posterior.mean), task.units.signal());
-    let expected_error = posterior.variance.iter().sum::<f64>() * unit * unit;
-    let residual_norm = residual_norm(task.a, task.y, &x)?;
-    let mut recovery = Recovery::new(x, method, run, expected_error, residual_norm);
-    let std = |variance: &f64| T::Real::of(variance.sqrt() * unit);
-    recovery.std = Some(posterior.variance.iter().map(std).collect());
-    recovery.noise_std = Some(posterior.noise.sqrt() * task.units.measurement);
-    let student = |(q, scale): (f64, f64)| Prior::new(Family::StudentT, q, scale * unit).ok();
-    recovery.prior = known.or_else(|| student(posterior.beliefs.overall()));
-    if posterior.beliefs.bands() > 1 {
-        recovery.band_priors = posterior
-            .beliefs
-            .by_band()
-            .into_iter()
-            .filter_map(student)
-            .collect();
     }
     Ok(recovery)
 }

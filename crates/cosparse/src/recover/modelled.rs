@@ -44,7 +44,7 @@ pub(super) fn with_model<T: Scalar>(
             prior: Belief::Learned,
             ..*settings
         };
-        let codes = recover_coefficients(&Product::new(a, atoms)?, y, &settings)?;
+        let codes = recover_coefficients(&Product::new(a, atoms)?, None, y, &settings)?;
         let mut x = vec![T::zero(); len];
         atoms.apply(&codes.x, &mut x)?;
         Recovery {

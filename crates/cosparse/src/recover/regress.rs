@@ -82,9 +82,12 @@ pub fn regress<T: Scalar>(
     let mut entries: Vec<T> = (0..m * n).map(|k| stored[(k % m, k / m)]).collect();
     let (mut means, mut factors) = (Vec::with_capacity(n), Vec::with_capacity(n));
     for column in entries.chunks_mut(m) {
-        means.push(centre(column).conjugate());
+        let mean = centre(column);
+        means.push(mean.conjugate());
+        // A feature that varies only by rounding errors is constant.
+        let rounding = 4.0 * T::PRECISION * mean.cast::<crate::c64>().norm();
         let deviation = norm(column) / (m as f64).sqrt();
-        let factor = if deviation > 0.0 {
+        let factor = if deviation > rounding {
             1.0 / deviation
         } else {
             0.0

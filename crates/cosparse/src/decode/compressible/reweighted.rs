@@ -113,10 +113,11 @@ fn by_l1<T: Scalar>(
     options: &Reweighting,
     monitor: &dyn Monitor,
 ) -> Result<(Recovery<T>, f64)> {
-    let solve = |weights, x0: Option<&[T]>| {
+    let matrix_free = a.matrix().is_none() && a.sparse_columns().is_none();
+    let solve = |weights, x0: Option<&[T]>, last: bool| {
         let weights: Option<Vec<f64>> = weights;
-        // Weights make the small entries count, so a looser gap is as accurate as pursuit's own.
-        let tol = (weights.is_some() && a.matrix().is_none()).then_some(1e-2);
+        // A rough estimate gives as good weights, but only the default meets the constraint.
+        let tol = (weights.is_some() && matrix_free && !last).then_some(1e-2);
         let inner = Options {
             weights: weights.as_deref(),
             tol,
@@ -131,7 +132,7 @@ fn by_l1<T: Scalar>(
     };
     let (n, s) = (a.cols(), options.s);
     let terms = resolvable_terms(a.rows(), n);
-    let (mut recovery, mut smoothing, mut solves) = (solve(None, None)?, 0.0, 1);
+    let (mut recovery, mut smoothing, mut solves) = (solve(None, None, false)?, 0.0, 1);
     loop {
         let sizes = magnitudes(&recovery.x);
         let largest = sizes.iter().copied().fold(0.0, f64::max);
@@ -161,8 +162,12 @@ fn by_l1<T: Scalar>(
                     .collect(),
             ),
             Some(&recovery.x),
+            solves + 1 == SOLVES,
         )?;
         solves += 1;
+    }
+    if recovery.status == Status::Stalled && is_within_rounding(&recovery, y, options.epsilon) {
+        recovery.status = Status::Converged;
     }
     (recovery.method, recovery.iterations) = ("reweighted_l1", solves);
     Ok((recovery, smoothing))
@@ -212,6 +217,16 @@ fn by_least_squares<T: Scalar>(
     let residual_norm = crate::decode::compressible::residual_norm(a, y, &x)?;
     let recovery = Recovery::new(x, METHOD, run, 0.0, residual_norm);
     Ok((recovery, solver.smoothing * units.signal()))
+}
+
+/// Whether a weighted solve is as close to its optimum as rounding errors let anyone show.
+///
+/// Small weights hide the largest entries from the objective, but not their rounding errors.
+fn is_within_rounding<T: Scalar>(recovery: &Recovery<T>, y: &[T], epsilon: f64) -> bool {
+    let rounding = 100.0 * T::PRECISION;
+    let unweighted: f64 = magnitudes(&recovery.x).iter().sum();
+    let closed = |gap: f64| gap.abs() * recovery.objective <= rounding * unweighted;
+    recovery.gap.is_some_and(closed) && recovery.residual_norm <= epsilon + rounding * norm(y)
 }
 
 fn magnitudes<T: Scalar>(x: &[T]) -> Vec<f64> {

@@ -3,8 +3,7 @@
 //! A heavy tail, learned too early, explains a smooth signal's samples by fine-scale spikes and
 //! never recovers. A Gaussian prior has no such trap, and finds how the energy is spread.
 
-use crate::linalg::vector::{dot, norm, real_dot};
-use crate::linalg::{Mat, MatRef, Scalar, factor, matrix};
+use crate::Scalar;
 
 /// `Σ term(j)` over the entries of each of `count` bands.
 pub fn band_sums(bands: &[u32], count: usize, term: impl Fn(usize) -> f64) -> Vec<f64> {
@@ -25,32 +24,6 @@ pub fn band_sizes(bands: &[u32]) -> Vec<f64> {
 pub fn better_power(power: f64, observed: f64, expected: f64) -> f64 {
     // The added ones keep a band that is barely measured where it is.
     power * ((power * observed + 1.0) / (power * expected + 1.0)).clamp(1.0 / 30.0, 30.0)
-}
-
-/// The norm of the errors with which a Gaussian prior predicts each measurement from the others.
-pub fn left_out_error<W: Scalar<Part = f64>>(
-    a: MatRef<'_, W>,
-    y: &[W],
-    variances: &[f64],
-    noise: f64,
-) -> f64 {
-    let (m, n) = a.shape();
-    let scaled = Mat::from_fn(m, n, |i, j| a[(i, j)].scaled(variances[j].sqrt()));
-    let mut lower = factor::lower_gram(scaled.as_ref());
-    for i in 0..m {
-        lower[(i, i)] = W::of(lower[(i, i)].real() * (1.0 + 1e-11) + noise);
-    }
-    if !factor::cholesky(lower.as_mut()) {
-        return f64::NAN;
-    }
-    let (mut inverse, mut whitened) = (Mat::<W>::identity(m, m), vec![W::zero(); m]);
-    factor::solve_lower(lower.as_ref(), inverse.as_mut());
-    matrix::apply(inverse.as_ref(), y, &mut whitened);
-    let error = |i| {
-        let column = matrix::column(inverse.as_ref(), i);
-        dot(column, &whitened).modulus() / real_dot(column, column)
-    };
-    norm(&(0..m).map(error).collect::<Vec<_>>())
 }
 
 /// Tells whether complex readings lie on one line, as a real image's do under a symmetric mask.

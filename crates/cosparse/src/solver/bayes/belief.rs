@@ -4,62 +4,16 @@
 //! sparse ones. They are averaged by their likelihoods. Neighbouring bands pull on each other, as
 //! strongly as they turn out to be alike, so that a small or poorly measured band stays sensible.
 
-use super::mixture::{Cavity, Ladder, Moments, RUNGS, Window, rung_variance};
+use super::Given;
+use super::bands::Alignment;
+use super::mixture::{Cavity, Moments, Window};
 use super::student::{Anchor, Readings, Shape, Student};
-use crate::linalg::vectorized;
+use crate::linalg::{Scalar, vectorized};
 
 /// The log-likelihood that exact zeros must gain, to be as credible as their absence.
 const PRICE_OF_ZEROS: f64 = 3.0;
 /// The least variance of the difference between the shapes of neighbouring bands.
 const LEAST_DIVERSITY: Shape = [0.1, 1.0, 1.0];
-
-/// A known prior, as the mixture of Gaussians whose magnitudes are distributed most like its own.
-#[derive(Clone)]
-pub struct Given(Box<Ladder>);
-
-impl Given {
-    /// `survival(x)` is the probability of a magnitude above `x`.
-    pub fn new(survival: &dyn Fn(f64) -> f64, complex: bool) -> Self {
-        let gaussian = |ratio: f64| match complex {
-            true => (-ratio).exp(),
-            false => statrs::function::erf::erfc((0.5 * ratio).sqrt()),
-        };
-        // Bin `b` holds the squares between rungs `b - 1` and `b`.
-        let masses = |above: &dyn Fn(f64) -> f64| -> Ladder {
-            let edge = |b: usize| {
-                if b == 0 {
-                    1.0
-                } else {
-                    above(rung_variance(b - 1))
-                }
-            };
-            std::array::from_fn(|b| (edge(b) - edge(b + 1)).max(1e-100))
-        };
-        let target = masses(&|square| survival(square.sqrt()));
-        let components: Vec<Ladder> = (0..RUNGS)
-            .map(|k| masses(&|square| gaussian(square / rung_variance(k))))
-            .collect();
-        let mut weights = target;
-        // Expectation maximisation, which here is Richardson-Lucy deconvolution.
-        for _ in 0..100 {
-            let mut ratios = [0.0; RUNGS];
-            for (component, weight) in components.iter().zip(weights) {
-                (ratios.iter_mut().zip(component)).for_each(|(sum, mass)| *sum += weight * mass);
-            }
-            (ratios.iter_mut().zip(target)).for_each(|(fitted, mass)| *fitted = mass / *fitted);
-            for (component, weight) in components.iter().zip(&mut weights) {
-                *weight = (*weight * crate::linalg::vector::dot(component, &ratios)).max(1e-100);
-            }
-        }
-        Self(Box::new(weights))
-    }
-
-    /// A variance that is exceeded too rarely to matter.
-    fn ceiling(&self) -> f64 {
-        let rung = self.0.iter().rposition(|&weight| weight > 1e-12);
-        rung_variance(rung.unwrap_or(0))
-    }
-}
 
 /// The priors of all bands.
 #[derive(Clone)]
@@ -151,6 +105,29 @@ impl Beliefs {
         // Without a ceiling, a heavy tail would read huge entries into the noise on weak columns.
         self.ceiling = 4.0 * largest.max(self.energy);
         posteriors
+    }
+
+    /// [`Beliefs::learn`] from every entry's reading and its variance, in the entries' order.
+    pub fn learn_from<W: Scalar<Part = f64>>(
+        &mut self,
+        bands: &[u32],
+        readings: &[(W, f64)],
+        rate: f64,
+    ) -> Vec<Moments> {
+        let mut cavities = vec![Vec::new(); self.bands()];
+        let mut alignment = Alignment::default();
+        for (&band, &(reading, variance)) in bands.iter().zip(readings) {
+            alignment.add(reading, variance);
+            cavities[band as usize].push(Cavity {
+                square: reading.modulus_sq(),
+                variance,
+                count: 1.0,
+            });
+        }
+        let by_band = self.learn(&cavities, alignment.is_circular(), rate);
+        let mut by_band: Vec<_> = by_band.into_iter().map(Vec::into_iter).collect();
+        let next = |&band: &u32| by_band[band as usize].next();
+        bands.iter().filter_map(next).collect()
     }
 
     fn fit(&mut self, bands: &[Vec<Cavity>], rate: f64) {

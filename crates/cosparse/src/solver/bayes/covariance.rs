@@ -31,6 +31,14 @@ impl<T: Scalar> Covariance<'_, T> {
         Ok(())
     }
 
+    fn proceed(&self, iteration: usize, limit: usize) -> bool {
+        self.monitor.proceed(Progress {
+            iteration,
+            limit,
+            error: None,
+        })
+    }
+
     fn precondition(&self, residual: &[T], out: &mut [T]) -> f64 {
         out.copy_from_slice(residual);
         if let Some(factors) = self.preconditioner {
@@ -66,12 +74,7 @@ impl<T: Scalar> Covariance<'_, T> {
             add_scaled(&mut direction, T::one(), &image);
             self.apply(&direction, &mut image, &mut signal)?;
             let length = size / real_dot(&direction, &image);
-            let progress = Progress {
-                iteration,
-                limit,
-                error: None,
-            };
-            if !(length.is_finite() && length > 0.0 && self.monitor.proceed(progress)) {
+            if !(length.is_finite() && length > 0.0 && self.proceed(iteration, limit)) {
                 break;
             }
             add_scaled(u, T::of(length), &direction);
@@ -81,12 +84,25 @@ impl<T: Scalar> Covariance<'_, T> {
         Ok(false)
     }
 
+    /// [`Covariance::solve`], with a preconditioner of its own making.
+    pub fn solve_afresh(self, b: &[T], u: &mut [T], tol: f64, limit: usize) -> Result<bool> {
+        let preconditioner = self.inverse_diagonal()?;
+        let preconditioned = Covariance {
+            preconditioner: preconditioner.as_deref(),
+            ..self
+        };
+        preconditioned.solve(b, u, tol, limit)
+    }
+
     /// A rough estimate of the diagonal.
     pub fn diagonal(&self) -> Result<Vec<f64>> {
         let mut generator = generator(3);
         let mut diagonal = vec![self.noise; self.a.rows()];
         let mut image = vec![T::zero(); self.a.rows()];
-        for _ in 0..PROBES {
+        for iteration in 0..PROBES {
+            if !self.proceed(iteration, PROBES) {
+                break;
+            }
             let mut probe = phases::<T>(&mut generator, self.a.cols());
             for (x, &d) in probe.iter_mut().zip(self.variances) {
                 *x = x.scaled(num_traits::Float::sqrt(d));

@@ -4,6 +4,7 @@
 //! density and long enough for any signal in double precision.
 
 use crate::linalg::vectorized;
+use crate::prior::exp;
 
 /// The number of rungs.
 pub const RUNGS: usize = 112;
@@ -76,6 +77,11 @@ impl Window {
         self.variances.len()
     }
 
+    /// Half the number of real dimensions of a reading.
+    pub fn half(&self) -> f64 {
+        if self.complex { 1.0 } else { 0.5 }
+    }
+
     /// One past the highest rung.
     pub fn end(&self) -> usize {
         self.first + self.len()
@@ -91,10 +97,7 @@ impl Window {
 
     /// Writes each cavity's likelihood under each component, up to a factor for each cavity.
     pub fn likelihoods(&self, cavities: &[Cavity], rows: &mut [f64]) {
-        let (half, widest) = (
-            if self.complex { 1.0 } else { 0.5 },
-            self.variances[self.len() - 1],
-        );
+        let (half, widest) = (self.half(), self.variances[self.len() - 1]);
         let (complex, variances) = (self.complex, self.variances.as_slice());
         vectorized(
             #[inline(always)]
@@ -142,25 +145,10 @@ impl Window {
         let variance = gain * cavity.variance + spread * cavity.square;
         Moments { gain, variance }
     }
-
-    /// The component that holds a variance.
-    pub fn component(&self, variance: f64) -> usize {
-        let rung = ((variance.to_bits() >> 52) as usize + 2 * UNIT_RUNG).saturating_sub(1023) / 2;
-        rung.saturating_sub(self.first).min(self.len() - 1)
-    }
 }
 
-/// `exp(-x)` to eight digits, for `x ≥ 0`; it levels off at 1e-130. Unlike `exp`, it vectorises.
+/// `exp(-x)` to eight digits, for `x ≥ 0`; it levels off at 1e-130.
 #[inline(always)]
 fn decay(x: f64) -> f64 {
-    // Adding this rounds to a whole number, and leaves that number in the lowest bits.
-    const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
-    let x = if x < 300.0 { -x } else { -300.0 };
-    let shifted = x * std::f64::consts::LOG2_E + ROUNDER;
-    let rest = x - (shifted - ROUNDER) * std::f64::consts::LN_2;
-    let mut series = 1.0 / 5040.0;
-    for factorial in [720.0, 120.0, 24.0, 6.0, 2.0, 1.0, 1.0] {
-        series = series * rest + 1.0 / factorial;
-    }
-    series * f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52)
+    exp::<8>(if x < 300.0 { -x } else { -300.0 })
 }

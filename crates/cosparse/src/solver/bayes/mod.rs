@@ -7,25 +7,27 @@
 mod bands;
 mod belief;
 mod covariance;
+mod given;
 mod message_passing;
 mod mixture;
 mod noise;
 mod propagation;
-mod runs;
 mod sampling;
 mod state;
 mod student;
 mod system;
 mod table;
 mod units;
+mod whitened;
 
-pub use bands::{band_sizes, left_out_error};
-pub use belief::{Beliefs, Given};
+pub use bands::band_sizes;
+pub use belief::Beliefs;
 pub use covariance::Covariance;
+pub use given::Given;
 pub use message_passing::MessagePassing;
 pub use noise::Noise;
 pub use propagation::Propagation;
-pub use sampling::Sampling;
+pub use sampling::{Hypothesis, Sampling};
 pub use state::State;
 pub use system::System;
 pub use units::{Units, is_small};
@@ -33,6 +35,22 @@ pub use units::{Units, is_small};
 use crate::Scalar;
 use crate::linalg::MatMut;
 use crate::linalg::random::{Generator, gaussian};
+
+/// Where a solver of small problems starts.
+#[derive(Clone)]
+pub struct Start {
+    /// Each unknown's variance.
+    pub variances: Vec<f64>,
+    pub beliefs: Beliefs,
+    pub noise: Noise,
+}
+
+pub fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name)
+        .ok()
+        .and_then(|v| v.parse().ok())
+        .unwrap_or(default)
+}
 
 /// What a solver has found.
 #[derive(Clone)]

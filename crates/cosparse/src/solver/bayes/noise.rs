@@ -42,6 +42,11 @@ impl Noise {
         self.learned && self.weight > 1.0 && self.variance < 1e-5 * self.power
     }
 
+    /// Whether it is no more than rounding errors.
+    pub fn is_negligible(&self) -> bool {
+        self.variance <= self.floor.max(1e-20 * self.power)
+    }
+
     /// Whether the data are said to be exact.
     pub fn is_absent(&self) -> bool {
         !self.learned && self.variance == self.floor

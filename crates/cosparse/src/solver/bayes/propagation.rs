@@ -5,12 +5,9 @@
 //! it cycles or diverges, so it reports convergence only when the two views of the means agree:
 //! small steps alone prove nothing.
 
-use super::bands::Alignment;
-use super::mixture::{Cavity, Moments};
-use super::system::cavity;
-use super::{Beliefs, Noise, Posterior, System, Trend};
+use super::{Noise, Posterior, Start, System, Trend};
 use crate::linalg::matrix::{self, column};
-use crate::linalg::vector::{dots, norm};
+use crate::linalg::vector::norm;
 use crate::solver::{Solver, Step};
 use crate::{Result, Scalar, Status};
 
@@ -37,20 +34,19 @@ pub struct Propagation<'a, W> {
 }
 
 impl<'a, W: Scalar<Part = f64>> Propagation<'a, W> {
-    /// Starts from sites with these variances. `bands` holds each entry's band.
-    pub fn new(
-        system: &'a System<W>,
-        bands: &'a [u32],
-        variances: &[f64],
-        beliefs: Beliefs,
-        noise: Noise,
-    ) -> Self {
+    /// `bands` holds each entry's band.
+    pub fn new(system: &'a System<W>, bands: &'a [u32], start: Start) -> Self {
+        let Start {
+            variances,
+            beliefs,
+            noise,
+        } = start;
         let n = system.unknowns();
         Self {
             system,
             bands,
             site_means: vec![W::zero(); n],
-            site_variances: variances.to_vec(),
+            site_variances: variances,
             noise,
             trend: Trend::new(),
             damping: 0.8,
@@ -89,6 +85,11 @@ impl<'a, W: Scalar<Part = f64>> Propagation<'a, W> {
         worst
     }
 
+    /// The mean logarithm of the cavities' variances, which falls as long as the fit sharpens.
+    pub fn level(&self) -> f64 {
+        self.trend.level
+    }
+
     /// Whether the estimate is certain, to within rounding errors.
     pub fn is_exact(&self, precision: f64) -> bool {
         let Posterior { mean, variance, .. } = &self.posterior;
@@ -125,17 +126,9 @@ impl<W: Scalar<Part = f64>> Solver for Propagation<'_, W> {
     fn step(&mut self) -> Result<Step> {
         let (means, variances) = (&self.site_means, &self.site_variances);
         let whitened = self.system.whiten(means, variances, &mut self.noise);
-        let (readings, linear_means): (Vec<_>, Vec<_>) = (0..means.len())
-            .map(|j| {
-                let column = column(whitened.matrix(), j);
-                let [reach, pull] = dots([column, whitened.residual()], column);
-                let pull = pull.conjugate();
-                let reading = cavity(reach.real(), pull, means[j], variances[j]);
-                (reading, means[j] + pull.scaled(variances[j]))
-            })
-            .unzip();
+        let (readings, linear_means) = whitened.read(means, variances);
         self.posterior.beliefs.doubt_zeros(self.noise.is_suspect());
-        let moments = learn(&mut self.posterior.beliefs, self.bands, &readings, 1.0);
+        let moments = (self.posterior.beliefs).learn_from(self.bands, &readings, 1.0);
 
         let (mut mismatch, mut spread, mut level) = (0.0, 1e-3, 0.0);
         for (j, &(reading, c)) in readings.iter().enumerate() {
@@ -173,30 +166,4 @@ impl<W: Scalar<Part = f64>> Solver for Propagation<'_, W> {
         self.update_sites(&readings);
         Ok(Step::Continue(Some(distance)))
     }
-}
-
-/// Learns from every entry's reading and its variance, and returns every entry's posterior.
-pub fn learn<W: Scalar<Part = f64>>(
-    beliefs: &mut Beliefs,
-    bands: &[u32],
-    readings: &[(W, f64)],
-    rate: f64,
-) -> Vec<Moments> {
-    let mut cavities = vec![Vec::new(); beliefs.bands()];
-    let mut alignment = Alignment::default();
-    for (&band, &(reading, variance)) in bands.iter().zip(readings) {
-        alignment.add(reading, variance);
-        cavities[band as usize].push(Cavity {
-            square: reading.modulus_sq(),
-            variance,
-            count: 1.0,
-        });
-    }
-    let mut by_band: Vec<_> = (beliefs
-        .learn(&cavities, alignment.is_circular(), rate)
-        .into_iter())
-    .map(Vec::into_iter)
-    .collect();
-    let next = |&band: &u32| by_band[band as usize].next();
-    bands.iter().filter_map(next).collect()
 }

@@ -75,17 +75,15 @@ impl<T: Scalar> State<T> {
         monitor: &dyn Monitor,
     ) -> Result<()> {
         let variances = &self.variances(bands);
-        let mut covariance = Covariance {
+        let covariance = Covariance {
             a,
             variances,
             noise: self.noise.variance,
             preconditioner: None,
             monitor,
         };
-        let preconditioner = covariance.inverse_diagonal()?;
-        covariance.preconditioner = preconditioner.as_deref();
         let (mut dual, mut pulls) = (vec![T::zero(); a.rows()], vec![T::zero(); a.cols()]);
-        covariance.solve(residual, &mut dual, 3e-3, 300)?;
+        covariance.solve_afresh(residual, &mut dual, 3e-3, 300)?;
         a.adjoint(&dual, &mut pulls)?;
         for ((mean, pull), &variance) in self.posterior.mean.iter_mut().zip(pulls).zip(variances) {
             *mean += pull.scaled(variance);
@@ -94,13 +92,18 @@ impl<T: Scalar> State<T> {
     }
 
     /// Each measurement's variance under the sites, roughly.
-    pub fn row_variances(&self, a: &dyn Operator<T>, bands: &[u32]) -> Result<Vec<f64>> {
+    pub fn row_variances(
+        &self,
+        a: &dyn Operator<T>,
+        bands: &[u32],
+        monitor: &dyn Monitor,
+    ) -> Result<Vec<f64>> {
         let covariance = Covariance {
             a,
             variances: &self.variances(bands),
             noise: 0.0,
             preconditioner: None,
-            monitor: &crate::solver::Unwatched,
+            monitor,
         };
         covariance.diagonal()
     }

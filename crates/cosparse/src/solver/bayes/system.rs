@@ -7,31 +7,27 @@
 use super::bands::{band_sizes, band_sums, better_power};
 use super::{Noise, column_mut};
 use crate::linalg::matrix::{self, column};
-use crate::linalg::vector::{dot, norm, real_dot, scale};
+use crate::linalg::vector::{add_scaled, dot, norm, real_dot, scale};
 use crate::linalg::{Mat, MatRef, Scalar, factor};
 use crate::{Error, Monitor, Progress, Result};
 
 /// Eigenvalues of a Gram matrix are trusted down to this share of the largest.
 const TRUSTED_SHARE: f64 = 1e-6;
+/// With fewer unknowns, no plateau could stand out.
+const FEWEST_STEPS: usize = 8;
 
 /// `z = V x + noise`, and what the measurements outside the range of `A` say about the noise.
+#[derive(Clone)]
 pub struct System<W> {
-    /// `V`.
-    rows: Mat<W>,
+    /// `V`, with the best measured rows first.
+    pub(super) rows: Mat<W>,
     z: Vec<W>,
     /// The standard deviation of each row's noise, for unit noise on `y`.
-    noise_gains: Vec<f64>,
+    pub(super) noise_gains: Vec<f64>,
     /// The squared distance of `y` from the range of `A`.
     pub leftover: f64,
     /// The dimensions outside that range which tell of the noise.
-    spare: usize,
-}
-
-/// The system under Gaussian sites, multiplied by `L⁻¹`, where `L Lᴴ` is the covariance of `z`.
-pub struct Whitened<W> {
-    /// `L⁻¹ V`, then `L⁻¹` times the noise gains, then the residual.
-    columns: Mat<W>,
-    unknowns: usize,
+    pub(super) spare: usize,
 }
 
 impl<W: Scalar<Part = f64>> System<W> {
@@ -74,8 +70,10 @@ impl<W: Scalar<Part = f64>> System<W> {
         let rank = sizes.len();
         // Measurements that merely repeat others are no evidence that there is no noise.
         let repeats = rank < n && leftover.sqrt() < 100.0 * precision.max(1e-13) * norm(y);
-        let noise_gains: Vec<f64> = sizes.iter().map(|size| 1.0 / size).collect();
-        let entry = |i: usize, j: usize| rotated[(i, j)].scaled(noise_gains[i]);
+        let mut order: Vec<usize> = (0..rank).collect();
+        order.sort_by(|&i, &k| sizes[k].total_cmp(&sizes[i]));
+        let noise_gains: Vec<f64> = order.iter().map(|&i| 1.0 / sizes[i]).collect();
+        let entry = |i: usize, j: usize| rotated[(order[i], j)].scaled(noise_gains[i]);
         Ok(Self {
             rows: Mat::from_fn(rank, n, entry),
             z: (0..rank).map(|i| entry(i, n)).collect(),
@@ -95,24 +93,19 @@ impl<W: Scalar<Part = f64>> System<W> {
         self.rows.ncols()
     }
 
-    /// The lower Cholesky factor of the covariance of `z`.
-    fn factor(&self, variances: &[f64], noise: f64) -> Mat<W> {
-        let active: Vec<usize> = (0..variances.len())
-            .filter(|&j| variances[j] > 0.0)
-            .collect();
-        let mut scaled = Mat::<W>::zeros(self.rank(), active.len());
-        for (slot, &j) in active.iter().enumerate() {
-            let target = column_mut(scaled.as_mut(), slot);
-            target.copy_from_slice(column(self.rows.as_ref(), j));
-            scale(target, variances[j].sqrt());
+    /// The lower Cholesky factor of the covariance of the first `rank` entries of `z`.
+    pub(super) fn factor(&self, rank: usize, variances: &[f64], noise: f64) -> Mat<W> {
+        let mut scaled = self.rows.subrows(0, rank).to_owned();
+        for (j, variance) in variances.iter().enumerate() {
+            scale(column_mut(scaled.as_mut(), j), variance.sqrt());
         }
         let gram = factor::lower_gram(scaled.as_ref());
-        let trace: f64 = (0..self.rank()).map(|i| gram[(i, i)].real()).sum();
+        let trace: f64 = (0..rank).map(|i| gram[(i, i)].real()).sum();
         let mut lower = gram.clone();
         for jitter in [1e-14, 1e-11, 1e-7, 1e-3] {
             lower.copy_from(&gram);
-            for (i, gain) in self.noise_gains.iter().enumerate() {
-                lower[(i, i)] += W::of(noise * gain * gain + jitter * trace / self.rank() as f64);
+            for (i, gain) in self.noise_gains[..rank].iter().enumerate() {
+                lower[(i, i)] += W::of(noise * gain * gain + jitter * trace / rank as f64);
             }
             if factor::cholesky(lower.as_mut()) {
                 break;
@@ -121,34 +114,46 @@ impl<W: Scalar<Part = f64>> System<W> {
         lower
     }
 
-    fn residual(&self, x: &[W], out: &mut [W]) {
-        matrix::apply(self.rows.as_ref(), x, out);
+    /// `z - V x`.
+    pub(super) fn residual(&self, x: &[W]) -> Vec<W> {
+        let mut out = vec![W::zero(); self.rank()];
+        matrix::apply(self.rows.as_ref(), x, &mut out);
         (out.iter_mut().zip(&self.z)).for_each(|(out, &z)| *out = z - *out);
+        out
     }
 
-    /// Whitens the system for sites with these means and variances, then updates the noise.
-    pub fn whiten(&self, means: &[W], variances: &[f64], noise: &mut Noise) -> Whitened<W> {
-        let (rank, n) = self.rows.shape();
-        let lower = self.factor(variances, noise.variance);
-        let mut columns = Mat::<W>::zeros(rank, n + rank + 1);
-        columns.subcols_mut(0, n).copy_from(&self.rows);
-        for (i, &gain) in self.noise_gains.iter().enumerate() {
-            columns[(i, n + i)] = W::of(gain);
-        }
-        self.residual(means, column_mut(columns.as_mut(), n + rank));
-        factor::solve_lower(lower.as_ref(), columns.as_mut());
+    /// The rows of `V` whose noise is well below the signal, and their entries of `z`.
+    pub fn clear_part(&self, noise: f64) -> (Vec<W>, &[W]) {
+        let count = (self.noise_gains).partition_point(|gain| noise * gain * gain < 0.3);
+        let columns = (0..self.unknowns()).map(|j| &column(self.rows.as_ref(), j)[..count]);
+        (columns.flatten().copied().collect(), &self.z[..count])
+    }
 
-        let (gains, mut misfit) = (columns.subcols(n, rank), vec![W::zero(); rank]);
-        matrix::adjoint(gains, column(columns.as_ref(), n + rank), &mut misfit);
-        let trace: f64 = (0..rank).map(|i| norm(column(gains, i)).powi(2)).sum();
-        noise.update(
-            noise.variance * real_dot(&misfit, &misfit) + self.leftover / noise.variance,
-            noise.variance * trace + self.spare as f64,
-        );
-        Whitened {
-            columns,
-            unknowns: n,
+    /// Column `j` of `A`, up to a rotation.
+    fn unscaled(&self, j: usize) -> Vec<W> {
+        let entries = column(self.rows.as_ref(), j).iter().zip(&self.noise_gains);
+        entries.map(|(v, gain)| v.scaled(1.0 / gain)).collect()
+    }
+
+    /// The same measurements in terms of the steps `x[j] - x[j - 1]`, and a typical step's square.
+    ///
+    /// `None` unless most columns are like their neighbours, as otherwise the steps gain nothing.
+    pub fn of_steps(&self) -> Option<(Self, f64)> {
+        let n = self.unknowns();
+        let alike = |&j: &usize| {
+            let (left, right) = (self.unscaled(j - 1), self.unscaled(j));
+            real_dot(&left, &right) > 0.5 * norm(&left) * norm(&right)
+        };
+        if n < FEWEST_STEPS || 2 * (1..n).filter(alike).count() < n {
+            return None;
         }
+        let mut steps = self.clone();
+        for j in (1..n).rev() {
+            let (left, right) = steps.rows.as_mut().split_at_col_mut(j);
+            add_scaled(column_mut(left, j - 1), W::one(), column(right.as_ref(), 0));
+        }
+        let energy: f64 = (0..n).map(|j| norm(&steps.unscaled(j)).powi(2)).sum();
+        Some((steps, n as f64 / energy))
     }
 
     /// The variance of each band under the Gaussian prior that best explains the data.
@@ -182,7 +187,8 @@ impl<W: Scalar<Part = f64>> System<W> {
     /// The rows of `F`, where the data lower the covariance `diag(variances)` of `x` by `Fᴴ F`.
     pub fn explained(&self, variances: &[f64], noise: f64) -> Vec<W> {
         let mut rows = self.rows.clone();
-        factor::solve_lower(self.factor(variances, noise).as_ref(), rows.as_mut());
+        let lower = self.factor(self.rank(), variances, noise);
+        factor::solve_lower(lower.as_ref(), rows.as_mut());
         let n = self.unknowns();
         let entry = |k: usize| rows[(k / n, k % n)].scaled(variances[k % n]);
         (0..self.rank() * n).map(entry).collect()
@@ -190,9 +196,9 @@ impl<W: Scalar<Part = f64>> System<W> {
 
     /// Minimises `Σ |x - means|² / variances + |y - A x|² / noise`; returns `x` and `|y - A x|`.
     pub fn nearest(&self, means: &[W], variances: &[f64], noise: f64) -> (Vec<W>, f64) {
-        let lower = self.factor(variances, noise);
+        let lower = self.factor(self.rank(), variances, noise);
         let mut dual = Mat::<W>::zeros(self.rank(), 1);
-        self.residual(means, column_mut(dual.as_mut(), 0));
+        column_mut(dual.as_mut(), 0).copy_from_slice(&self.residual(means));
         factor::solve_lower(lower.as_ref(), dual.as_mut());
         factor::solve_lower_adjoint(lower.as_ref(), dual.as_mut());
         let (dual, mut x) = (column(dual.as_ref(), 0), vec![W::zero(); means.len()]);
@@ -206,30 +212,6 @@ impl<W: Scalar<Part = f64>> System<W> {
             .sum();
         (x, (misfit + self.leftover).sqrt())
     }
-}
-
-impl<W: Scalar<Part = f64>> Whitened<W> {
-    /// `L⁻¹ V`.
-    pub fn matrix(&self) -> MatRef<'_, W> {
-        self.columns.subcols(0, self.unknowns)
-    }
-
-    /// `L⁻¹ (z - V means)`.
-    pub fn residual(&self) -> &[W] {
-        column(self.columns.as_ref(), self.columns.ncols() - 1)
-    }
-}
-
-/// The reading of an entry and its variance, without the entry's own site.
-///
-/// `reach` is `aᴴ C⁻¹ a` for its column `a`, and `pull` is `aᴴ C⁻¹ (z - V means)`.
-pub fn cavity<W: Scalar<Part = f64>>(reach: f64, pull: W, mean: W, variance: f64) -> (W, f64) {
-    // A zero column reaches nothing.
-    let total = 1.0 / reach.max(1e-60);
-    (
-        mean + pull.scaled(total),
-        (total - variance).max(1e-10 * total),
-    )
 }
 
 /// `[A y]`.

@@ -1,0 +1,121 @@
+//! A small system under Gaussian sites, multiplied by `L⁻¹`, where `L Lᴴ` is the covariance of `z`.
+
+use super::{Noise, System, column_mut};
+use crate::linalg::matrix::{self, column};
+use crate::linalg::vector::{dots, norm, real_dot};
+use crate::linalg::{Mat, MatRef, Scalar, factor, vectorized};
+
+/// A row whose signal has less than this share of its noise's variance tells only of the noise.
+const INAUDIBLE: f64 = 0.01;
+/// Unless its residual's square is this many times that variance.
+const STRIKING: f64 = 12.0;
+
+/// The whitened matrix and residual.
+pub struct Whitened<W> {
+    /// `L⁻¹ V`, then `L⁻¹` times the noise gains, then the residual.
+    columns: Mat<W>,
+    unknowns: usize,
+    /// `ln det C + rᴴ C⁻¹ r` for all the measurements, up to a constant.
+    pub surprise: f64,
+}
+
+impl<W: Scalar<Part = f64>> System<W> {
+    /// Whitens the system for sites with these means and variances, then updates the noise.
+    pub fn whiten(&self, means: &[W], variances: &[f64], noise: &mut Noise) -> Whitened<W> {
+        self.whiten_rows(self.rank(), &self.residual(means), variances, noise)
+    }
+
+    /// [`System::whiten`] without the last rows, as far as the noise drowns them.
+    pub fn whiten_audible(&self, means: &[W], variances: &[f64], noise: &mut Noise) -> Whitened<W> {
+        let (residual, mut signal) = (self.residual(means), vec![0.0; self.rank()]);
+        vectorized(
+            #[inline(always)]
+            || {
+                for (j, variance) in variances.iter().enumerate() {
+                    let entries = signal.iter_mut().zip(column(self.rows.as_ref(), j));
+                    entries.for_each(|(sum, entry)| *sum += variance * entry.modulus_sq());
+                }
+            },
+        );
+        let audible = (0..self.rank()).rposition(|i| {
+            let noise = noise.variance * self.noise_gains[i].powi(2);
+            signal[i] > INAUDIBLE * noise || residual[i].modulus_sq() > STRIKING * noise
+        });
+        self.whiten_rows(audible.unwrap_or(0) + 1, &residual, variances, noise)
+    }
+
+    fn whiten_rows(
+        &self,
+        rank: usize,
+        residual: &[W],
+        variances: &[f64],
+        noise: &mut Noise,
+    ) -> Whitened<W> {
+        let (n, level) = (self.unknowns(), noise.variance);
+        let lower = self.factor(rank, variances, level);
+        let mut columns = Mat::<W>::zeros(rank, n + rank + 1);
+        (columns.subcols_mut(0, n)).copy_from(self.rows.subrows(0, rank));
+        for (i, &gain) in self.noise_gains[..rank].iter().enumerate() {
+            columns[(i, n + i)] = W::of(gain);
+        }
+        column_mut(columns.as_mut(), n + rank).copy_from_slice(&residual[..rank]);
+        factor::solve_lower(lower.as_ref(), columns.as_mut());
+
+        let (gains, whitened) = (columns.subcols(n, rank), column(columns.as_ref(), n + rank));
+        let mut misfit = vec![W::zero(); rank];
+        matrix::adjoint(gains, whitened, &mut misfit);
+        let trace: f64 = (0..rank).map(|i| norm(column(gains, i)).powi(2)).sum();
+        let drowned = residual.iter().zip(&self.noise_gains).skip(rank);
+        let drowned: f64 = drowned.map(|(r, g)| r.modulus_sq() / (g * g)).sum();
+        let outside = (self.leftover + drowned) / level;
+        let spare = (self.spare + self.rank() - rank) as f64;
+        noise.update(
+            level * real_dot(&misfit, &misfit) + outside,
+            level * trace + spare,
+        );
+        let pivot = |i: usize| (lower[(i, i)].real() / self.noise_gains[i]).ln();
+        let determinant = 2.0 * (0..rank).map(pivot).sum::<f64>() + spare * level.ln();
+        Whitened {
+            surprise: determinant + real_dot(whitened, whitened) + outside,
+            columns,
+            unknowns: n,
+        }
+    }
+}
+
+impl<W: Scalar<Part = f64>> Whitened<W> {
+    /// `L⁻¹ V`.
+    pub fn matrix(&self) -> MatRef<'_, W> {
+        self.columns.subcols(0, self.unknowns)
+    }
+
+    /// `L⁻¹ (z - V means)`.
+    pub fn residual(&self) -> &[W] {
+        column(self.columns.as_ref(), self.columns.ncols() - 1)
+    }
+
+    /// Each entry's [`cavity`], and its mean, under the sites for which this was whitened.
+    pub fn read(&self, means: &[W], variances: &[f64]) -> (Vec<(W, f64)>, Vec<W>) {
+        let read = |j: usize| {
+            let column = column(self.matrix(), j);
+            let [reach, pull] = dots([column, self.residual()], column);
+            let pull = pull.conjugate();
+            let reading = cavity(reach.real(), pull, means[j], variances[j]);
+            (reading, means[j] + pull.scaled(variances[j]))
+        };
+        (0..self.unknowns).map(read).unzip()
+    }
+}
+
+/// The reading of an entry and its variance, without the entry's own site.
+///
+/// `reach` is `aᴴ C⁻¹ a` for its column `a`, and `pull` is `aᴴ C⁻¹ (z - V means)`.
+#[inline(always)]
+pub fn cavity<W: Scalar<Part = f64>>(reach: f64, pull: W, mean: W, variance: f64) -> (W, f64) {
+    // A zero column reaches nothing.
+    let total = 1.0 / reach.max(1e-60);
+    (
+        mean + pull.scaled(total),
+        (total - variance).max(1e-10 * total),
+    )
+}
