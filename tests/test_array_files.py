@@ -164,3 +164,118 @@ def test_header_that_claims_too_much(cli, shape, message):
 def test_limits_of_each_format(cli, name, contents):
     Path(name).write_bytes(contents)
     assert "past the limit" in cli.error(f"convert {name} -o b.npy")
+
+
+def npy_with_header(header, data=b""):
+    Path("a.npy").write_bytes(b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + data)
+
+
+def test_npy_of_each_version(cli):
+    array = numbers("f8", (2, 3))
+    for version in [(2, 0), (3, 0)]:
+        with open("a.npy", "wb") as file:
+            np.lib.format.write_array(file, array, version)
+        assert_array_equal(cli.read("a.npy"), array)
+    python_2 = b"{'descr': '<f8', 'fortran_order': False, 'shape': (2L, 3L), }\n"
+    npy_with_header(python_2, array.tobytes())
+    assert_array_equal(cli.read("a.npy"), array)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        b"{'descr': " + b"[" * 60 + b"]" * 60 + b"}",
+        b"{'descr': '<f8', 'fortran_order': True, 'shape': (0, 4294967296, 4294967296, 2)}",
+    ],
+)
+def test_npy_header_that_would_hang_or_overflow(cli, header):
+    npy_with_header(header)
+    assert cli.error("convert a.npy -o b.npy").startswith("error: a.npy: ")
+
+
+@pytest.mark.parametrize("shape", [(), (70, 90), (5, 1, 300, 3), (2,) * 12], ids=str)
+@pytest.mark.parametrize("dtype", ["u1", "c8"])
+def test_large_and_odd_shapes_change_order(cli, shape, dtype):
+    array = numbers(dtype, (2, *shape))[0, ...]
+    np.save("a.npy", array.copy("F"))
+    assert_array_equal(cli.read("a.npy"), array, strict=True)
+    for name in ["b.mat", "b.cfl"]:
+        cli(f"convert a.npy -o {name}")
+        assert_array_equal(cli.read(name).squeeze(), array.squeeze())
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_mat_fields_of_structures(cli, compressed):
+    inner = {"b": numbers("i2"), "none": np.zeros((0, 0))}
+    problem = {"title": "text", "aux": inner, "A": scipy.sparse.csc_array(sparse())}
+    scipy.io.savemat("a.mat", {"Problem": problem}, do_compression=compressed)
+    assert_array_equal(cli.read("a.mat:Problem.A"), sparse())
+    assert_array_equal(cli.read("a.mat:Problem.aux.b"), numbers("i2"), strict=True)
+    assert "Problem.aux.none, Problem.A" in cli.error("convert a.mat -o b.npy")
+
+
+def test_masks_and_integers_keep_their_type(cli):
+    np.save("a.npy", numbers("?", (3, 5)))
+    cli("convert a.npy -o b.mat")
+    assert_array_equal(scipy.io.loadmat("b.mat", mat_dtype=True)["x"], np.load("a.npy"), strict=True)
+    np.save("a.npy", numbers("i8", (3, 5)))
+    cli("convert a.npy -o b.mtx")
+    assert scipy.io.mminfo("b.mtx")[4] == "integer"
+    assert_array_equal(cli.read("b.mtx"), np.load("a.npy"), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("array", "output", "note"),
+    [
+        ([2**53 + 1], "b.npy", "integers beyond 2^53 were rounded"),
+        ([1e300, 1.0], "b.cfl", "1 of 2 samples were clipped to the range of 32-bit floats"),
+    ],
+)
+def test_lost_precision_is_reported(cli, array, output, note):
+    np.save("a.npy", array)
+    assert f"{output}: {note}" in cli(f"convert a.npy -o {output}")["notes"]
+
+
+def test_matrix_market_as_other_programs_write_it(cli):
+    lines = ["%MatrixMarket MATRIX Coordinate real symmetric", "2 2 2", "%", "1 1 1.5D0", "1\t2 -2"]
+    Path("a.MTX").write_bytes("\r".join(lines).encode())
+    assert_array_equal(cli.read("a.MTX"), [[1.5, -2], [-2, 0]])
+    lines[3] = "2 1 -2"
+    Path("a.mtx").write_text("\n".join(lines))
+    assert "entries in both" in cli.error("convert a.mtx -o b.npy")
+
+
+def test_long_matrix_market_is_read_in_pieces(cli):
+    matrix = numbers("f8", (250, 200))
+    for layout in [np.asarray, scipy.sparse.coo_array]:
+        scipy.io.mmwrite("a.mtx", layout(matrix), precision=17)
+        assert_array_equal(cli.read("a.mtx"), matrix)
+
+
+def test_bart_in_capitals(cli):
+    Path("in").mkdir()
+    Path("in/A.HDR").write_bytes(b"# Dimensions\r3 4 5\r")
+    Path("in/A.CFL").write_bytes(numbers("c8").tobytes("F"))
+    assert_array_equal(cli.read("in/A.HDR"), numbers("c8"))
+    assert "--overwrite" in cli.error("convert in/A.HDR -o in/A.CFL")
+    assert len(cli("convert in -o out")) == 1
+    assert sorted(path.name for path in Path("out").iterdir()) == ["A.CFL", "A.HDR"]
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"patch_shape": [2.5, 2]}, "not a whole number"),
+        ({"kind": "dictionary" * 99}, "too long"),
+        ({"atoms": np.zeros((2, 2**24 + 1), "?")}, "exceeds a model's limit"),
+    ],
+)
+def test_model_that_is_not_what_it_seems(cli, arrays, message):
+    np.savez("a.npz", **{"version": 1, "kind": "dictionary", "atoms": np.eye(4), **arrays})
+    assert message in cli.error("show a.npz")
+
+
+def test_tall_patch_is_not_magnified(cli):
+    np.savez("a.npz", version=1, kind="dictionary", atoms=np.ones((1, 2000)), patch_shape=[1000, 2])
+    cli("show a.npz -o a.png")
+    assert cli.read("a.png").shape == (1004, 6)

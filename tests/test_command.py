@@ -79,23 +79,6 @@ def test_output_keeps_links_and_permissions(cli):
 
 
 @posix
-def test_failed_write_leaves_the_earlier_file(cli):
-    import resource
-
-    np.save("x.npy", [1.0])
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (10**7, limits[1]))
-    try:
-        status, _, error = cli.run("sample pareto --q 1 -n 1500000 -o x.npy")
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert status == 2
-    assert error.startswith("error: x.npy: ")
-    assert os.listdir() == ["x.npy"]
-    assert_array_equal(np.load("x.npy"), [1])
-
-
-@posix
 def test_progress_on_a_terminal_and_ctrl_c(cli):
     np.save("signals.npy", np.random.default_rng(0).standard_normal((500, 16)))
     Path("model.npz").write_text("earlier")

@@ -106,3 +106,10 @@ def test_recover_with_the_image_model(cli):
     np.save("y.npy", a @ image.ravel())
     cli("recover y.npy --matrix A.npy --shape 19x22 --prior image -o x.png")
     assert np.std(pixels("x.png") - image) < 15
+
+
+def test_long_bare_columns_are_channels(cli):
+    tones = noisy(30 * np.sin(np.outer(np.arange(500), [0.05, 0.11])))
+    np.savetxt("a.csv", tones, delimiter=",")
+    cli("denoise a.csv -o b.npy")
+    assert_allclose(np.load("b.npy"), cs.denoise(tones, channel_axis=-1))

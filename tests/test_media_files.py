@@ -76,7 +76,12 @@ def test_two_level_pictures(cli):
     mask = levels() > 100
     for name, options in [("a.png", {}), ("a.tif", {}), ("b.tif", {"compression": "group4"})]:
         Image.fromarray(mask).save(name, **options)
-        assert_array_equal(cli.read(name) > 0, mask)
+        assert_array_equal(cli.read(name), 255 * mask)
+    # tifffile labels these as white on black, but reads them back as they were.
+    tifffile.imwrite("a.tif", mask)
+    assert_array_equal(cli.read("a.tif"), 255 * mask)
+    Image.new("1", (9000, 3000)).save("blank.tif", compression="group4", strip_size=10**8)
+    assert not cli.read("blank.tif").any()
 
 
 @pytest.mark.parametrize("compression", ["tiff_lzw", "tiff_adobe_deflate", "packbits"])
@@ -147,11 +152,11 @@ def test_losses_are_reported(cli):
     assert "write .png" in cli.error("convert a.npy -o b.jpg")
 
 
-@pytest.mark.parametrize("container", ["WAV", "WAVEX"])
-@pytest.mark.parametrize("shape", [(50,), (50, 2), (50, 6)])
+@pytest.mark.parametrize("container", ["WAV", "WAVEX", "RF64"])
+@pytest.mark.parametrize("shape", [(51,), (50, 2), (50, 6)])
 @pytest.mark.parametrize(
     ("subtype", "full_scale"),
-    [("PCM_U8", 2**7), ("PCM_16", 2**15), ("PCM_24", 2**23), ("PCM_32", 2**31), ("FLOAT", 1)],
+    [("PCM_U8", 2**7), ("PCM_16", 2**15), ("PCM_24", 2**23), ("PCM_32", 2**31), ("FLOAT", 1), ("DOUBLE", 1)],
 )
 def test_wav_keeps_units_depth_and_rate(cli, container, shape, subtype, full_scale):
     soundfile.write("a.wav", 2 * levels(shape, "f8") - 1, 22050, subtype, format=container)
@@ -160,6 +165,103 @@ def test_wav_keeps_units_depth_and_rate(cli, container, shape, subtype, full_sca
     assert cli("convert a.wav -o b.wav")["notes"] == []
     assert_array_equal(soundfile.read("b.wav")[0], sound)
     assert (soundfile.info("b.wav").subtype, soundfile.info("b.wav").samplerate) == (subtype, 22050)
+
+
+def wav(*chunks):
+    body = b"".join(name + struct.pack("<I", size or len(data)) + data + bytes(len(data) % 2) for name, data, size in chunks)
+    Path("a.wav").write_bytes(b"RIFF" + struct.pack("<I", len(body) + 4) + b"WAVE" + body)
+
+
+def test_wav_with_padding_wide_words_and_no_length(cli):
+    pcm = bytes.fromhex("0100000000001000800000aa00389b71")
+    layout = struct.pack("<HHIIHHHHI", 0xFFFE, 1, 8000, 32000, 4, 32, 22, 24, 4) + pcm
+    samples = np.array([-(2**23), 1, 2**23 - 1], "<i4") << 8
+    wav((b"fmt ", layout, 0), (b"LIST", b"odd", 0), (b"data", samples.tobytes(), 2**32 - 1))
+    assert_array_equal(cli.read("a.wav"), samples)
+    cli("convert a.wav -o b.wav")
+    assert_array_equal(soundfile.read("b.wav", dtype="int32")[0], samples)
+    # The speakers are kept.
+    assert Path("b.wav").read_bytes()[40:44] == layout[20:24]
+    soundfile.write("a.wav", np.zeros(9), 8000, "ULAW")
+    assert "resave it as PCM" in cli.error("convert a.wav -o b.npy")
+
+
+def test_wav_floats_run_to_one(cli):
+    soundfile.write("a.wav", 0.5 * np.sin(np.arange(500) / 9), 8000, "PCM_16")
+    assert "32768 is 1" in cli("denoise a.wav --float -o b.wav")["notes"][0]
+    assert_allclose(soundfile.read("b.wav")[0], soundfile.read("a.wav")[0], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("mode", "name", "options", "error"),
+    [
+        ("CMYK", "a.tif", {}, 1),
+        ("CMYK", "a.jpg", {}, 4),
+        ("YCbCr", "a.tif", {"compression": "tiff_lzw"}, 2),
+        ("YCbCr", "a.tif", {"compression": "jpeg"}, 4),
+        ("RGB", "a.tif", {"compression": "jpeg"}, 4),
+    ],
+)
+def test_other_colour_spaces_become_rgb(cli, mode, name, options, error):
+    inks = np.dstack([smooth(), smooth(1) // 3])
+    Image.frombytes("CMYK", (40, 24), inks.tobytes()).convert(mode).save(name, **options)
+    notes = cli(f"convert {name} -o b.png")["notes"]
+    assert_allclose(np.array(opened("b.png"), int), opened(name).convert("RGB"), atol=error)
+    assert notes == ["b.png: the input's CMYK was turned into RGB"] * (mode == "CMYK")
+
+
+def test_tiff_extra_samples(cli):
+    bands = levels((9, 13, 5))
+    options = {"photometric": "rgb", "compression": "zlib", "predictor": True}
+    tifffile.imwrite("a.tif", bands, extrasamples=[0, 0], planarconfig="contig", **options)
+    assert_array_equal(cli.read("a.tif"), bands)
+    tifffile.imwrite("a.tif", np.full((2, 2, 4), [10, 20, 51, 51], "u1"), extrasamples=[1], **options)
+    assert_array_equal(cli.read("a.tif")[0, 0], [50, 100, 255, 51])
+
+
+def test_tiff_planes_in_tiles_that_overhang(cli):
+    planes = levels((3, 20, 37), "u2")
+    tifffile.imwrite("a.tif", planes, photometric="rgb", planarconfig="separate", tile=(16, 16))
+    assert_array_equal(cli.read("a.tif"), planes.transpose(1, 2, 0))
+
+
+@pytest.mark.parametrize(
+    ("options", "axes", "order"),
+    [
+        ({"imagej": True}, "ZCYX", (0, 2, 3, 1)),
+        ({"imagej": True}, "TZYX", (0, 1, 2, 3)),
+        ({"ome": True}, "CZYX", (1, 2, 3, 0)),
+        ({}, "TZYX", (0, 1, 2, 3)),
+    ],
+)
+def test_stacks_keep_their_axes(cli, options, axes, order):
+    stack = levels((5, 2, 9, 13), "u2")
+    tifffile.imwrite("a.tif", stack, metadata={"axes": axes}, **options)
+    assert_array_equal(cli.read("a.tif"), stack.transpose(order))
+    cli("convert a.tif -o b.tif")
+    assert_array_equal(tifffile.imread("b.tif"), stack.transpose(order))
+
+
+def test_imagej_units_and_stacks_with_one_header(cli):
+    tifffile.imwrite("a.tif", levels(), imagej=True, resolution=(2, 4), metadata={"unit": "um"})
+    cli("convert a.tif -o b.tif")
+    assert_allclose(np.array(opened("b.tif").info["dpi"], float), (50800, 101600))
+    tifffile.imwrite("a.tif", levels((5, 9, 13)), imagej=True, truncate=True)
+    assert "only the first page" in cli.error("convert a.tif -o b.npy")
+
+
+def test_png_orientation_animation_and_nan(cli):
+    exif, picture = Image.Exif(), Image.fromarray(smooth())
+    exif[0x0112] = 6
+    picture.save("a.png", exif=exif)
+    assert_array_equal(cli.read("a.png"), np.rot90(smooth(), -1))
+    picture.save("a.png", save_all=True, append_images=[picture.rotate(90)])
+    assert "animation" in cli.error("convert a.png -o b.npy")
+    np.save("a.npy", [[1, np.nan]])
+    assert "cannot be NaN" in cli.error("convert a.npy -o b.png")
+    np.save("a.npy", levels((9, 13, 1)))
+    cli("convert a.npy -o b.png")
+    assert_array_equal(opened("b.png"), levels((9, 13)))
 
 
 @pytest.mark.parametrize(("side", "message"), [(10**5, "past the limit"), (40000, "truncated")])

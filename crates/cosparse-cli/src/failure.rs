@@ -42,7 +42,12 @@ impl From<cosparse_io::Error> for Failure {
 
 impl From<cosparse::Error> for Failure {
     fn from(error: cosparse::Error) -> Self {
-        Self::new(error.to_string())
+        // The core names this option as Python does.
+        Self::new(
+            error
+                .to_string()
+                .replace("channel_axis=", "--channel-axis "),
+        )
     }
 }
 

@@ -1,12 +1,12 @@
-//! Which files a command reads and writes: batches, folders, and keeping inputs safe.
+//! Which files a command reads and writes: one of each, or batches and folders.
 
-use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf, is_separator};
 
-use cosparse_io::{check_place, is_readable, is_writable, split_variable};
+use cosparse_io::{is_readable, is_writable, split_variable};
 
 use crate::failure::{Result, failure, require};
+use crate::guard::{Guard, Permission};
 use crate::summary::{Printer, Summary};
 
 /// The arguments of a command that makes one output from each input.
@@ -20,59 +20,6 @@ pub struct Files {
     output: PathBuf,
     #[command(flatten)]
     permission: Permission,
-}
-
-#[derive(clap::Args, Clone, Copy)]
-pub struct Permission {
-    /// Let an output replace an input
-    #[arg(long, display_order = 99)]
-    overwrite: bool,
-}
-
-/// Keeps outputs from replacing inputs, or one another.
-pub struct Guard {
-    inputs: HashSet<PathBuf>,
-    outputs: HashSet<PathBuf>,
-}
-
-impl Permission {
-    pub fn guard<'a>(self, inputs: impl IntoIterator<Item = &'a Path>) -> Guard {
-        let guarded = inputs.into_iter().filter(|_| !self.overwrite);
-        let inputs = guarded
-            .map(|input| identity(split_variable(input).0))
-            .collect();
-        Guard {
-            inputs,
-            outputs: HashSet::new(),
-        }
-    }
-}
-
-impl Guard {
-    /// Checks, before the work is done, that its result may be written here.
-    pub fn claim(&mut self, output: &Path) -> Result<()> {
-        let identity = identity(output);
-        if self.inputs.contains(&identity) {
-            return Err(failure!("this is an input: add --overwrite to replace it").about(output));
-        }
-        if !self.outputs.insert(identity) {
-            return Err(failure!("two outputs have this name").about(output));
-        }
-        Ok(check_place(output)?)
-    }
-}
-
-/// The same for every path to one file. BART's .hdr and .cfl are one.
-fn identity(path: &Path) -> PathBuf {
-    let is_header = path.extension().is_some_and(|extension| extension == "hdr");
-    let path = if is_header {
-        path.with_extension("cfl")
-    } else {
-        path.to_owned()
-    };
-    path.canonicalize()
-        .or_else(|_| std::path::absolute(&path))
-        .unwrap_or(path)
 }
 
 /// One input, and where its result goes.

@@ -3,6 +3,7 @@
 mod commands;
 mod failure;
 mod files;
+mod guard;
 mod options;
 mod progress;
 mod restoration;

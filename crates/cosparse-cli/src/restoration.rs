@@ -10,7 +10,7 @@ use crate::failure::{Result, require};
 use crate::files::{Files, Job};
 use crate::options::load_model;
 use crate::progress::Bar;
-use crate::summary::Printer;
+use crate::summary::{Printer, Summary};
 
 #[derive(clap::Args)]
 pub struct Restoration {
@@ -31,7 +31,7 @@ pub struct Restoration {
 pub struct Subject<'a, T> {
     pub image: Image<'a, T>,
     pub shape: &'a [usize],
-    /// The shape without the axis of channels.
+    /// The shape without the axis of channels, if the file or the user named one.
     pub grid: Vec<usize>,
 }
 
@@ -40,7 +40,7 @@ pub trait Remedy {
     /// What the progress bar says.
     const TASK: &str;
 
-    fn read(&self, path: &Path) -> Result<Array> {
+    fn read(&self, path: &Path, _: &mut Summary) -> Result<Array> {
         Ok(cosparse_io::read(path)?)
     }
 
@@ -65,7 +65,7 @@ impl Restoration {
         self.files
             .plan()
             .for_each(&[self.prior.as_deref(), other], printer, &mut |job| {
-                let array = remedy.read(job.input)?;
+                let array = remedy.read(job.input, job.summary)?;
                 cosparse_io::check_format(
                     job.output,
                     array.shape(),
@@ -96,13 +96,7 @@ impl Restoration {
     ) -> Result<()> {
         let (shape, mut metadata) = (array.shape().to_vec(), array.metadata.clone());
         let (mut image, mut grid) = (Image::new(array.entries::<T>(), &shape), shape.clone());
-        let has_channels = metadata.channels || matches!(shape[..], [_, _, 3]);
-        require!(
-            has_channels || self.channel_axis.is_some() || !matches!(shape[..], [_, _, 4]),
-            "its last axis of 4 may be colour and alpha, or a thin volume: give --channel-axis -1, \
-             or put the volume's short axis first"
-        );
-        if let Some(axis) = self.channel_axis.or(has_channels.then_some(-1)) {
+        if let Some(axis) = self.channel_axis.or(metadata.channels.then_some(-1)) {
             let rank = shape.len() as isize;
             require!(
                 (-rank..rank).contains(&axis),

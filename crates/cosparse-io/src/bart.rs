@@ -1,69 +1,67 @@
 //! BART's pair of files: sizes as text in .hdr, and column-major complex floats in .cfl.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use crate::array::Array;
-use crate::element::{ByteOrder, Element};
-use crate::error::{Result, fault};
-use crate::limits;
-use crate::read::{Matrix, open, read_text};
+use crate::array::{Array, Element, Matrix};
+use crate::binary::{ByteOrder, Encoding};
+use crate::error::{Fault, Result, fault, require};
+use crate::format::with_extension;
+use crate::source::{open, parse_text};
 use crate::whole::stage;
+use crate::words::shape_text;
+use crate::{limits, text};
 
-const ELEMENT: Element = Element::Float(4);
+const ENCODING: Encoding = Encoding(Element::Float(4), ByteOrder::Little);
 
 pub(crate) fn read(path: &Path) -> Result<Matrix> {
-    let (header, data) = pair(path);
-    let text = read_text(&header).map_err(|why| fault!("{}", why.in_file(&header)))?;
-    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
-    let mut shape: Vec<usize> = (lines.find(|&line| line == "# Dimensions").and(lines.next()))
-        .and_then(|sizes| {
-            sizes
-                .split_whitespace()
-                .map(|side| side.parse().ok())
-                .collect()
-        })
-        .ok_or_else(|| fault!("the .hdr file has no sizes under \"# Dimensions\""))?;
+    let [header, data] = ["hdr", "cfl"].map(|half| with_extension(path, half));
+    let blame = |half: &Path, why: Fault| match half == path {
+        true => why,
+        false => fault!("{}", why.in_file(half)),
+    };
+    let mut shape = parse_text(&header, sizes).map_err(|why| blame(&header, why))?;
     let count = 2 * limits::entries(&shape)?;
-    let (mut source, length) = open(&data).map_err(|why| fault!("{}", why.in_file(&data)))?;
-    if length != (count * ELEMENT.bytes()) as u64 {
-        let shape = limits::shape_text(&shape);
-        return Err(fault!(
-            "the .cfl file's {length} bytes are not the header's {shape} array"
-        ));
-    }
-    let values = ELEMENT.read(&mut source, ByteOrder::Little, count, length)?;
+    let (mut source, length) = open(&data).map_err(|why| blame(&data, why))?;
+    require!(
+        length == (count * ENCODING.0.bytes()) as u64,
+        "the .cfl file's {length} bytes are not the header's {} array",
+        shape_text(&shape)
+    );
+    let values = ENCODING.read(&mut source, count, length)?;
     // BART pads every shape with ones.
     while shape.len() > 2 && shape.last() == Some(&1) {
         shape.pop();
     }
     shape.reverse();
     Ok(Matrix::Transposed(Array::from_values(
-        shape, ELEMENT, values, true,
+        shape, ENCODING.0, values, true,
     )))
 }
 
+fn sizes(header: &str) -> Result<Vec<usize>> {
+    let mut lines = text::lines(header, 0..header.len()).map(|(_, line)| line);
+    let line = lines.find(|&line| line == "# Dimensions").and(lines.next());
+    let sizes = line.and_then(|line| {
+        line.split_whitespace()
+            .map(|side| side.parse().ok())
+            .collect()
+    });
+    sizes.ok_or_else(|| fault!("the header has no sizes under \"# Dimensions\""))
+}
+
 pub(crate) fn write(mut array: Array, path: &Path) -> Result<()> {
-    let sizes: Vec<_> = array.shape.iter().map(usize::to_string).collect();
+    let mut sizes = Vec::from_iter(array.shape.iter().map(usize::to_string));
+    sizes.resize(sizes.len().max(1), "1".into());
     array.convert(true, true);
     let values = array.transposed().values;
-    let (header, data) = pair(path);
     // Neither file is replaced until both are complete.
-    let data = stage(&data, &mut |sink| {
-        Ok(ELEMENT.write(&values, ByteOrder::Little, sink)?)
+    let data = stage(&with_extension(path, "cfl"), &mut |sink| {
+        Ok(ENCODING.write(&values, sink)?)
     })?;
-    let header = stage(&header, &mut |sink| {
+    let header = stage(&with_extension(path, "hdr"), &mut |sink| {
         Ok(writeln!(sink, "# Dimensions\n{}", sizes.join(" "))?)
     })?;
     data.commit()?;
     header.commit()
-}
-
-/// The header and the data, given either.
-fn pair(path: &Path) -> (PathBuf, PathBuf) {
-    let half = |extension| match path.extension() {
-        Some(own) if own.eq_ignore_ascii_case(extension) => path.to_owned(),
-        _ => path.with_extension(extension),
-    };
-    (half("hdr"), half("cfl"))
 }

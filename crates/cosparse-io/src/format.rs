@@ -1,6 +1,6 @@
 //! The format of a file, which follows from its extension.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::error::{Result, fault};
 
@@ -69,7 +69,24 @@ pub fn is_table(path: &Path) -> bool {
 
 /// Whether a file is named as one that can be read. Of BART's pair, only the .cfl counts.
 pub fn is_readable(path: &Path) -> bool {
-    Format::of(path).is_ok() && path.extension().is_some_and(|extension| extension != "hdr")
+    Format::of(path).is_ok() && data_file(path) == path
+}
+
+/// The file that holds the numbers: the path itself, or the .cfl that belongs to a BART header.
+pub fn data_file(path: &Path) -> PathBuf {
+    match Format::of(path) {
+        Ok(Format::Bart) => with_extension(path, "cfl"),
+        _ => path.to_owned(),
+    }
+}
+
+/// The path with another extension, in capitals if its own is.
+pub(crate) fn with_extension(path: &Path, extension: &str) -> PathBuf {
+    match path.extension().unwrap_or_default() {
+        own if own.eq_ignore_ascii_case(extension) => path.to_owned(),
+        own if own == own.to_ascii_uppercase() => path.with_extension(extension.to_uppercase()),
+        _ => path.with_extension(extension),
+    }
 }
 
 /// Whether a file is named as one that can be written.

@@ -15,35 +15,36 @@
 
 mod array;
 mod bart;
+mod binary;
 mod conform;
-mod element;
 mod error;
 mod format;
 mod limits;
 mod matlab;
 mod matrix_market;
+mod memory;
 pub mod mosaic;
 mod npy;
 mod npz;
 mod picture;
 pub mod plot;
 mod read;
-mod sparse;
+mod source;
 mod table;
+mod text;
+mod variable;
 mod wav;
 mod whole;
+mod words;
 mod write;
 
-pub use array::{Array, Medium, Metadata};
-pub use element::Element;
+pub use array::{Array, Element, Matrix, Medium, Metadata, Triplets};
 pub use error::Error;
-pub use format::{is_media, is_readable, is_table, is_writable};
-pub use limits::shape_text;
+pub use format::{data_file, is_media, is_readable, is_table, is_writable};
 pub use picture::png::{decode_png, grey_png};
-pub use read::{
-    Matrix, read, read_bytes, read_incomplete, read_matrix, read_regression, split_variable,
-};
-pub use sparse::Triplets;
+pub use read::{read, read_bytes, read_incomplete, read_matrix, read_regression, read_verbatim};
 pub use table::Regression;
+pub use variable::split_variable;
 pub use whole::{check_place, write_bytes};
+pub use words::shape_text;
 pub use write::{check_format, write, write_named_rows};

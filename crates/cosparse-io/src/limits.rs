@@ -1,29 +1,20 @@
 //! Size limits, which are checked against a header before anything is allocated.
 
-use crate::error::{Fault, Result, fault, require};
+use crate::error::{Fault, Result, require};
+use crate::words::shape_text;
 
 /// The most entries in one array.
-const MAX_ENTRIES: usize = 1 << 31;
+pub(crate) const MAX_ENTRIES: usize = 1 << 31;
 /// The most axes of one array.
 const MAX_AXES: usize = 32;
 /// The most rows or columns of a sparse matrix, and the most entries if it is to be made dense.
-pub(crate) const MAX_SPARSE_SIDE: usize = 1 << 27;
+pub(crate) const MAX_SPARSE_SIDE: usize = 1 << 26;
 /// The largest text file.
 pub(crate) const MAX_TEXT_BYTES: u64 = 1 << 32;
 /// The largest image file.
 pub(crate) const MAX_PICTURE_BYTES: u64 = 1 << 34;
 /// More than deflate, LZW, PackBits or JPEG can expand one byte to.
-const MAX_EXPANSION: u64 = 4096;
-
-/// A shape as users write it, such as `256×256`.
-pub fn shape_text(shape: &[usize]) -> String {
-    let sides: Vec<_> = shape.iter().map(usize::to_string).collect();
-    if sides.is_empty() {
-        "1".into()
-    } else {
-        sides.join("×")
-    }
-}
+pub(crate) const MAX_EXPANSION: u64 = 4096;
 
 /// The number of entries in a shape that is within the limits.
 pub(crate) fn entries(shape: &[usize]) -> Result<usize> {
@@ -31,15 +22,14 @@ pub(crate) fn entries(shape: &[usize]) -> Result<usize> {
         shape.len() <= MAX_AXES,
         "the array has more than {MAX_AXES} axes"
     );
-    let count = shape
-        .iter()
-        .fold(1, |count: usize, &side| count.saturating_mul(side));
+    // An empty axis must not excuse the others, whose strides could overflow.
+    let bound = (shape.iter()).fold(1, |count: usize, &side| count.saturating_mul(side.max(1)));
     require!(
-        count <= MAX_ENTRIES,
+        bound <= MAX_ENTRIES,
         "a {} array is past the limit of {MAX_ENTRIES} entries",
         shape_text(shape)
     );
-    Ok(count)
+    Ok(shape.iter().product())
 }
 
 /// The most bytes that can come out of compressed data.
@@ -54,13 +44,4 @@ pub(crate) fn check_claim(claimed: usize, available: u64) -> Result<()> {
     } else {
         Ok(())
     }
-}
-
-/// An empty vector with room for `count` items; running out of memory is an error, not an abort.
-pub(crate) fn reserve<T>(count: usize) -> Result<Vec<T>> {
-    let mut items = Vec::new();
-    items
-        .try_reserve_exact(count)
-        .map_err(|_| fault!("not enough memory for {count} entries"))?;
-    Ok(items)
 }

@@ -1,17 +1,19 @@
-//! Matrix Market text: dense or sparse, in every field and symmetry.
+//! Matrix Market text, after NIST's "Matrix Market Exchange Formats": dense or sparse, in every
+//! field and symmetry.
 
 use std::io::Write;
+use std::ops::Range;
 
-use crate::array::{Array, Values};
-use crate::element::Element;
+use crate::array::{Array, Element, Matrix, Triplets};
 use crate::error::{Result, fault, require};
-use crate::limits;
-use crate::read::Matrix;
-use crate::sparse::Triplets;
+use crate::text::{self, Digits, Flaw, Parsed};
+use crate::words::excerpt;
+use crate::{limits, memory};
 
 /// What the first line declares.
 struct Banner {
     sparse: bool,
+    element: Element,
     /// The numbers in each value: none for a pattern, two if complex.
     parts: usize,
     /// The signs that turn an entry's two parts into those of its mirror image, if it has one.
@@ -21,9 +23,9 @@ struct Banner {
 impl Banner {
     fn parse(line: &str) -> Option<Self> {
         let line = line.to_ascii_lowercase();
-        let words: Vec<_> = line.split_whitespace().collect();
+        let words: Vec<_> = line.trim_start_matches('%').split_whitespace().collect();
         let [
-            "%%matrixmarket",
+            "matrixmarket",
             "matrix",
             layout @ ("coordinate" | "array"),
             field,
@@ -47,145 +49,202 @@ impl Banner {
         };
         Some(Self {
             sparse: layout == "coordinate",
+            element: if field.ends_with("integer") {
+                Element::Signed(8)
+            } else {
+                Element::Float(8)
+            },
             parts,
             mirror,
         })
     }
 }
 
+/// The entries as they are listed. A dense matrix lists no rows or columns.
+#[derive(Default)]
+struct Entries {
+    rows: Vec<u32>,
+    columns: Vec<u32>,
+    values: Vec<f64>,
+}
+
 pub(crate) fn read(text: &str) -> Result<Matrix> {
-    let mut lines = (1..)
-        .zip(text.lines().map(str::trim))
-        .filter(|(_, line)| !line.is_empty());
-    let banner = lines
-        .next()
-        .and_then(|(_, line)| Banner::parse(line))
-        .ok_or_else(|| {
-            fault!(
-                "the first line is no banner such as \"%%MatrixMarket matrix array real general\""
-            )
-        })?;
-    let mut lines = lines.filter(|(_, line)| !line.starts_with('%'));
-    let sizes = lines
-        .next()
-        .ok_or_else(|| fault!("the line of sizes is missing"))?;
-    let [height, width, stated, _] = numbers::<usize>(sizes, 2 + usize::from(banner.sparse))?;
+    let first = text::lines(text, 0..text.len()).next().unwrap_or_default();
+    let banner = Banner::parse(first.1).ok_or_else(|| {
+        fault!("the first line is no banner such as \"%%MatrixMarket matrix array real general\"")
+    })?;
+    let sizes = statements(text, text::line_end(text, first.0)..text.len()).next();
+    let sizes = sizes.ok_or_else(|| fault!("the line of sizes is missing"))?;
+    let stated =
+        numbers(sizes, 2 + usize::from(banner.sparse), 3).map_err(|flaw| flaw.in_text(text))?;
+    let [height, width, stated, _] = stated.map(|size| size as usize);
     require!(
         banner.mirror.is_none() || height == width,
         "a symmetric matrix must be square"
     );
-
     // A dense matrix lists its columns in turn: all of each, or the part that is not mirrored.
     let below = usize::from(banner.mirror.is_some_and(|signs| signs[0] < 0.0));
-    let top = |column: usize| {
-        if banner.mirror.is_some() {
-            column + below
-        } else {
-            0
-        }
-    };
-    let mut places = (0..width).flat_map(|column| (top(column)..height).map(move |r| (r, column)));
     let expected = match banner.mirror {
-        _ if banner.sparse => stated,
+        _ if banner.sparse => Triplets::check_shape([height, width]).map(|()| stated)?,
         None => limits::entries(&[height, width])?,
         Some(_) => (limits::entries(&[height, width])? + height) / 2 - below * height,
     };
-    let found = lines.clone().count();
+
+    let parse = |range| Entries::parse(text, range, &banner, [height, width]);
+    let mut entries = Entries::join(text::in_pieces(
+        text,
+        text::line_end(text, sizes.0),
+        true,
+        parse,
+    )?)?;
+    let parts = banner.parts.max(1);
+    let found = entries.values.len() / parts;
     require!(
         found == expected,
         "the header promises {expected} entries, but {found} follow"
     );
-
-    let is_listed = banner.sparse || banner.mirror.is_some();
-    let (mut rows, mut columns, mut values) = (vec![], vec![], vec![]);
-    let mut add = |row, column, value: [f64; 2]| {
-        if is_listed {
-            rows.push(row);
-            columns.push(column);
-        }
-        values.extend_from_slice(&value[..banner.parts.max(1)]);
+    let array = |shape, values: Vec<f64>| {
+        Array::from_values(shape, banner.element, values.into(), parts == 2)
     };
-    for line in lines {
-        let ((row, column), value) = if banner.sparse {
-            let [row, column, real, imaginary] = numbers::<f64>(line, 2 + banner.parts)?;
-            let fits = |x: f64, side: usize| x.fract() == 0.0 && (1.0..=side as f64).contains(&x);
-            require!(
-                fits(row, height) && fits(column, width),
-                "line {}: ({row}, {column}) is outside the {height}×{width} matrix",
-                line.0
-            );
-            let real = if banner.parts == 0 { 1.0 } else { real };
-            ((row as usize - 1, column as usize - 1), [real, imaginary])
-        } else {
-            let [real, imaginary, ..] = numbers::<f64>(line, banner.parts)?;
-            (places.next().unwrap_or_default(), [real, imaginary])
-        };
-        add(row, column, value);
-        if let Some(signs) = banner.mirror.filter(|_| row != column) {
-            add(column, row, [signs[0] * value[0], signs[1] * value[1]]);
+    if let Some(signs) = banner.mirror {
+        if !banner.sparse {
+            let places =
+                |column| (column + below..height).map(move |row| (row as u32, column as u32));
+            (entries.rows, entries.columns) = (0..width).flat_map(places).unzip();
         }
+        entries.mirror(&signs[..parts])?;
+    } else if !banner.sparse {
+        return Ok(Matrix::Transposed(array(
+            vec![width, height],
+            entries.values,
+        )));
     }
-
-    let shape = if is_listed {
-        vec![rows.len()]
-    } else {
-        vec![width, height]
-    };
-    let array = Array::from_values(
-        shape,
-        Element::Float(8),
-        Values::Double(values),
-        banner.parts == 2,
-    );
-    if !is_listed {
-        return Ok(Matrix::Transposed(array));
-    }
-    let triplets = Triplets::new([height, width], rows, columns, array)?;
-    Ok(if banner.sparse {
-        Matrix::Sparse(triplets)
-    } else {
-        Matrix::Dense(triplets.to_dense()?)
+    let values = array(vec![entries.rows.len()], entries.values);
+    let triplets = Triplets::new([height, width], entries.rows, entries.columns, values)?;
+    Ok(match banner.sparse {
+        true => Matrix::Sparse(triplets),
+        false => Matrix::Dense(triplets.sum_into_dense()?),
     })
 }
 
-/// The `count` numbers on a line, followed by zeros.
-fn numbers<T: std::str::FromStr + Copy + Default>(
-    (line, text): (usize, &str),
-    count: usize,
-) -> Result<[T; 4]> {
-    let found = text.split_whitespace().count();
-    require!(
-        found == count,
-        "line {line} has {found} numbers where {count} belong"
-    );
-    let mut numbers = [T::default(); 4];
-    for (column, word) in text.split_whitespace().enumerate() {
-        numbers[column] = word.parse().map_err(|_| {
-            fault!(
-                "line {line}, column {}: \"{word:.40}\" is not a valid number",
-                column + 1
+impl Entries {
+    fn parse(text: &str, range: Range<usize>, banner: &Banner, shape: [usize; 2]) -> Parsed<Self> {
+        let (mut entries, indices) = (Self::default(), 2 * usize::from(banner.sparse));
+        for line in statements(text, range) {
+            let mut numbers = numbers(line, indices + banner.parts, indices)?;
+            if banner.sparse {
+                let ([row, column, ..], [height, width]) = (numbers, shape);
+                if row.min(column) < 1.0 || row > height as f64 || column > width as f64 {
+                    let why = format!("({row}, {column}) is outside the {height}×{width} matrix");
+                    return Err(Flaw {
+                        offset: line.0,
+                        column: None,
+                        why,
+                    });
+                }
+                entries.rows.push(row as u32 - 1);
+                entries.columns.push(column as u32 - 1);
+            }
+            if banner.parts == 0 {
+                numbers[indices] = 1.0;
+            }
+            entries
+                .values
+                .extend(numbers[indices..].iter().take(banner.parts.max(1)));
+        }
+        Ok(entries)
+    }
+
+    fn join(pieces: Vec<Self>) -> Result<Self> {
+        Ok(Self {
+            rows: memory::concatenate(pieces.iter().map(|piece| &piece.rows))?,
+            columns: memory::concatenate(pieces.iter().map(|piece| &piece.columns))?,
+            values: memory::concatenate(pieces.iter().map(|piece| &piece.values))?,
+        })
+    }
+
+    /// Adds the image of each entry that is off the diagonal, with a sign for each of its parts.
+    fn mirror(&mut self, signs: &[f64]) -> Result<()> {
+        let places = || self.rows.iter().zip(&self.columns);
+        require!(
+            places().all(|(row, column)| row >= column)
+                || places().all(|(row, column)| row <= column),
+            "a symmetric matrix lists one triangle, but this has entries in both: \
+             if it lists them all, make the first line say \"general\""
+        );
+        for entry in 0..self.rows.len() {
+            let (row, column) = (self.rows[entry], self.columns[entry]);
+            if row != column {
+                self.rows.push(column);
+                self.columns.push(row);
+                for (part, sign) in signs.iter().enumerate() {
+                    self.values
+                        .push(sign * self.values[entry * signs.len() + part]);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The lines that are not comments.
+fn statements(text: &str, range: Range<usize>) -> impl Iterator<Item = (usize, &str)> {
+    text::lines(text, range).filter(|(_, line)| !line.starts_with('%'))
+}
+
+/// The `count` numbers on a line, followed by zeros. The first `whole` are sizes or indices.
+#[inline]
+fn numbers((offset, line): (usize, &str), count: usize, whole: usize) -> Parsed<[f64; 4]> {
+    let (mut numbers, mut words) = ([0.0; 4], line.split_ascii_whitespace());
+    let flaw = |column, why| Flaw {
+        offset,
+        column,
+        why,
+    };
+    let miscounted = || {
+        let found = line.split_ascii_whitespace().count();
+        flaw(None, format!("it has {found} numbers where {count} belong"))
+    };
+    for (column, number) in numbers[..count].iter_mut().enumerate() {
+        let word = words.next().ok_or_else(miscounted)?;
+        let value = match column < whole {
+            true => word.parse::<u64>().ok().map(|index| index as f64),
+            // Fortran writes the exponent of a double after a D.
+            false => (word.parse().ok()).or_else(|| word.replace(['D', 'd'], "e").parse().ok()),
+        };
+        let kind = if column < whole {
+            "whole number"
+        } else {
+            "number"
+        };
+        *number = value.ok_or_else(|| {
+            flaw(
+                Some(column),
+                format!("\"{}\" is not a {kind}", excerpt(word)),
             )
         })?;
     }
-    Ok(numbers)
+    words.next().map_or(Ok(numbers), |_| Err(miscounted()))
 }
 
-pub(crate) fn write(array: &Array, sink: &mut dyn Write) -> Result<()> {
-    let (height, parts) = (array.shape[0], array.parts());
-    let (width, field) = (
-        array.size() / height,
-        if array.complex { "complex" } else { "real" },
-    );
+/// Writes a dense matrix, given its transpose; a vector becomes a column.
+pub(crate) fn write(transpose: &Array, sink: &mut dyn Write) -> Result<()> {
+    let height = transpose.shape[transpose.shape.len() - 1];
+    let width = transpose.size() / height;
+    let (field, digits) = match transpose.metadata.element {
+        _ if transpose.complex => ("complex", Digits::Double),
+        Element::Float(_) | Element::Unsigned(8) => ("real", Digits::Double),
+        _ => ("integer", Digits::Whole),
+    };
     writeln!(
         sink,
         "%%MatrixMarket matrix array {field} general\n{height} {width}"
     )?;
-    for entry in (0..width).flat_map(|column| (0..height).map(move |row| row * width + column)) {
-        write!(sink, "{:e}", array.values.get(entry * parts))?;
-        if array.complex {
-            write!(sink, " {:e}", array.values.get(entry * parts + 1))?;
-        }
-        writeln!(sink)?;
-    }
-    Ok(())
+    Ok(text::write_lines(
+        transpose,
+        transpose.parts(),
+        b' ',
+        digits,
+        sink,
+    )?)
 }

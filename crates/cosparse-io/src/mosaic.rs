@@ -2,12 +2,12 @@
 
 use cosparse::model::Patterns;
 
-use crate::grey_png;
+use crate::picture::png::grey_png;
 
 /// The most patterns drawn.
 const MOST_TILES: usize = 4096;
-/// Patches are magnified until the picture is about this wide.
-const WIDTH: usize = 800;
+/// Patches are magnified until the picture's longer side is about this long.
+const EXTENT: usize = 800;
 const MOST_ZOOM: usize = 16;
 const GAP: usize = 2;
 /// `(width, height)` of a curve's tile.
@@ -48,7 +48,8 @@ impl Mosaic {
         let layout = Layout::of(patterns);
         let (cells_across, cells_down) = layout.map_or(CURVE, |patch| (patch.width(), patch.rows));
         let across = tiles_across(count, cells_across, cells_down);
-        let zoom = layout.map_or(1, |_| (WIDTH / (across * cells_across)).clamp(1, MOST_ZOOM));
+        let extent = (across * cells_across).max(count.div_ceil(across) * cells_down);
+        let zoom = layout.map_or(1, |_| (EXTENT / extent).clamp(1, MOST_ZOOM));
         let (tile_width, tile_height) = (cells_across * zoom, cells_down * zoom);
         let width = across * (tile_width + GAP) + GAP;
         let height = count.div_ceil(across) * (tile_height + GAP) + GAP;

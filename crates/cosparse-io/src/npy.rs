@@ -4,14 +4,14 @@ use std::io::{Read, Write};
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
 
-use crate::array::Array;
-use crate::element::{ByteOrder, Element};
+use crate::array::{Array, Element, Matrix};
+use crate::binary::{ByteOrder, Encoding};
 use crate::error::{Fault, Result, fault, require};
 use crate::limits;
-use crate::read::Matrix;
+use crate::words::excerpt;
 
 /// NumPy refuses longer headers too.
-const MAX_HEADER_BYTES: u32 = 10_000;
+const MAX_HEADER_BYTES: usize = 10_000;
 
 /// Reads an array from a source that can deliver at most `available` bytes.
 pub(crate) fn read(source: &mut dyn Read, available: u64) -> Result<Matrix> {
@@ -19,7 +19,7 @@ pub(crate) fn read(source: &mut dyn Read, available: u64) -> Result<Matrix> {
     let (element, order, complex) = number_type(&header.dtype()).ok_or_else(|| {
         fault!(
             "the array's type, {}, is not a number type",
-            header.dtype().descr()
+            excerpt(&header.dtype().descr())
         )
     })?;
     let mut shape: Vec<_> = header
@@ -28,7 +28,7 @@ pub(crate) fn read(source: &mut dyn Read, available: u64) -> Result<Matrix> {
         .map(|&side| usize::try_from(side).unwrap_or(usize::MAX))
         .collect();
     let count = limits::entries(&shape)? * (1 + usize::from(complex));
-    let values = element.read(source, order, count, available)?;
+    let values = Encoding(element, order).read(source, count, available)?;
     Ok(if header.order() == Order::Fortran {
         shape.reverse();
         Matrix::Transposed(Array::from_values(shape, element, values, complex))
@@ -39,20 +39,32 @@ pub(crate) fn read(source: &mut dyn Read, available: u64) -> Result<Matrix> {
 
 pub(crate) fn read_header(source: &mut dyn Read) -> Result<NpyHeader> {
     // The parser allocates whatever length the file states, so look at that first.
-    let mut start = [0; 12];
-    source.read_exact(&mut start)?;
-    require!(start.starts_with(b"\x93NUMPY"), "not a NumPy .npy file");
-    let high = if start[6] == 1 {
-        [0, 0]
-    } else {
-        [start[10], start[11]]
-    };
-    let length = u32::from_le_bytes([start[8], start[9], high[0], high[1]]);
+    let mut header = vec![0; 12];
+    source.read_exact(&mut header)?;
+    require!(header.starts_with(b"\x93NUMPY"), "not a NumPy .npy file");
+    let start = if header[6] == 1 { 10 } else { 12 };
+    let length = (header[8..start].iter().rev()).fold(0, |high, &low| high << 8 | usize::from(low));
     require!(
         length <= MAX_HEADER_BYTES,
         "the header is past the limit of {MAX_HEADER_BYTES} bytes"
     );
-    NpyHeader::from_reader(start.chain(source)).map_err(|error| Fault::corrupt(".npy", error))
+    header.resize(header.len().max(start + length), 0);
+    source.read_exact(&mut header[12..])?;
+
+    // The parser's time doubles with each level of brackets, and a plain array has only two.
+    let text = &mut header[start..];
+    require!(
+        text.iter().filter(|byte| b"{[(".contains(byte)).count() <= 2,
+        "the array's type is a record, not a number type"
+    );
+    // Python 2 may write a side as 3L, which NumPy still reads.
+    for at in 1..text.len() {
+        if text[at] == b'L' && text[at - 1].is_ascii_digit() {
+            text[at] = b' ';
+        }
+    }
+    NpyHeader::from_reader(&header[..])
+        .map_err(|_| Fault::corrupt(".npy", "its header is not valid"))
 }
 
 /// The element, its byte order, and whether an entry has two of them.
@@ -69,12 +81,7 @@ fn number_type(dtype: &DType) -> Option<(Element, ByteOrder, bool)> {
         TypeChar::Complex => Element::Float(bytes / 2),
         _ => return None,
     };
-    let is_big = plain.endianness() == Endianness::Big;
-    let order = if is_big {
-        ByteOrder::Big
-    } else {
-        ByteOrder::Little
-    };
+    let order = ByteOrder::big_if(plain.endianness() == Endianness::Big);
     Some((element, order, plain.type_char() == TypeChar::Complex))
 }
 
@@ -91,5 +98,5 @@ pub(crate) fn write(array: &Array, sink: &mut dyn Write) -> Result<()> {
     let shape: Vec<_> = array.shape.iter().map(|&side| side as u64).collect();
     let header = WriteOptions::new_header_only().dtype(dtype).shape(&shape);
     let sink = header.writer(sink).write_header_only()?;
-    Ok(element.write(&array.values, ByteOrder::Little, sink)?)
+    Ok(Encoding(element, ByteOrder::Little).write(&array.values, sink)?)
 }

@@ -6,12 +6,12 @@ use zip::read::ZipFile;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use crate::array::Array;
+use crate::array::{Array, Matrix, Triplets, expand_pointers, indices};
 use crate::error::{Fault, Result, fault, require};
-use crate::read::{Matrix, Source, choose_variable};
-use crate::sparse::{Triplets, expand_pointers, indices};
+use crate::source::Source;
+use crate::variable::{WRITTEN_NAME, choose_variable};
 use crate::whole::Sink;
-use crate::write::VARIABLE;
+use crate::words::excerpt;
 use crate::{limits, npy};
 
 struct Archive {
@@ -48,7 +48,8 @@ impl Archive {
         // The checksum is verified at the end of the member.
         require!(
             member.read(&mut [0])? == 0,
-            "{name} has more data than its header says"
+            "{} has more data than its header says",
+            excerpt(name)
         );
         Ok(matrix)
     }
@@ -57,15 +58,16 @@ impl Archive {
         self.matrix(name)?.into_array()
     }
 
-    fn indices(&mut self, name: &str) -> Result<Vec<usize>> {
+    fn indices(&mut self, name: &str) -> Result<Vec<u32>> {
         Ok(indices(self.array(name)?.values.iter()))
     }
 
     fn sparse(&mut self) -> Result<Triplets> {
-        let (shape, values) = (self.indices("shape")?, self.array("data")?);
-        let shape: [usize; 2] = shape
-            .try_into()
-            .map_err(|_| fault!("the sparse array does not have two axes"))?;
+        let sides = self.array("shape")?.values;
+        require!(sides.len() == 2, "the sparse array does not have two axes");
+        let shape = [0, 1].map(|axis| sides.get(axis) as usize);
+        Triplets::check_shape(shape)?;
+        let values = self.array("data")?;
         let (rows, columns) = match self.sparse_format()?.as_str() {
             "coo" => (self.indices("row")?, self.indices("col")?),
             "csr" => (self.lines(values.size())?, self.indices("indices")?),
@@ -89,11 +91,11 @@ impl Archive {
             .collect())
     }
 
-    fn lines(&mut self, count: usize) -> Result<Vec<usize>> {
+    fn lines(&mut self, count: usize) -> Result<Vec<u32>> {
         expand_pointers(&self.indices("indptr")?, count)
     }
 
-    fn block_positions(&mut self, shape: &[usize]) -> Result<(Vec<usize>, Vec<usize>)> {
+    fn block_positions(&mut self, shape: &[usize]) -> Result<(Vec<u32>, Vec<u32>)> {
         let &[blocks, height, width] = shape else {
             return Err(fault!("the sparse matrix's blocks do not have two axes"));
         };
@@ -101,10 +103,16 @@ impl Archive {
             .lines(blocks)?
             .into_iter()
             .zip(self.indices("indices")?);
+        let index = |block: u32, side: usize, within: usize| {
+            u32::try_from(u64::from(block) * side as u64 + within as u64).unwrap_or(u32::MAX)
+        };
         let positions = corners.flat_map(|(row, column)| {
-            let left = column.saturating_mul(width);
-            (0..height * width)
-                .map(move |i| (row * height + i / width, left.saturating_add(i % width)))
+            (0..height * width).map(move |i| {
+                (
+                    index(row, height, i / width),
+                    index(column, width, i % width),
+                )
+            })
         });
         Ok(positions.unzip())
     }
@@ -114,7 +122,7 @@ impl Archive {
         let offsets = self.array("offsets")?;
         let length = stored.shape().last().copied().unwrap_or(0);
         require!(
-            offsets.size() * length == stored.size(),
+            offsets.values.len() * length == stored.size(),
             "the diagonals do not match their offsets"
         );
         let (mut rows, mut columns, mut kept) = (vec![], vec![], vec![]);
@@ -122,16 +130,15 @@ impl Archive {
             for column in 0..length.min(shape[1]) {
                 let row = column as f64 - offset;
                 if (0.0..shape[0] as f64).contains(&row) {
-                    rows.push(row as usize);
-                    columns.push(column);
+                    rows.push(row as u32);
+                    columns.push(column as u32);
                     kept.push(diagonal * length + column);
                 }
             }
         }
-        let (parts, all) = (stored.parts(), &stored.values);
-        let values = all.like(kept.len() * parts, |i| {
-            all.get(kept[i / parts] * parts + i % parts)
-        });
+        let parts = stored.parts();
+        let source = |i: usize| kept[i / parts] * parts + i % parts;
+        let values = stored.values.select((0..kept.len() * parts).map(source));
         let element = stored.metadata.element;
         let values = Array::from_values(vec![kept.len()], element, values, stored.complex);
         Triplets::new(shape, rows, columns, values)
@@ -141,7 +148,7 @@ impl Archive {
 pub(crate) fn write(array: &Array, sink: &mut Sink) -> Result<()> {
     let mut zip = ZipWriter::new(sink);
     let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
-    let name = format!("{VARIABLE}.npy");
+    let name = format!("{WRITTEN_NAME}.npy");
     zip.start_file(name, options.large_file(true))
         .map_err(std::io::Error::from)?;
     npy::write(array, &mut zip)?;

@@ -1,79 +1,168 @@
-//! WAV audio. Several channels make the last axis.
+//! WAV audio, after Microsoft's RIFF and `WAVEFORMATEXTENSIBLE`, and the EBU's RF64.
+//!
+//! The light crate for this format cannot serve: it refuses 64-bit floats and padded chunks, and
+//! misreads 24 bits in 32-bit words. Several channels make the last axis.
 
-use hound::{SampleFormat, WavReader, WavSpec, WavWriter};
+use std::io::{Read, Seek, Write};
 
-use crate::array::{Array, Medium, Values};
-use crate::element::Element;
+use crate::array::{Array, Element, Medium};
+use crate::binary::{ByteOrder, Encoding};
 use crate::error::{Fault, Result, fault, require};
 use crate::limits;
-use crate::read::Source;
-use crate::whole::Sink;
+use crate::source::Source;
 
-pub(crate) fn read(source: Source, length: u64) -> Result<Array> {
-    let mut reader = WavReader::new(source).map_err(corrupt)?;
-    let (spec, frames) = (reader.spec(), reader.duration() as usize);
-    let (bytes, channels) = (
-        usize::from(spec.bits_per_sample.div_ceil(8)),
-        spec.channels.into(),
+// Format tags.
+const INTEGERS: u64 = 1;
+const FLOATS: u64 = 3;
+const EXTENSIBLE: u64 = 0xfffe;
+/// What follows the true tag in an extensible format.
+const TAG_SUFFIX: &[u8; 14] = b"\0\0\0\0\x10\0\x80\0\0\xaa\0\x38\x9b\x71";
+/// The size of data that is too long for its field, or that was written to a pipe.
+const UNSTATED: u64 = u32::MAX as u64;
+/// Samples of 8 bits are stored with this added.
+const SILENCE: f64 = 128.0;
+
+pub(crate) fn read(mut source: Source, length: u64) -> Result<Array> {
+    let mut start = [0; 12];
+    source.read_exact(&mut start)?;
+    require!(
+        matches!(&start[..4], b"RIFF" | b"RF64" | b"BW64") && start.ends_with(b"WAVE"),
+        "not a little-endian WAV file"
     );
-    let shape = if channels > 1 {
-        vec![frames, channels]
-    } else {
-        vec![frames]
+    let (mut format, mut long_size) = (None, None);
+    let size = loop {
+        let mut head = [0; 8];
+        source.read_exact(&mut head)?;
+        let size = field(&head[4..]);
+        if head.starts_with(b"data") {
+            break size;
+        }
+        // Only the start of a chunk matters, and one of an odd size is padded.
+        let mut body = [0; 40];
+        let known = body.len().min(size as usize);
+        source.read_exact(&mut body[..known])?;
+        source.seek_relative(size.next_multiple_of(2) as i64 - known as i64)?;
+        match &head[..4] {
+            b"fmt " => format = Some(body),
+            b"ds64" => long_size = Some(field(&body[8..16])),
+            _ => (),
+        }
     };
+    let format = format.ok_or_else(|| Fault::corrupt("WAV", "no format precedes the samples"))?;
+    let (element, channels) = sample_type(&format)?;
+    let available = length - source.stream_position()?;
+    let size = match size {
+        UNSTATED => long_size.unwrap_or(available),
+        size => size,
+    };
+    let frames = size / (channels * element.bytes()) as u64;
+    let mut shape = vec![usize::try_from(frames).unwrap_or(usize::MAX)];
+    shape.extend((channels > 1).then_some(channels));
     let count = limits::entries(&shape)?;
-    limits::check_claim(count * bytes, length)?;
-    let is_float = spec.sample_format == SampleFormat::Float;
-    let element = if is_float {
-        Element::Float(bytes)
-    } else {
-        Element::Signed(bytes)
-    };
-    let mut values = Values::reserve(element, count)?;
-    if is_float {
-        for sample in reader.samples::<f32>() {
-            values.push(sample.map_err(corrupt)?.into());
-        }
-    } else {
-        for sample in reader.samples::<i32>() {
-            values.push(sample.map_err(corrupt)?.into());
-        }
+
+    let mut values = stored(element).read(&mut source, count, available)?;
+    if element == Element::Signed(1) {
+        values.update(|sample| sample - SILENCE);
     }
     let mut array = Array::from_values(shape, element, values, false);
-    array.metadata.medium = Medium::Sound(spec.sample_rate);
-    array.metadata.channels = channels > 1;
+    let metadata = &mut array.metadata;
+    metadata.medium = Medium::Sound(field(&format[4..8]) as u32);
+    metadata.channels = channels > 1;
+    metadata.speakers = (field(&format[..2]) == EXTENSIBLE).then(|| field(&format[20..24]) as u32);
+    if element.is_integer() {
+        metadata.full_scale = -element.range().0;
+    }
     Ok(array)
 }
 
-pub(crate) fn write(array: &Array, sample_rate: u32, sink: &mut Sink) -> Result<()> {
-    let element = array.metadata.element;
-    let is_float = !element.is_integer();
-    let bytes = (array.size() * element.bytes()) as u64;
+/// The type of a sample, and the number of channels. A sample that does not fill its bytes lies in
+/// their highest bits, so it is read as one that does.
+fn sample_type(format: &[u8; 40]) -> Result<(Element, usize)> {
+    let [tag, channels, frame, bits, true_tag] =
+        [0, 2, 12, 14, 24].map(|at| field(&format[at..at + 2]));
+    let tag = if tag == EXTENSIBLE { true_tag } else { tag };
     require!(
-        bytes < u64::from(u32::MAX) - 128,
-        "a WAV file holds at most 4 GiB: write .npy"
+        matches!(tag, INTEGERS | FLOATS),
+        "its audio is compressed (format {tag}): resave it as PCM"
     );
-    let spec = WavSpec {
-        channels: (array.size() / array.shape[0]) as u16,
-        sample_rate,
-        bits_per_sample: 8 * element.bytes() as u16,
-        sample_format: if is_float {
-            SampleFormat::Float
-        } else {
-            SampleFormat::Int
-        },
+    if channels == 0 || frame != channels * bits.div_ceil(8) || field(&format[4..8]) == 0 {
+        return Err(Fault::corrupt("WAV", "its format's fields do not agree"));
+    }
+    let element = match (tag, (frame / channels) as usize) {
+        (INTEGERS, bytes @ 1..=4) => Element::Signed(bytes),
+        (FLOATS, bytes @ (4 | 8)) => Element::Float(bytes),
+        _ => return Err(fault!("its {bits}-bit samples are not supported")),
     };
-    let write = || {
-        let mut writer = WavWriter::new(sink, spec)?;
-        array.values.iter().try_for_each(|value| match is_float {
-            true => writer.write_sample(value as f32),
-            false => writer.write_sample(value as i32),
-        })?;
-        writer.finalize()
-    };
-    write().map_err(|error| fault!("{error}"))
+    Ok((element, channels as usize))
 }
 
-fn corrupt(error: hound::Error) -> Fault {
-    Fault::corrupt("WAV (8 to 32-bit integers or 32-bit floats)", error)
+fn stored(element: Element) -> Encoding {
+    match element {
+        Element::Signed(1) => Encoding(Element::Unsigned(1), ByteOrder::Little),
+        element => Encoding(element, ByteOrder::Little),
+    }
+}
+
+fn field(bytes: &[u8]) -> u64 {
+    (bytes.iter().rev()).fold(0, |value, &byte| value << 8 | u64::from(byte))
+}
+
+pub(crate) fn write(array: &mut Array, rate: u32, sink: &mut dyn Write) -> Result<()> {
+    let (element, speakers) = (array.metadata.element, array.metadata.speakers);
+    let (frames, bytes) = (array.shape[0] as u64, element.bytes() as u64);
+    let (size, rate) = (array.size() as u64 * bytes, u64::from(rate));
+    require!(
+        size < UNSTATED - 128,
+        "a WAV file holds at most 4 GiB: write .npy"
+    );
+    let (frame, tag) = (
+        size / frames,
+        if element.is_integer() {
+            INTEGERS
+        } else {
+            FLOATS
+        },
+    );
+    let stated_tag = speakers.map_or(tag, |_| EXTENSIBLE);
+    let mut format = fields(&[
+        (stated_tag, 2),
+        (frame / bytes, 2),
+        (rate, 4),
+        (rate * frame, 4),
+        (frame, 2),
+        (8 * bytes, 2),
+    ]);
+    if let Some(speakers) = speakers {
+        format.extend(fields(&[
+            (22, 2),
+            (8 * bytes, 2),
+            (speakers.into(), 4),
+            (tag, 2),
+        ]));
+        format.extend(TAG_SUFFIX);
+    } else if tag == FLOATS {
+        format.extend([0, 0]);
+    }
+    let head = |name: &[u8], size: u64| [name, &fields(&[(size, 4)])].concat();
+    let mut chunks = [b"WAVE".to_vec(), head(b"fmt ", format.len() as u64), format].concat();
+    if tag == FLOATS {
+        chunks.extend([head(b"fact", 4), fields(&[(frames, 4)])].concat());
+    }
+    chunks.extend(head(b"data", size));
+    sink.write_all(&head(
+        b"RIFF",
+        chunks.len() as u64 + size.next_multiple_of(2),
+    ))?;
+    sink.write_all(&chunks)?;
+    if element == Element::Signed(1) {
+        array.values.update(|sample| sample + SILENCE);
+    }
+    stored(element).write(&array.values, sink)?;
+    Ok(sink.write_all(&[0][..size as usize % 2])?)
+}
+
+/// Little-endian fields, each given with its size.
+fn fields(fields: &[(u64, usize)]) -> Vec<u8> {
+    let bytes = |&(value, size): &(u64, usize)| value.to_le_bytes().into_iter().take(size);
+    fields.iter().flat_map(bytes).collect()
 }

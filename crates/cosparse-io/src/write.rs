@@ -6,13 +6,10 @@ use crate::array::{Array, Medium, Metadata};
 use crate::conform::conform;
 use crate::error::{Error, Fault, Result, fault, require};
 use crate::format::Format;
-use crate::limits::shape_text;
 use crate::picture::{Layout, png, tiff};
 use crate::whole::write_whole;
+use crate::words::shape_text;
 use crate::{bart, matlab, matrix_market, npy, npz, table, wav};
-
-/// The name of the array in a .npz or .mat file.
-pub(crate) const VARIABLE: &str = "x";
 
 /// Writes an array whole or not at all, with the type in its metadata or the nearest that the
 /// format has. Returns a note on each loss, such as clipping.
@@ -54,7 +51,7 @@ fn check(format: Format, shape: &[usize], metadata: &Metadata, complex: bool) ->
         Format::Npy | Format::Npz | Format::Matlab => true,
         Format::Bart => shape.len() <= 16,
         Format::MatrixMarket | Format::Table(_) => matches!(shape.len(), 1 | 2),
-        Format::Png => layout(shape, metadata).is_ok_and(|l| l.pages == 1 && l.channels <= 4),
+        Format::Png => layout(shape, metadata).is_ok_and(|l| l.pages() == 1 && l.channels <= 4),
         Format::Tiff => layout(shape, metadata).is_ok(),
         Format::Wav => matches!(shape, [_] | [_, 1..=255]),
     };
@@ -86,20 +83,24 @@ fn write_any(path: &Path, mut array: Array) -> Result<Vec<String>> {
     let format = Format::of(path)?;
     check(format, &array.shape, &array.metadata, array.complex)?;
     require!(array.size() > 0, "the array has no entries");
-    let notes = conform(&mut array, format);
+    let notes = conform(&mut array, format)?;
     if format == Format::Bart {
         return bart::write(array, path).map(|()| notes);
     }
-    let layout = || layout(&array.shape, &array.metadata);
+    let layout = |array: &Array| layout(&array.shape, &array.metadata);
+    // These formats are column-major.
+    if matches!(format, Format::Matlab | Format::MatrixMarket) {
+        array = array.transposed();
+    }
     write_whole(path, &mut |sink| match (format, array.metadata.medium) {
         (Format::Npy, _) => npy::write(&array, sink),
         (Format::Npz, _) => npz::write(&array, sink),
-        (Format::Matlab, _) => matlab::write(array.clone(), sink),
+        (Format::Matlab, _) => matlab::write(&array, sink),
         (Format::MatrixMarket, _) => matrix_market::write(&array, sink),
         (Format::Table(separator), _) => table::write(&array, separator, sink),
-        (Format::Png, _) => png::write(&array, &layout()?, sink),
-        (Format::Tiff, _) => tiff::write(&array, &layout()?, sink),
-        (Format::Wav, Medium::Sound(rate)) => wav::write(&array, rate, sink),
+        (Format::Png, _) => png::write(&array, &layout(&array)?, sink),
+        (Format::Tiff, _) => tiff::write(&array, &layout(&array)?, sink),
+        (Format::Wav, Medium::Sound(rate)) => wav::write(&mut array, rate, sink),
         (Format::Bart | Format::Jpeg | Format::Wav, _) => unreachable!("ruled out above"),
     })?;
     Ok(notes)

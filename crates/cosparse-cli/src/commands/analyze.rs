@@ -10,7 +10,8 @@ use cosparse_io::{Array, Medium};
 use serde_json::json;
 
 use crate::failure::Result;
-use crate::files::{Job, Permission, Plan, require_extension};
+use crate::files::{Job, Plan, require_extension};
+use crate::guard::Permission;
 use crate::options::{amount, describe};
 use crate::summary::{Printer, Summary};
 

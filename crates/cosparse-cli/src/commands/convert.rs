@@ -17,11 +17,8 @@ pub struct Convert {
 impl Convert {
     pub fn run(&self, printer: &mut Printer) -> Result<()> {
         self.files.plan().for_each(&[], printer, &mut |job| {
-            job.summary.write(
-                "output",
-                job.output,
-                cosparse_io::read_incomplete(job.input)?,
-            )
+            job.summary
+                .write("output", job.output, cosparse_io::read_verbatim(job.input)?)
         })
     }
 }

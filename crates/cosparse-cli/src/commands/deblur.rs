@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use cosparse::Scalar;
 use cosparse::restore::{Options, Restored, deblur};
-use cosparse_io::Medium;
 
 use crate::failure::{Result, require};
 use crate::options::amount;
@@ -41,19 +40,10 @@ impl Deblur {
 
 impl Kernel {
     fn read(path: &Path) -> Result<Self> {
-        let mut array = cosparse_io::read(path)?;
+        let array = cosparse_io::read(path)?;
         require!(!array.is_complex(), "the kernel must be real");
-        array.mix_channels();
-        let mut weights = array.entries::<f64>().to_vec();
-        let sum: f64 = weights.iter().sum();
-        // A picture's levels have no meaningful scale.
-        if array.metadata.medium == Medium::Picture && sum != 0.0 {
-            weights.iter_mut().for_each(|weight| *weight /= sum);
-        }
-        Ok(Self {
-            weights,
-            shape: array.shape().to_vec(),
-        })
+        let (shape, weights) = array.into_kernel();
+        Ok(Self { weights, shape })
     }
 }
 

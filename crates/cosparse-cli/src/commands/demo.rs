@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use cosparse::linalg::random::{gaussian, generator};
 use cosparse::linalg::vector::distance;
 use cosparse::operator::Fourier;
 use cosparse::restore::{Options, reconstruct};
@@ -16,6 +15,8 @@ use crate::summary::{Printer, Summary};
 
 /// scikit-image's `camera` at half size: CC0, by Lav Varshney.
 const PHOTOGRAPH: &[u8] = include_bytes!("../../assets/camera.png");
+/// A random quarter of the frequencies, denser among the low ones, as an MRI scan takes them.
+const MASK: &[u8] = include_bytes!("../../assets/mask.png");
 const SIDE: usize = 256;
 const SHAPE: [usize; 2] = [SIDE, SIDE];
 const WHITE: f32 = 255.0;
@@ -39,7 +40,8 @@ impl Demo {
         create_folder(&self.output)?;
         let mut photograph = decode_png(Path::new("camera.png"), PHOTOGRAPH)?;
         write(&self.output.join("original.npy"), photograph.clone())?;
-        let (original, keep) = (photograph.entries::<c32>(), sampling_pattern());
+        let original = photograph.entries::<c32>();
+        let (_, keep) = decode_png(Path::new("mask.png"), MASK)?.to_mask();
 
         let a = Fourier::<c32>::new(&SHAPE, &keep, false)?;
         let (mut y, mut zero_filled) = (vec![c32::ZERO; a.rows()], vec![c32::ZERO; a.cols()]);
@@ -78,18 +80,6 @@ impl Demo {
         printer.print(summary);
         Ok(())
     }
-}
-
-/// A random quarter of the frequencies, denser among the low ones, as an MRI scan takes them.
-fn sampling_pattern() -> Vec<bool> {
-    let frequency = |index: usize| index.min(SIDE - index) as f32;
-    let draws = gaussian::<c32>(&mut generator(0), SIDE * SIDE);
-    let turn = |i: usize| frequency(i / SIDE).hypot(frequency(i % SIDE)) * draws[i].norm();
-    let turns = Vec::from_iter((0..SIDE * SIDE).map(turn));
-    let (_, &mut cutoff, _) = turns
-        .clone()
-        .select_nth_unstable_by(SIDE * SIDE / 4, f32::total_cmp);
-    turns.iter().map(|&turn| turn < cutoff).collect()
 }
 
 fn brightness(image: &[c32]) -> Vec<f32> {

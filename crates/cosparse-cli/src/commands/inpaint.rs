@@ -8,7 +8,7 @@ use cosparse_io::{Array, shape_text};
 
 use crate::failure::{Result, require};
 use crate::restoration::{Remedy, Restoration, Subject};
-use crate::summary::Printer;
+use crate::summary::{Printer, Summary};
 
 /// Fill in the missing samples of an image, a volume or a signal
 #[derive(clap::Args)]
@@ -38,12 +38,22 @@ impl Inpaint {
 impl Remedy for Holes {
     const TASK: &str = "inpainting";
 
-    fn read(&self, path: &Path) -> Result<Array> {
+    fn read(&self, path: &Path, summary: &mut Summary) -> Result<Array> {
         let array = cosparse_io::read_incomplete(path)?;
         require!(
             self.0.is_some() || !array.metadata.element.is_integer(),
             "integers cannot be NaN, so mark the missing samples with --missing"
         );
+        let is_marked = self
+            .0
+            .as_ref()
+            .is_some_and(|(_, flags)| flags.contains(&true));
+        if !is_marked && array.holes().is_none() {
+            summary.note(format!(
+                "{}: no sample is NaN, or white in a mask, so none was filled in",
+                path.display()
+            ));
+        }
         Ok(array)
     }
 
@@ -51,8 +61,12 @@ impl Remedy for Holes {
         if let Some((shape, _)) = &self.0 {
             let sides =
                 |shape: &[usize]| Vec::from_iter(shape.iter().copied().filter(|&side| side > 1));
+            // If the last axis turns out not to hold channels, the core finds too few flags.
+            let but_last = &subject.shape[..subject.shape.len().saturating_sub(1)];
             require!(
-                sides(shape) == sides(&subject.grid) || shape == subject.shape,
+                [&subject.grid, subject.shape, but_last]
+                    .map(sides)
+                    .contains(&sides(shape)),
                 "its shape is {}, but the mask's is {}",
                 shape_text(&subject.grid),
                 shape_text(shape)

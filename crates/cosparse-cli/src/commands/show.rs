@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use cosparse_io::mosaic::Mosaic;
 
 use crate::failure::Result;
-use crate::files::{Job, Permission, Plan, require_extension};
+use crate::files::{Job, Plan, require_extension};
+use crate::guard::Permission;
 use crate::options::load_model;
 use crate::summary::Printer;
 

@@ -3,11 +3,12 @@
 use std::io::{Read, Seek, SeekFrom};
 
 use super::join;
-use crate::element::{ByteOrder, Element};
+use crate::array::{Element, Matrix, Triplets, indices};
+use crate::binary::{ByteOrder, Encoding};
 use crate::error::{Result, fault, require};
 use crate::limits;
-use crate::read::{Matrix, Source, choose_variable};
-use crate::sparse::{Triplets, indices};
+use crate::source::Source;
+use crate::variable::choose_variable;
 
 const TEXT: u32 = 1;
 const SPARSE: u32 = 2;
@@ -27,7 +28,9 @@ pub(super) fn read(mut source: Source, length: u64, wanted: Option<&str>) -> Res
     while source.stream_position()? < length {
         let (name, variable) = read_heading(&mut source)?;
         let count = limits::entries(&variable.shape)? * (1 + usize::from(variable.complex));
-        source.seek_relative((count * variable.element.bytes()) as i64)?;
+        let bytes = count * variable.element.bytes();
+        limits::check_claim(bytes, length.saturating_sub(variable.offset))?;
+        source.seek_relative(bytes as i64)?;
         if variable.kind != TEXT {
             names.push(name);
             variables.push(variable);
@@ -42,7 +45,7 @@ pub(super) fn read(mut source: Source, length: u64, wanted: Option<&str>) -> Res
         offset,
     } = variables.swap_remove(choose_variable(&names, wanted)?);
     source.seek(SeekFrom::Start(offset))?;
-    let mut part = || element.read(&mut source, order, height * width, length - offset);
+    let mut part = || Encoding(element, order).read(&mut source, height * width, length);
     let real = part()?;
     if kind != SPARSE {
         let imaginary = complex.then(part).transpose()?;
@@ -59,7 +62,7 @@ pub(super) fn read(mut source: Source, length: u64, wanted: Option<&str>) -> Res
         height > 0 && (3..=4).contains(&width),
         "the sparse matrix is corrupt"
     );
-    let column = |c: usize| real.like(height - 1, |row| real.get(c * height + row));
+    let column = |c: usize| real.select(c * height..(c + 1) * height - 1);
     let from_zero = |c: usize| indices(column(c).iter().map(|index| index - 1.0));
     let shape = [1, 2].map(|c| real.get(c * height - 1) as usize);
     let values = join(
@@ -75,12 +78,8 @@ fn read_heading(source: &mut Source) -> Result<(String, Variable)> {
     let mut bytes = [0; 20];
     source.read_exact(&mut bytes)?;
     // The first integer's decimal digits are byte order, zero, type and kind.
-    let order = if bytes[3] == 0 {
-        ByteOrder::Little
-    } else {
-        ByteOrder::Big
-    };
-    let numbers = Element::Unsigned(4).decode(&bytes, order)?;
+    let order = ByteOrder::big_if(bytes[3] != 0);
+    let numbers = Encoding(Element::Unsigned(4), order).read(&mut &bytes[..], 5, 20)?;
     let [code, height, width, complex, name_bytes] = [0, 1, 2, 3, 4].map(|i| numbers.get(i) as u32);
     let types = [
         Element::Float(8),

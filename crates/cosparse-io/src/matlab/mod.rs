@@ -5,23 +5,25 @@
 
 mod level4;
 mod level5;
+mod parts;
+mod write;
 
 use std::io::{Read, Seek};
 
-pub(crate) use level5::write;
+pub(crate) use write::write;
 
-use crate::array::{Array, Values};
-use crate::element::Element;
+use crate::array::{Array, Element, Matrix, Values};
 use crate::error::{Result, require};
-use crate::read::{Matrix, Source};
+use crate::source::Source;
 
 pub(crate) fn read(mut source: Source, length: u64, variable: Option<&str>) -> Result<Matrix> {
     let mut start = Vec::new();
     (&mut source)
         .take(level5::HEADER_BYTES)
         .read_to_end(&mut start)?;
+    let is_hdf5 = matches!(start.get(124..), Some(b"\0\x02IM" | b"\x02\0MI"));
     require!(
-        !start.starts_with(b"MATLAB 7.3") && !start.starts_with(b"\x89HDF"),
+        !is_hdf5 && !start.starts_with(b"MATLAB 7.3") && !start.starts_with(b"\x89HDF"),
         "version 7.3 files are HDF5, which is not supported: resave in MATLAB with \
          save('name.mat', '-v7')"
     );
@@ -36,13 +38,16 @@ pub(crate) fn read(mut source: Source, length: u64, variable: Option<&str>) -> R
 
 /// Joins parts that are stored apart, perhaps in narrower types than their class.
 fn join(shape: Vec<usize>, class: Element, real: Values, imaginary: Option<Values>) -> Array {
-    let values = match &imaginary {
-        Some(imaginary) => Values::of(class.fits_single(), 2 * real.len(), |i| {
-            [&real, imaginary][i % 2].get(i / 2)
-        }),
+    let complex = imaginary.is_some();
+    let mut values = match imaginary {
+        Some(imaginary) => {
+            let part = |i: usize| [&real, &imaginary][i % 2].get(i / 2);
+            Values::floats(class.fits_single(), (0..2 * real.len()).map(part))
+        }
         None => real,
     };
-    let mut array = Array::from_values(shape, class, values, imaginary.is_some());
-    array.convert(class.fits_single(), array.complex);
-    array
+    if !class.is_integer() {
+        values.make_floats(class.fits_single());
+    }
+    Array::from_values(shape, class, values, complex)
 }

@@ -6,9 +6,12 @@ use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
-use super::{per_metre, picture, upright};
-use crate::array::Array;
-use crate::element::{ByteOrder, Element};
+use super::{
+    FROM_INKS, METRES_PER_CENTIMETRE, METRES_PER_INCH, orientation, parse_exif, per_metre, picture,
+    upright,
+};
+use crate::array::{Array, Element};
+use crate::binary::{ByteOrder, Encoding};
 use crate::error::{Fault, Result};
 use crate::limits;
 
@@ -31,23 +34,20 @@ pub(crate) fn read(file: &[u8]) -> Result<Array> {
         [info.height.into(), info.width.into()],
         space.num_components(),
     );
-    limits::check_claim(
-        limits::entries(&[shape[0], shape[1], channels])?,
-        limits::expanded(file.len() as u64),
-    )?;
+    let count = limits::entries(&[shape[0], shape[1], channels])?;
+    limits::check_claim(count, limits::expanded(file.len() as u64))?;
     decoder.set_options(options.jpeg_set_out_colorspace(space));
 
     let element = Element::Unsigned(1);
-    let values = element.decode(&decoder.decode().map_err(corrupt)?, ByteOrder::NATIVE)?;
+    let values = Encoding(element, ByteOrder::NATIVE)
+        .fill(count, |bytes| decoder.decode_into(bytes).map_err(corrupt))?;
     let mut array = picture(shape.into(), channels, element, values);
-    let exif = decoder
-        .exif()
-        .and_then(|raw| exif::Reader::new().read_raw(raw.clone()).ok());
+    let exif = decoder.exif().and_then(|raw| parse_exif(raw));
     // A profile for four inks does not describe the RGB that they were turned into.
     array.metadata.colour_profile = decoder.icc_profile().filter(|_| info.components != 4);
     array.metadata.pixels_per_metre = jfif_density(file).or_else(|| exif_density(exif.as_ref()?));
-    let orientation = exif.and_then(|exif| field(&exif, Tag::Orientation)?.get_uint(0));
-    Ok(upright(array, orientation.unwrap_or(1)))
+    array.metadata.change = (info.components == 4).then_some(FROM_INKS);
+    Ok(upright(array, orientation(exif.as_ref())))
 }
 
 fn field(exif: &Exif, tag: Tag) -> Option<&Value> {
@@ -75,7 +75,11 @@ fn jfif_density(file: &[u8]) -> Option<[f64; 2]> {
     };
     per_metre(
         [[x1, x0], [y1, y0]].map(|bytes| u16::from_be_bytes(bytes).into()),
-        unit == 1,
+        if unit == 1 {
+            METRES_PER_INCH
+        } else {
+            METRES_PER_CENTIMETRE
+        },
     )
 }
 
@@ -87,6 +91,10 @@ fn exif_density(exif: &Exif) -> Option<[f64; 2]> {
     let unit = field(exif, Tag::ResolutionUnit).and_then(|unit| unit.get_uint(0));
     per_metre(
         [density(Tag::XResolution)?, density(Tag::YResolution)?],
-        unit != Some(3),
+        if unit == Some(3) {
+            METRES_PER_CENTIMETRE
+        } else {
+            METRES_PER_INCH
+        },
     )
 }

@@ -3,12 +3,15 @@
 use std::io::{Cursor, Write};
 use std::path::Path;
 
-use png::{BitDepth, ColorType, Decoder, Encoder, Info, PixelDimensions, Transformations, Unit};
+use png::{
+    BitDepth, ColorType, Compression, Decoder, Encoder, Info, PixelDimensions, Transformations,
+    Unit,
+};
 
-use super::{Layout, is_grey, picture};
-use crate::array::Array;
-use crate::element::{ByteOrder, Element};
-use crate::error::{Error, Fault, Result, fault};
+use super::{Layout, is_grey, orientation, parse_exif, picture, upright};
+use crate::array::{Array, Element};
+use crate::binary::{ByteOrder, Encoding};
+use crate::error::{Error, Fault, Result, fault, require};
 use crate::limits;
 
 /// The picture in the bytes of a PNG file, whose name is for error messages.
@@ -34,8 +37,17 @@ pub(crate) fn read(file: &[u8]) -> Result<Array> {
     let (colour, depth) = reader.output_color_type();
     let element = Element::Unsigned(if depth == BitDepth::Sixteen { 2 } else { 1 });
     let mut channels = colour.samples();
-    let mut bytes = vec![0; limits::entries(&[shape[0], shape[1], channels])? * element.bytes()];
-    reader.next_frame(&mut bytes).map_err(corrupt)?;
+    let frames = reader
+        .info()
+        .animation_control
+        .map_or(1, |control| control.num_frames);
+    require!(
+        frames <= 1,
+        "it is an animation: save its frames as the pages of a TIFF"
+    );
+    let count = limits::entries(&[shape[0], shape[1], channels])?;
+    let decode = |bytes: &mut [u8]| reader.next_frame(bytes).map(drop).map_err(corrupt);
+    let mut values = Encoding(element, ByteOrder::Big).fill(count, decode)?;
 
     let info = reader.info();
     let palette = info
@@ -45,19 +57,11 @@ pub(crate) fn read(file: &[u8]) -> Result<Array> {
     let is_grey = palette.is_some_and(|colours| is_grey(colours.as_chunks().0.iter().copied()));
     if is_grey {
         // From blue on: the grey level, and the opacity if there is one.
-        bytes = bytes
-            .chunks_exact(channels)
-            .flat_map(|pixel| &pixel[2..])
-            .copied()
-            .collect();
-        channels -= 2;
+        let kept = channels - 2;
+        values = values.select((0..pixels * kept).map(|i| i / kept * channels + 2 + i % kept));
+        channels = kept;
     }
-    let mut array = picture(
-        shape,
-        channels,
-        element,
-        element.decode(&bytes, ByteOrder::Big)?,
-    );
+    let mut array = picture(shape, channels, element, values);
     array.metadata.alpha = channels % 2 == 0;
     array.metadata.colour_profile = info
         .icc_profile
@@ -66,7 +70,8 @@ pub(crate) fn read(file: &[u8]) -> Result<Array> {
         .map(Vec::from);
     array.metadata.pixels_per_metre = (info.pixel_dims.filter(|size| size.unit == Unit::Meter))
         .map(|size| [size.xppu.into(), size.yppu.into()]);
-    Ok(array)
+    let exif = info.exif_metadata.as_deref().and_then(parse_exif);
+    Ok(upright(array, orientation(exif.as_ref())))
 }
 
 pub(crate) fn write(array: &Array, layout: &Layout, sink: &mut dyn Write) -> Result<()> {
@@ -91,10 +96,9 @@ pub(crate) fn write(array: &Array, layout: &Layout, sink: &mut dyn Write) -> Res
         unit: Unit::Meter,
     });
     let mut bytes = Vec::with_capacity(array.size() * metadata.element.bytes());
-    metadata
-        .element
-        .write(&array.values, ByteOrder::Big, &mut bytes)?;
-    encode(info, &bytes, sink).map_err(|error| fault!("{error}"))
+    Encoding(metadata.element, ByteOrder::Big).write(&array.values, &mut bytes)?;
+    // Searching for repeats takes many times as long, and finds few in a photograph.
+    encode(info, &bytes, Compression::Fast, sink).map_err(|error| fault!("{error}"))
 }
 
 /// The bytes of a PNG file that shows rows of 8-bit grey levels.
@@ -106,6 +110,7 @@ pub fn grey_png(width: usize, height: usize, levels: &[u8]) -> Vec<u8> {
     encode(
         Info::with_size(width as u32, height as u32),
         levels,
+        Compression::Balanced,
         &mut file,
     )
     .expect("the levels fill the picture");
@@ -115,9 +120,12 @@ pub fn grey_png(width: usize, height: usize, levels: &[u8]) -> Vec<u8> {
 fn encode(
     info: Info,
     bytes: &[u8],
+    compression: Compression,
     sink: &mut dyn Write,
 ) -> std::result::Result<(), png::EncodingError> {
-    let mut writer = Encoder::with_info(sink, info)?.write_header()?;
+    let mut encoder = Encoder::with_info(sink, info)?;
+    encoder.set_compression(compression);
+    let mut writer = encoder.write_header()?;
     writer.write_image_data(bytes)?;
     writer.finish()
 }

@@ -1,17 +1,82 @@
 //! What one cell of a table says.
 
-use crate::error::{Result, fault, require};
+use crate::words::excerpt;
 
-/// The number in a cell, written with a decimal point or a decimal comma.
-pub(super) fn number(cell: &str) -> Option<f64> {
-    cell.parse().ok().or_else(|| {
-        let is_list_item = cell.ends_with(',');
-        cell.replace(',', ".")
-            .replace('−', "-")
-            .parse()
-            .ok()
-            .filter(|_| !is_list_item)
+/// The two marks that may be either decimal or between thousands.
+pub(super) const MARKS: [char; 2] = ['.', ','];
+/// What else may stand between thousands: spaces that do not break, and Swiss apostrophes.
+const SPACERS: [char; 5] = ['\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
+const SIGNS: [char; 3] = ['+', '-', '−'];
+
+/// What a mark does in a cell, as far as that cell shows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Decimal,
+    /// As in `1,234`.
+    Either,
+    Grouping,
+}
+
+pub(super) fn role(cell: &str, mark: char) -> Option<Role> {
+    let (whole, rest) = cell.split_once(mark)?;
+    let whole = whole.trim_start_matches(SIGNS);
+    Some(if rest.contains(MARKS) {
+        Role::Grouping
+    } else if is_leading_group(whole) && is_group(rest) {
+        Role::Either
+    } else {
+        Role::Decimal
     })
+}
+
+fn is_leading_group(digits: &str) -> bool {
+    (1..=3).contains(&digits.len()) && !digits.starts_with('0') && is_digits(digits)
+}
+
+fn is_group(digits: &str) -> bool {
+    digits.len() == 3 && is_digits(digits)
+}
+
+pub(super) fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// The number in a cell. A mark that could be either is decimal.
+#[inline]
+pub(super) fn number(cell: &str) -> Option<f64> {
+    cell.parse().ok().or_else(|| local_number(cell, None))
+}
+
+/// A number as any locale writes it. `grouping` is a mark that is known to stand between thousands.
+pub(super) fn local_number(cell: &str, grouping: Option<char>) -> Option<f64> {
+    let unsigned = cell.strip_prefix(SIGNS).unwrap_or(cell);
+    let decimal = unsigned.rfind(MARKS).filter(|&at| {
+        let mark = char::from(unsigned.as_bytes()[at]);
+        Some(mark) != grouping && !unsigned[..at].contains(mark)
+    });
+    let (whole, fraction) = match decimal {
+        Some(at) => (&unsigned[..at], Some(&unsigned[at + 1..])),
+        None => (unsigned, None),
+    };
+    let mut groups = whole.split(|c| MARKS.contains(&c) || SPACERS.contains(&c));
+    let mut plain = String::with_capacity(cell.len());
+    plain.extend(cell.starts_with(['-', '−']).then_some('-'));
+    let first = groups.next()?;
+    plain.push_str(first);
+    for group in groups {
+        plain.push_str(Some(group).filter(|group| is_leading_group(first) && is_group(group))?);
+    }
+    if let Some(fraction) = fraction {
+        plain.push('.');
+        // Fortran writes the exponent of a double after a D.
+        plain.extend(fraction.chars().map(|c| match c {
+            'D' | 'd' => 'e',
+            '−' => '-',
+            c => c,
+        }));
+    }
+    let is_list_item = cell.ends_with(',');
+    (plain.parse().ok()).filter(|_| !is_list_item && !first.starts_with(SIGNS))
 }
 
 /// Whether a cell is one of the usual stand-ins for a number.
@@ -33,57 +98,12 @@ fn is_figures(cell: &str) -> bool {
 
 pub(super) fn why_no_number(cell: &str) -> String {
     let advice = if is_figures(cell) {
-        ": save it without thousands separators or symbols"
+        ": save it as a plain number, such as -1234.5"
     } else {
         ""
     };
     match cell {
         "" => "the cell is empty".into(),
-        _ => format!("\"{cell:.40}\" is not a number{advice}"),
-    }
-}
-
-/// Watches for marks that may group thousands, so that 1,234 is never silently misread.
-#[derive(Default)]
-pub(super) struct DecimalMark {
-    /// The first cell with a point, and the first with a comma, each with its place.
-    first: [Option<String>; 2],
-    /// Whether a comma was seen where it cannot group thousands.
-    is_comma_decimal: bool,
-}
-
-impl DecimalMark {
-    pub fn observe(&mut self, cell: &str, place: &dyn Fn() -> String) -> Result<()> {
-        let Some(at) = cell.find(['.', ',']) else {
-            return Ok(());
-        };
-        let is_comma = cell.as_bytes()[at] == b',';
-        let (whole, fraction) = (
-            cell[..at].trim_start_matches(['+', '-', '−']),
-            &cell[at + 1..],
-        );
-        let may_group =
-            fraction.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0');
-        self.is_comma_decimal |= is_comma && !may_group;
-        self.first[usize::from(is_comma)].get_or_insert_with(|| format!("{}: \"{cell}\"", place()));
-        match &self.first {
-            [Some(point), Some(comma)] => Err(fault!(
-                "{point} has a point, but {comma} has a comma: save the table with one decimal \
-                 mark, and without thousands separators"
-            )),
-            _ => Ok(()),
-        }
-    }
-
-    /// Semicolons are what spreadsheets write where the comma is the decimal mark.
-    pub fn check_settled(&self, separator: u8) -> Result<()> {
-        if let Some(comma) = &self.first[1] {
-            require!(
-                self.is_comma_decimal || separator == b';',
-                "{comma} may have a decimal comma or a thousands separator: save the table with \
-                 decimal points, and without thousands separators"
-            );
-        }
-        Ok(())
+        _ => format!("\"{}\" is not a number{advice}", excerpt(cell)),
     }
 }

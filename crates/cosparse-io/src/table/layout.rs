@@ -1,16 +1,13 @@
-//! Finding a table's separator, its header and its first row of data.
+//! Finding a table's header and its first row of data.
 
 use std::ops::Range;
 
-use super::cell::{is_data, number};
+use super::cell::{MARKS, is_data, number};
 use super::rows::Rows;
+use super::separator::{has_decimal_commas, separator_and_width};
 use crate::error::{Result, fault, require};
-use crate::read::listing;
-
-/// In order of preference. The comma is last, since it may be a decimal mark beside any other.
-const SEPARATORS: [u8; 5] = *b"\t;| ,";
-/// The separator is chosen on this many rows of data.
-const SAMPLE: usize = 32;
+use crate::text;
+use crate::words::listing;
 
 pub(super) struct Layout {
     pub separator: u8,
@@ -24,32 +21,53 @@ pub(super) struct Layout {
 impl Layout {
     /// `known_name` is a column's name, if the user gave one: the row that has it is the header.
     pub fn of(text: &str, known_name: Option<&str>) -> Result<Self> {
-        let mut best = (Sample::default(), SEPARATORS[0]);
-        for separator in SEPARATORS {
-            let sample = Sample::of(text, separator);
-            if sample.numbers > best.0.numbers {
-                best = (sample, separator);
-            }
-        }
-        let (Sample { width, .. }, separator) = best;
+        let (separator, width) = separator_and_width(text);
         let layout = Self::with(text, separator, width, known_name)?;
-        if separator == b','
-            && width == 2
-            && layout.header.is_none()
-            && has_decimal_commas(text, layout.start)?
-        {
-            return Self::with(text, b';', 1, known_name);
+        if layout.header.is_none() {
+            if separator == b',' && width == 2 && has_decimal_commas(text, layout.start)? {
+                return Self::with(text, b';', 1, known_name);
+            }
+            layout.check_first_row(text)?;
         }
         Ok(layout)
+    }
+
+    /// Without its index, pandas heads unnamed columns with what looks like a row of data.
+    fn check_first_row(&self, text: &str) -> Result<()> {
+        let mut rows = Rows::new(text, self.start..text.len(), self.separator);
+        let Some(first) = rows
+            .next_row()
+            .filter(|row| row.width() > 2 && counts_from_zero(row.cells()))
+        else {
+            return Ok(());
+        };
+        let why = "0, 1, 2 and so on may be the column numbers that pandas writes, or data: \
+                   save the table with header=False, or write the 0 as 0.0";
+        let flaw = first.flaw(None, why.into());
+        match rows
+            .next_row()
+            .is_some_and(|row| row.cells().any(|cell| cell.contains(MARKS)))
+        {
+            true => Err(flaw.in_text(text)),
+            false => Ok(()),
+        }
     }
 
     /// Titles and comments are skipped. The header is the first of the full rows of text that are
     /// just above the data, so that a row of units may follow it.
     fn with(text: &str, separator: u8, width: usize, known_name: Option<&str>) -> Result<Self> {
+        if let Some((names, start)) = short_header(text, separator, width) {
+            return Ok(Self {
+                separator,
+                width,
+                header: Some(names),
+                start,
+            });
+        }
         // A number may be a column's position, and may be in the data too.
         let known_name = known_name.filter(|name| number(name).is_none());
         let (mut header, mut is_named, mut is_under_header) = (None, false, false);
-        let mut rows = Rows::new(text, separator);
+        let mut rows = Rows::new(text, 0..text.len(), separator);
         let start = loop {
             let row = rows
                 .next_row()
@@ -64,12 +82,12 @@ impl Layout {
                 break row.offset;
             }
             let (is_full, has_name) = (cells.len() == width, has_name(&cells));
-            require!(
-                is_full || !has_name || separator == b' ' || cells.len() == 1,
-                "line {}: the header ends at column {}, but the table at column {width}",
-                row.line(),
-                cells.len()
-            );
+            if has_name && !is_full && separator != b' ' && cells.len() > 1 {
+                let end = cells.len();
+                let why =
+                    format!("the header ends at column {end}, but the table at column {width}");
+                return Err(row.flaw(None, why).in_text(text));
+            }
             let is_remark = row.is_comment() && holds_data(&cells, width, false);
             let is_units = is_under_header && width > 1;
             if is_full && !is_named && (has_name || !(is_remark || is_units)) {
@@ -135,6 +153,7 @@ fn holds_data(cells: &[&str], width: usize, is_under_header: bool) -> bool {
         }
         [first, ..] if cells.len() != width => is_data(first),
         // In a row of units, a dash means that there is none.
+        _ if is_under_header && cells.iter().all(|&cell| cell == "-") => false,
         _ if is_under_header && cells.iter().any(|cell| !is_data(cell)) => {
             cells.iter().any(|&cell| cell != "-" && is_data(cell))
         }
@@ -144,82 +163,29 @@ fn holds_data(cells: &[&str], width: usize, is_under_header: bool) -> bool {
 
 /// What pandas writes above unnamed columns: nothing, 0, 1, 2 and so on.
 fn is_default_header(cells: &[&str]) -> bool {
-    cells[0].is_empty()
-        && cells[1..]
-            .iter()
-            .enumerate()
-            .all(|(i, cell)| *cell == i.to_string())
+    cells[0].is_empty() && counts_from_zero(cells[1..].iter().copied())
 }
 
-/// The typical row of data, when the text is split at one separator.
-#[derive(Default)]
-struct Sample {
-    numbers: usize,
-    width: usize,
+fn counts_from_zero<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
+    cells.enumerate().all(|(i, cell)| cell == i.to_string())
 }
 
-impl Sample {
-    fn of(text: &str, separator: u8) -> Self {
-        let (mut rows, mut seen) = (Rows::new(text, separator), Vec::new());
-        let (mut header_width, mut is_header_filled) = (0, false);
-        // Rows without numbers count only toward a far larger allowance, as titles.
-        for _ in 0..SAMPLE * SAMPLE {
-            let Some(row) = rows.next_row().filter(|_| seen.len() < SAMPLE) else {
-                break;
-            };
-            let numbers = row.cells().filter_map(number).count();
-            if row.is_comment() {
-                continue;
-            }
-            if numbers == 0 && seen.is_empty() {
-                header_width = row.width();
-            } else {
-                seen.push((numbers, row.width()));
-                is_header_filled |= row.stated_width() == header_width;
-            }
-        }
-        let count = |width| seen.iter().filter(|row| row.1 == width).count();
-        // Among widths that are equally common, the first.
-        let width = seen
-            .iter()
-            .rev()
-            .map(|row| row.1)
-            .max_by_key(|&width| count(width));
-        // Rows that fall short of a header that some row fills are at fault, however many they are.
-        let width = width.max(Some(header_width).filter(|_| is_header_filled && separator != b' '));
-        seen.sort_unstable();
-        Self {
-            numbers: seen.get(seen.len() / 2).map_or(0, |row| row.0),
-            width: width.unwrap_or(1),
-        }
-    }
-}
-
-/// Whether rows such as `1,5` are one column with decimal commas, rather than two of integers.
-fn has_decimal_commas(text: &str, start: usize) -> Result<bool> {
-    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    let (mut is_decimal, mut is_ragged, mut example) = (false, false, "");
-    for line in text[start..]
-        .split(['\r', '\n'])
-        .map(str::trim)
-        .filter(|line| !line.is_empty())
-    {
-        let Some((whole, fraction)) = line.split_once(',') else {
-            is_ragged = true;
-            continue;
-        };
-        let digits = fraction.split(['e', 'E']).next().unwrap_or_default();
-        if !is_digits(whole.trim_start_matches(['-', '−'])) || !is_digits(digits) {
-            return Ok(false);
-        }
-        // No program writes an integer as -0 or as 05.
-        is_decimal |= whole == "-0" || (digits.len() > 1 && digits.starts_with('0'));
-        example = if example.is_empty() { line } else { example };
-    }
-    require!(
-        is_decimal || is_ragged,
-        "\"{example}\" may be one number with a decimal comma, or two integers: use decimal \
-         points, or add a header that names both columns"
-    );
-    Ok(is_decimal)
+/// The header of R's `write.table`, which has no cell above the rows' labels, and where it ends.
+fn short_header(text: &str, separator: u8, width: usize) -> Option<(Vec<String>, usize)> {
+    let mut rows = Rows::new(text, 0..text.len(), separator);
+    let header = rows
+        .next_row()
+        .filter(|row| !row.is_comment() && row.stated_width() + 1 == width)?;
+    let names = Vec::from_iter([""].into_iter().chain(header.cells()).map(String::from));
+    let mut label = || {
+        let row = rows.next_row().filter(|row| row.stated_width() == width && row.cells().skip(1).any(is_data))?;
+        Some((row.offset, row.cells().next()?.to_owned()))
+    };
+    let (start, first) = label()?;
+    let (_, line) = text::lines(text, start..text.len()).next()?;
+    let is_quoted = line.starts_with('"') && !line.ends_with('"') && !first.contains(MARKS);
+    // Between spaces, or above two columns, a title looks the same.
+    let is_label = !is_data(&first) || (first == "1" && label().is_some_and(|next| next.1 == "2"));
+    let is_plain = is_label && separator != b' ' && width > 2;
+    ((is_quoted || is_plain) && !names.iter().any(|name| is_data(name))).then_some((names, start))
 }

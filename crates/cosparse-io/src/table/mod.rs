@@ -1,18 +1,24 @@
 //! Tables of text, as spreadsheets and programs save them.
 
+mod body;
 mod cell;
 mod layout;
+mod marks;
 mod rows;
+mod separator;
 mod write;
 
+pub(crate) use body::Holes;
 pub(crate) use write::{write, write_named};
 
-use self::cell::{DecimalMark, number, why_no_number};
+use self::body::numbers;
 use self::layout::Layout;
-use self::rows::Rows;
-use crate::array::{Array, Values};
-use crate::element::Element;
-use crate::error::{Result, fault, require};
+use crate::array::{Array, Element, Values};
+use crate::error::{Result, require};
+
+/// Columns without names are channels, and no picture, if they are this few and this long.
+const MOST_BARE_CHANNELS: usize = 16;
+const LEAST_ROWS_A_CHANNEL: usize = 10;
 
 /// A table with one column set apart, to be predicted from the others.
 #[derive(Clone, Debug)]
@@ -26,23 +32,26 @@ pub struct Regression {
 }
 
 /// The whole table, or one column of it.
-pub(crate) fn read(text: &str, column: Option<&str>, finite: bool) -> Result<Array> {
+pub(crate) fn read(text: &str, column: Option<&str>, holes: Holes) -> Result<Array> {
     let layout = Layout::of(text, column)?;
     let columns: Vec<_> = match column {
         Some(name) => vec![layout.column(name)?],
         None => layout.columns().collect(),
     };
-    let (cells, width) = (numbers(text, &layout, &columns, finite)?, columns.len());
+    require!(
+        !columns.is_empty(),
+        "the table has only the labels of its rows"
+    );
+    let (cells, width) = (numbers(text, &layout, &columns, holes)?, columns.len());
     let shape = if width == 1 {
         vec![cells.len()]
     } else {
         vec![cells.len() / width, width]
     };
     let mut array = Array::from_values(shape, Element::Float(8), Values::Double(cells), false);
-    if layout.header.is_some() {
-        array.metadata.channels = width > 1;
-        array.metadata.column_names = Some(layout.names(&columns));
-    }
+    let is_recording = width <= MOST_BARE_CHANNELS && array.shape[0] >= LEAST_ROWS_A_CHANNEL * width;
+    array.metadata.channels = width > 1 && (layout.header.is_some() || is_recording);
+    array.metadata.column_names = layout.header.is_some().then(|| layout.names(&columns));
     Ok(array)
 }
 
@@ -65,7 +74,7 @@ pub(crate) fn regression(text: &str, target: &str, ignored: &[String]) -> Result
 
     let place = columns.partition_point(|&column| column < target);
     columns.insert(place, target);
-    let mut features = numbers(text, &layout, &columns, true)?;
+    let mut features = numbers(text, &layout, &columns, Holes::Refused)?;
     let target = features
         .iter()
         .skip(place)
@@ -79,35 +88,4 @@ pub(crate) fn regression(text: &str, target: &str, ignored: &[String]) -> Result
         names,
         features,
     })
-}
-
-/// The numbers in some columns, which are in order, row by row. Other columns may hold any text.
-fn numbers(text: &str, layout: &Layout, columns: &[usize], finite: bool) -> Result<Vec<f64>> {
-    let (mut numbers, mut mark) = (Vec::new(), DecimalMark::default());
-    let mut rows = Rows::new(text, layout.separator);
-    while let Some(row) = rows.next_row() {
-        if row.offset < layout.start || row.is_comment() {
-            continue;
-        }
-        let (count, width) = (row.width(), layout.width);
-        require!(
-            count <= width && row.stated_width() >= width,
-            "line {}, column {}: the row ends at column {count}, but the table at column {width}",
-            row.line(),
-            count.min(width) + 1
-        );
-        let mut wanted = columns.iter().peekable();
-        for (column, cell) in row
-            .cells()
-            .enumerate()
-            .filter(|(c, _)| wanted.next_if_eq(&c).is_some())
-        {
-            let place = || format!("line {}, column {}", row.line(), column + 1);
-            let value = number(cell).filter(|value| value.is_finite() || !finite);
-            numbers.push(value.ok_or_else(|| fault!("{}: {}", place(), why_no_number(cell)))?);
-            mark.observe(cell, &place)?;
-        }
-    }
-    mark.check_settled(layout.separator)?;
-    Ok(numbers)
 }

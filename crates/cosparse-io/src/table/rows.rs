@@ -1,57 +1,84 @@
 //! Splitting text into rows of cells.
 
+use std::io::{self, Read};
+use std::ops::Range;
+
 use csv::{Reader, ReaderBuilder, StringRecord};
 
-/// The rows that are not blank. A space as the separator stands for any run of white space.
+use crate::text::Flaw;
+
+/// The rows in part of a text. A space as the separator stands for any run of white space.
 pub(super) struct Rows<'a> {
-    text: &'a str,
-    reader: Reader<&'a [u8]>,
+    reader: Reader<Feed<'a>>,
     record: StringRecord,
+    start: usize,
+}
+
+/// The text, with spaces for its tabs if both separate.
+struct Feed<'a> {
+    bytes: &'a [u8],
     is_spaced: bool,
 }
 
 pub(super) struct Row<'a> {
-    text: &'a str,
     record: &'a StringRecord,
     is_spaced: bool,
     /// Where in the text the row starts, or the line ends before it.
     pub offset: usize,
 }
 
+impl Read for Feed<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.bytes.read(buffer)?;
+        if self.is_spaced {
+            for byte in &mut buffer[..count] {
+                *byte = if *byte == b'\t' { b' ' } else { *byte };
+            }
+        }
+        Ok(count)
+    }
+}
+
 impl<'a> Rows<'a> {
-    pub fn new(text: &'a str, separator: u8) -> Self {
+    pub fn new(text: &'a str, range: Range<usize>, separator: u8) -> Self {
         let mut builder = ReaderBuilder::new();
         builder
             .delimiter(separator)
             .has_headers(false)
             .flexible(true);
-        let reader = builder.from_reader(text.as_bytes());
+        let (start, bytes) = (range.start, text[range].as_bytes());
         Self {
-            text,
-            reader,
+            reader: builder.from_reader(Feed {
+                bytes,
+                is_spaced: separator == b' ',
+            }),
             record: StringRecord::new(),
-            is_spaced: separator == b' ',
+            start,
         }
     }
 
+    /// The next row that has more than separators and white space.
     pub fn next_row(&mut self) -> Option<Row<'_>> {
+        self.next_row_or_gap(usize::MAX)
+    }
+
+    /// Like [`Rows::next_row`], but a row of at least `width` empty cells counts too.
+    pub fn next_row_or_gap(&mut self, width: usize) -> Option<Row<'_>> {
+        let is_spaced = self.reader.get_ref().is_spaced;
         // A flexible reader of valid text in memory has no way to fail.
         while self.reader.read_record(&mut self.record).ok()? {
+            let record = &self.record;
             // A lone pair of quotes is how a table of one column has an empty cell.
-            let is_empty_cell = self.record.len() == 1 && self.record[0].is_empty();
-            if is_empty_cell || !self.record.as_slice().trim().is_empty() {
-                let offset = self
-                    .record
+            let is_empty_cell = record.len() == 1 && record[0].is_empty();
+            let is_gap = !is_spaced && record.len() >= width.max(2);
+            if is_empty_cell || is_gap || !record.as_slice().trim_start().is_empty() {
+                let offset = record
                     .position()
                     .map_or(0, |position| position.byte() as usize);
-                let Self {
-                    text, is_spaced, ..
-                } = *self;
                 return Some(Row {
-                    text,
                     record: &self.record,
                     is_spaced,
-                    offset,
+                    offset: self.start + offset,
                 });
             }
         }
@@ -61,13 +88,8 @@ impl<'a> Rows<'a> {
 
 impl Row<'_> {
     pub fn cells(&self) -> impl Iterator<Item = &str> {
-        let fields = self
-            .record
-            .iter()
-            .flat_map(|field| field.split(|c| self.is_spaced && c == '\t'));
-        fields
-            .map(str::trim)
-            .filter(|cell| !(self.is_spaced && cell.is_empty()))
+        let cells = self.record.iter().map(str::trim);
+        cells.filter(|cell| !(self.is_spaced && cell.is_empty()))
     }
 
     /// The number of cells up to the last that is not empty.
@@ -90,10 +112,11 @@ impl Row<'_> {
         first.starts_with('#') && !super::cell::is_missing(first)
     }
 
-    /// The line on which the row starts, from 1, however lines end.
-    pub fn line(&self) -> usize {
-        let rest = self.text[self.offset..].trim_start_matches(['\r', '\n']);
-        let before = &self.text[..self.text.len() - rest.len()];
-        1 + before.matches(['\r', '\n']).count() - before.matches("\r\n").count()
+    pub fn flaw(&self, column: Option<usize>, why: String) -> Flaw {
+        Flaw {
+            offset: self.offset,
+            column,
+            why,
+        }
     }
 }

@@ -6,37 +6,29 @@ use csv::{Writer, WriterBuilder};
 
 use crate::array::Array;
 use crate::error::Result;
+use crate::text::{Digits, write_lines};
 
 pub(crate) fn write(array: &Array, separator: u8, sink: &mut dyn Write) -> Result<()> {
-    let mut writer = writer(separator, sink);
     let width = array.size() / array.shape[0];
-    if let Some(names) = array
-        .metadata
-        .column_names
-        .as_ref()
-        .filter(|names| names.len() == width)
-    {
+    let names = (array.metadata.column_names.as_ref()).filter(|names| names.len() == width);
+    if let Some(names) = names {
+        let mut writer = writer(separator, sink);
         write_row(
             &mut writer,
             names.iter().map(|name| as_text(name)).collect(),
         )?;
+        writer.flush()?;
     }
-    let digits = |x: f64| {
-        if array.is_single() {
-            format!("{:?}", x as f32)
-        } else {
-            format!("{x:?}")
-        }
+    // Two bare columns of integers would read back as one with decimal commas.
+    let is_doubtful = separator == b',' && width == 2 && names.is_none();
+    let digits = if array.metadata.element.is_integer() && !is_doubtful {
+        Digits::Whole
+    } else if array.is_single() {
+        Digits::Single
+    } else {
+        Digits::Double
     };
-    for start in (0..array.size()).step_by(width) {
-        write_row(
-            &mut writer,
-            (start..start + width)
-                .map(|i| digits(array.values.get(i)))
-                .collect(),
-        )?;
-    }
-    Ok(writer.flush()?)
+    Ok(write_lines(array, width, separator, digits, sink)?)
 }
 
 pub(crate) fn write_named(

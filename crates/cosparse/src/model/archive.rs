@@ -17,6 +17,7 @@ use crate::{Error, Result};
 const VERSION: u64 = 1;
 pub(super) const MOST_BYTES: u64 = 8 * MOST_ENTRIES as u64 + (1 << 20);
 const MOST_ARRAYS: usize = 256;
+const MOST_KIND_BYTES: usize = 256;
 const IN_MEMORY: &str = "writing to memory cannot fail";
 
 /// A kind of model that a file can hold.
@@ -66,13 +67,22 @@ impl Archive {
     }
 
     pub fn kind(&self) -> Result<String> {
-        let texts = self.open("kind", 0)?.into_vec::<String>();
+        let file = self.open("kind", 0)?;
+        if file.dtype().num_bytes() > Some(MOST_KIND_BYTES) {
+            return Err(unreadable("kind", "it is too long to be a name"));
+        }
+        let texts = file.into_vec::<String>();
         Ok(texts.map_err(|cause| unreadable("kind", cause))?.concat())
     }
 
     /// The shape and the finite, row-major entries of an array with `ndim` axes.
     pub fn get<T: NumCast>(&self, name: &str, ndim: usize) -> Result<(Vec<usize>, Vec<T>)> {
         let (shape, values) = self.numbers(name, ndim)?;
+        // A cast to an integer would drop a fraction without a word.
+        let needs_whole = T::from(0.5).and_then(|half| half.to_f64()) == Some(0.0);
+        if needs_whole && values.iter().any(|value| value.fract() != 0.0) {
+            return Err(unreadable(name, "an entry is not a whole number"));
+        }
         let values: Option<Vec<T>> = values.into_iter().map(T::from).collect();
         let values = values.ok_or_else(|| unreadable(name, "an entry is out of range"))?;
         Ok((shape, values))
@@ -131,6 +141,11 @@ impl Archive {
             claimed == Some(data_len),
             "the array {name:?} claims the shape {shape:?}, but holds {data_len} bytes"
         );
+        // Narrow entries take more room once they are read.
+        ensure!(
+            file.len() <= MOST_ENTRIES as u64,
+            "the array {name:?} exceeds a model's limit of {MOST_ENTRIES} numbers"
+        );
         Ok(file)
     }
 
@@ -180,7 +195,8 @@ impl Archive {
 
 /// The bytes after the header, if that is as short and flat as a plain array's.
 ///
-/// The header's parser allocates the length that it is told, and recurses on brackets.
+/// The header's parser allocates the length that it is told, and its time doubles with each
+/// level of brackets.
 fn plain_data_len(npy: &[u8]) -> Option<usize> {
     let (length, rest) = npy
         .strip_prefix(b"\x93NUMPY\x01\x00")?

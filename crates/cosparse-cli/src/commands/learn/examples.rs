@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use cosparse::Scalar;
 use cosparse::model::{Grid, Signals};
 use cosparse_io::{Array, Medium, shape_text};
 
@@ -47,19 +48,8 @@ impl Examples {
             .iter()
             .map(|array| array.holes().unwrap_or_default())
             .collect();
-        let grids = self
-            .arrays
-            .iter_mut()
-            .zip(&self.holes)
-            .map(|(array, holes)| {
-                let shape = array.shape().to_vec();
-                let grid = match array.is_single() {
-                    true => Grid::new(array.entries::<f32>(), &shape),
-                    false => Grid::new(array.entries::<f64>(), &shape),
-                };
-                grid.with_missing(holes)
-            });
-        grids.collect()
+        let pairs = self.arrays.iter().zip(&self.holes);
+        (pairs.map(|(array, holes)| array.grid().with_missing(holes))).collect()
     }
 
     /// Unless a patch size is given, the rows of bare two-axis arrays are the signals.
@@ -94,12 +84,12 @@ impl Examples {
         let width = self.arrays[0].shape()[1];
         self.require_each(|shape| shape[1] == width, &format!("rows of {width}"))?;
         if self.arrays.len() > 1 {
-            let mut rows = Vec::new();
-            self.arrays
-                .drain(..)
-                .for_each(|mut array| rows.extend(array.entries::<f64>()));
-            self.arrays
-                .push(Array::new::<f64>(&[rows.len() / width, width], &rows));
+            let stack = if self.arrays.iter().all(Array::is_single_float) {
+                stacked::<f32>
+            } else {
+                stacked::<f64>
+            };
+            self.arrays = vec![stack(std::mem::take(&mut self.arrays), width)];
         }
         Ok(())
     }
@@ -119,4 +109,12 @@ impl Examples {
             None => Ok(()),
         }
     }
+}
+
+fn stacked<T: Scalar>(tables: Vec<Array>, width: usize) -> Array {
+    let mut rows = Vec::new();
+    for mut table in tables {
+        rows.extend_from_slice(table.entries::<T>());
+    }
+    Array::new(&[rows.len() / width, width], &rows)
 }

@@ -11,7 +11,8 @@ use cosparse_io::is_readable;
 
 use self::examples::Examples;
 use crate::failure::Result;
-use crate::files::{Permission, expand, require_extension};
+use crate::files::{expand, require_extension};
+use crate::guard::Permission;
 use crate::progress::Bar;
 use crate::summary::{Printer, Summary};
 

@@ -70,8 +70,7 @@ impl Recover {
                 job.guard.claim(path)?;
             }
             let y = sensing.read_measurements(job.input)?;
-            let is_single =
-                matches!(y.metadata.element, Element::Float(..=4)) && sensing.allows_single();
+            let is_single = y.is_single_float() && sensing.allows_single();
             let recover = match (y.is_complex() || sensing.is_complex(), is_single) {
                 (false, true) => Self::recover::<f32>,
                 (false, false) => Self::recover::<f64>,

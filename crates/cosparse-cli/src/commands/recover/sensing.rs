@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use cosparse::operator::{Dense, Fourier};
 use cosparse::{Operator, Scalar};
-use cosparse_io::{Array, Element, Matrix, shape_text};
+use cosparse_io::{Array, Matrix, shape_text};
 
 use crate::failure::{Result, failure, require};
 use crate::options::Shape;
@@ -128,10 +128,9 @@ impl Sensing {
 
     /// Whether the files hold nothing that calls for double precision.
     pub fn allows_single(&self) -> bool {
-        let is_single = |array: &Array| matches!(array.metadata.element, Element::Float(..=4));
         match self {
-            Self::Matrix { matrix, .. } => is_single(matrix.values()),
-            Self::Fourier { coils, .. } => coils.as_ref().is_none_or(is_single),
+            Self::Matrix { matrix, .. } => matrix.values().is_single_float(),
+            Self::Fourier { coils, .. } => coils.as_ref().is_none_or(Array::is_single_float),
         }
     }
 

@@ -1,0 +1,118 @@
+//! An N-dimensional array, with what its file said about it.
+
+mod axes;
+mod element;
+mod matrix;
+mod metadata;
+mod roles;
+mod sparse;
+mod values;
+
+use cosparse::Scalar;
+
+pub use element::Element;
+pub use matrix::Matrix;
+pub use metadata::{Medium, Metadata};
+pub use sparse::Triplets;
+pub(crate) use sparse::{expand_pointers, indices};
+pub(crate) use values::{Values, each, widen};
+
+use crate::memory;
+
+/// A dense array in row-major order. Integers are taken at face value.
+#[derive(Clone, Debug)]
+pub struct Array {
+    pub(crate) shape: Vec<usize>,
+    pub(crate) values: Values,
+    pub(crate) complex: bool,
+    /// What the file said, or what the next one should.
+    pub metadata: Metadata,
+}
+
+impl Array {
+    /// Copies entries that are in row-major order.
+    ///
+    /// # Panics
+    /// If the shape does not have that many entries.
+    pub fn new<T: Scalar>(shape: &[usize], entries: &[T]) -> Self {
+        assert_eq!(shape.iter().product::<usize>(), entries.len());
+        let values = if is_single::<T>() {
+            Values::Single(memory::collect(
+                bytemuck::cast_slice(entries).iter().copied(),
+            ))
+        } else {
+            Values::Double(memory::collect(
+                bytemuck::cast_slice(entries).iter().copied(),
+            ))
+        };
+        Self::from_values(shape.to_vec(), Element::of(&values), values, T::IS_COMPLEX)
+    }
+
+    pub(crate) fn from_values(
+        shape: Vec<usize>,
+        element: Element,
+        values: Values,
+        complex: bool,
+    ) -> Self {
+        Self {
+            shape,
+            values,
+            complex,
+            metadata: Metadata::of(element),
+        }
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The number of entries.
+    pub fn size(&self) -> usize {
+        self.values.len() / self.parts()
+    }
+
+    /// Whether the entries are complex.
+    pub fn is_complex(&self) -> bool {
+        self.complex
+    }
+
+    /// Whether single precision holds the entries without loss.
+    pub fn is_single(&self) -> bool {
+        self.values.is_single()
+    }
+
+    /// Whether the file held floats of at most single precision, and not integers.
+    pub fn is_single_float(&self) -> bool {
+        matches!(self.metadata.element, Element::Float(..=4))
+    }
+
+    /// The entries as `T`, to which the array is first converted. A complex array that is asked for
+    /// real entries gives magnitudes.
+    pub fn entries<T: Scalar>(&mut self) -> &[T] {
+        self.convert(is_single::<T>(), T::IS_COMPLEX);
+        each!(&self.values, numbers => bytemuck::cast_slice(numbers))
+    }
+
+    pub(crate) fn parts(&self) -> usize {
+        1 + usize::from(self.complex)
+    }
+
+    /// Makes the entries floats.
+    pub(crate) fn convert(&mut self, single: bool, complex: bool) {
+        let (old, size) = (&self.values, self.size());
+        if self.complex && !complex {
+            let magnitude = |i: usize| old.get(2 * i).hypot(old.get(2 * i + 1));
+            self.values = Values::floats(single, (0..size).map(magnitude));
+        } else if complex && !self.complex {
+            let part = |i: usize| if i % 2 == 1 { 0.0 } else { old.get(i / 2) };
+            self.values = Values::floats(single, (0..2 * size).map(part));
+        }
+        self.values.make_floats(single);
+        self.complex = complex;
+    }
+}
+
+fn is_single<T: Scalar>() -> bool {
+    size_of::<T::Real>() == size_of::<f32>()
+}
