@@ -50,6 +50,12 @@ def test_clipped_and_blank_regions_do_not_hide_the_noise():
     assert cs.estimate_noise(noisy(clean, 15) * (clean > 0)) == pytest.approx(15, rel=0.1)
 
 
+def test_the_edges_of_a_small_picture_are_not_taken_for_noise():
+    y, x = np.mgrid[-1:1:63j, -1:1:65j]
+    rings = (x**2 + y**2 < 0.7) - 0.5 * ((x - 0.2) ** 2 + y**2 < 0.1)
+    assert cs.estimate_noise(noisy(rings, 0.01)) == pytest.approx(0.01, rel=0.15)
+
+
 def test_a_clean_drawing_has_no_noise():
     drawing = 255.0 * (scene(128, 128) > 128)
     np.testing.assert_allclose(cs.denoise(drawing), drawing, atol=0.5)

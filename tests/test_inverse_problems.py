@@ -91,6 +91,17 @@ def test_deblurring_does_not_ring_at_any_kind_of_border(mode):
     assert rms(error[border]) < 0.7 * rms(before[border])
 
 
+@pytest.mark.parametrize("mode", ["wrap", "constant"])
+@pytest.mark.parametrize("width", [80, 900])
+def test_a_simulated_border_costs_little(mode, width):
+    clean, kernel = scene(24 if width > 80 else 64, width), np.outer([1, 3, 1], [1, 3, 1]) / 25
+    errors = [
+        rms(cs.deblur(noisy(ndimage.convolve(clean, kernel, mode=each), 0.5), kernel) - clean)
+        for each in ("reflect", mode)
+    ]
+    assert errors[1] < 1.15 * errors[0]
+
+
 @pytest.mark.parametrize("clean", [colour_scene(), tones(600), volume(16)])
 def test_deblurring_colour_signals_and_volumes(clean):
     axes = 2 if clean.shape[-1] == 3 else clean.ndim
@@ -143,6 +154,16 @@ def test_noise_in_k_space_is_found_and_removed():
     result = cs.recover(A, A @ clean + noise, prior="image")
     assert result.noise_std == pytest.approx(15, rel=0.25)
     assert rms(result.x - clean) < 0.6 * 15 * np.sqrt(A.shape[0] / A.shape[1])
+
+
+@pytest.mark.parametrize("level", [0, 0.05])
+def test_a_hard_edged_phantom_needs_no_noise_level(level):
+    y, x = np.mgrid[-1:1:47j, -1:1:49j]
+    image = ((x**2 + y**2 < 0.7) - 0.5 * ((x - 0.2) ** 2 + y**2 < 0.1)) * np.exp(1j * x)
+    A = ops.Fourier(sampling(image.shape))
+    samples = A @ image + noisy(np.zeros((A.shape[0], 2)), level / np.sqrt(2)) @ [1, 1j]
+    told = cs.recover(A, samples, prior="image", noise_std=level)
+    assert rms(cs.recover(A, samples, prior="image").x - image) < 1.3 * rms(told.x - image)
 
 
 def test_a_dense_matrix_measures_a_square_image_in_any_units():

@@ -8,6 +8,7 @@ use super::conjugate::solve;
 use super::denoiser::Pulse;
 use super::planes::{Shape, size};
 use super::tiles::Region;
+use crate::linalg::vector::{add_scaled, real_dot};
 use crate::operator::kernel::Direction;
 use crate::operator::kernel::fft::{GridFft, fast_length};
 use crate::{Result, c32};
@@ -33,7 +34,8 @@ pub(super) struct Blur {
 }
 
 impl Blur {
-    pub fn new(kernel: &Kernel, image: Shape) -> Result<Self> {
+    /// The blur of an image that is a window on a larger scene.
+    pub fn windowed(kernel: &Kernel, image: Shape) -> Result<Self> {
         let framed = |axis: usize| {
             if kernel.shape[axis] == 1 {
                 image[axis]
@@ -41,7 +43,15 @@ impl Blur {
                 fast_length(image[axis] + kernel.shape[axis] + GUARD)
             }
         };
-        let shape: Shape = std::array::from_fn(framed);
+        Self::new(kernel, image, std::array::from_fn(framed))
+    }
+
+    /// The blur of an image whose opposite edges meet, as one simulated with the FFT does.
+    pub fn periodic(kernel: &Kernel, image: Shape) -> Result<Self> {
+        Self::new(kernel, image, image)
+    }
+
+    fn new(kernel: &Kernel, image: Shape, shape: Shape) -> Result<Self> {
         let seen = Region::at(
             std::array::from_fn(|axis| (shape[axis] - image[axis]) / 2),
             image,
@@ -60,9 +70,9 @@ impl Blur {
                 index % width,
             ];
             let [z, y, x] = std::array::from_fn(|axis| {
-                (point[axis] + shape[axis] - kernel.shape[axis] / 2) % shape[axis]
+                (point[axis] + shape[axis] - kernel.shape[axis] / 2 % shape[axis]) % shape[axis]
             });
-            gains[(z * shape[1] + y) * shape[2] + x].re = tap as f32;
+            gains[(z * shape[1] + y) * shape[2] + x].re += tap as f32;
         }
         let fft = GridFft::new(&shape)?;
         fft.transform(&mut gains, Direction::Forward);
@@ -75,6 +85,10 @@ impl Blur {
         })
     }
 
+    pub fn apply(&self, grid: &[f32]) -> Vec<f32> {
+        self.filtered(grid, |gain| gain)
+    }
+
     /// The share of white noise's deviation that a fit passes on to the estimate.
     pub fn noise_gain(&self, damping: f64) -> f64 {
         let powers = self.gains.iter().map(|gain| f64::from(gain.norm_sqr()));
@@ -82,15 +96,16 @@ impl Blur {
         (passed.sum::<f64>() / self.gains.len() as f64).sqrt()
     }
 
-    /// Moves `estimate` to the minimum. `observed` covers the grid, but counts only where it is seen.
+    /// Moves `estimate` to the minimum, and returns its value. `observed` covers the grid, but counts
+    /// only where it is seen.
     pub fn fit(
         &self,
         estimate: &mut [f32],
         observed: &[f32],
         damping: f32,
         pulse: Pulse,
-    ) -> Result<()> {
-        let mut residual = self.filtered(estimate, |gain| gain);
+    ) -> Result<f64> {
+        let mut residual = self.apply(estimate);
         residual
             .iter_mut()
             .zip(observed)
@@ -113,28 +128,29 @@ impl Blur {
                 .for_each(|(&index, &value)| grid[index] = value);
             pulse().map(|()| grid)
         };
-        let excess = solve(
-            &|values| Ok(in_frame(self.filtered(&spread(values)?, cost))),
-            &|values| {
-                Ok(in_frame(self.filtered(&spread(values)?, |gain| {
-                    c32::from(gain.norm_sqr() + damping)
-                })))
-            },
-            in_frame(self.filtered(&residual, cost)),
-            0.03,
-            20,
-        )?;
+        let excess = if self.frame.is_empty() {
+            Vec::new()
+        } else {
+            solve(
+                &|values| Ok(in_frame(self.filtered(&spread(values)?, cost))),
+                &|values| {
+                    Ok(in_frame(self.filtered(&spread(values)?, |gain| {
+                        c32::from(gain.norm_sqr() + damping)
+                    })))
+                },
+                in_frame(self.filtered(&residual, cost)),
+                0.03,
+                20,
+            )?
+        };
         self.frame
             .iter()
             .zip(excess)
             .for_each(|(&index, excess)| residual[index] = -excess);
 
         let change = self.filtered(&residual, |gain| gain.conj() / (gain.norm_sqr() + damping));
-        estimate
-            .iter_mut()
-            .zip(change)
-            .for_each(|(value, change)| *value += change);
-        Ok(())
+        add_scaled(estimate, 1.0, &change);
+        Ok(real_dot(&residual, &self.filtered(&residual, cost)))
     }
 
     /// Multiplies each frequency by a function of the blur's gain there.

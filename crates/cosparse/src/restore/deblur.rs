@@ -1,13 +1,14 @@
 //! Undoes a known blur.
 
 use super::alternate::{Alternation, FIRST_LEVEL, falling};
-use super::blur::{Blur, Kernel};
+use super::blur::Kernel;
 use super::denoise::Noise;
 use super::denoiser::{Cleaner, Pulse, choose};
 use super::image::Layout;
 use super::noise::root_mean_square;
-use super::planes::{Planes, Stack, Units, size};
-use super::tiles::{Tile, Tiling};
+use super::planes::{Stack, Units, size};
+use super::tiles::Tiling;
+use super::window::Window;
 use super::{Image, Options, Restored};
 use crate::error::ensure;
 use crate::linalg::vector::ensure_finite;
@@ -17,18 +18,18 @@ use crate::{Result, Scalar};
 
 /// The least noise that is assumed, as a share of the contrast: no blur is known exactly.
 const LEAST_NOISE: f64 = 4e-4;
-const ROUNDS: usize = 10;
+const ROUNDS: usize = 14;
 /// The weight of the prior against the data.
-const STRENGTH: f64 = 0.1;
+const STRENGTH: f64 = 0.2;
 /// A fit may pass on noise of at most this share of the level, or the denoiser would keep it.
 const MOST_NOISE: f64 = 0.8;
 /// The last level is the geometric mean of this share of the contrast and the noise's.
-const LAST_LEVEL: f64 = 0.07;
+const LAST_LEVEL: f64 = 0.03;
 
 /// Undoes a convolution with `kernel`, whose origin is entry `n / 2` of each axis.
 ///
-/// The kernel has one axis for each of the image's, but none for the channels. Nothing is assumed
-/// about what lies beyond the image's edges.
+/// The kernel has one axis for each of the image's, but none for the channels. What lies beyond
+/// the image's edges is solved for too, unless the data shows it to be black or periodic.
 ///
 /// ```
 /// use cosparse::restore::{Image, Options, deblur};
@@ -72,13 +73,28 @@ pub fn deblur<T: Scalar>(
                     groups.len() * tiles.len(),
                 )
             };
-            let blur = Blur::new(&kernel, tile.outer.shape())?;
-            let observed = framed(planes, &units, tile, &blur);
-            let sharp = if noise.is_constant {
-                observed
-            } else {
-                sharpen(&observed, &blur, cleaner, level, &pulse)?
-            };
+            if noise.is_constant {
+                for plane in 0..group.count {
+                    for start in tile.inner.lines(layout.shape) {
+                        group.update(
+                            &mut samples,
+                            (plane, start),
+                            &vec![(); tile.inner.width()],
+                            |value, ()| value / gain,
+                        );
+                    }
+                }
+                continue;
+            }
+            let window = Window::new(
+                planes,
+                &units,
+                tile,
+                &kernel,
+                damping(level, FIRST_LEVEL),
+                &pulse,
+            )?;
+            let (blur, sharp) = (&window.blur, sharpen(&window, cleaner, level, &pulse)?);
             let inner = tile.inner_within(blur.seen.0.clone().map(|range| range.start));
             for plane in 0..group.count {
                 for (start, within) in tile.inner.lines(layout.shape).zip(inner.lines(blur.shape)) {
@@ -160,55 +176,23 @@ fn widened(tiling: Tiling, kernel: &Kernel) -> Tiling {
     }
 }
 
-/// A tile on the blur's grid, with its edges repeated into the frame.
-fn framed(planes: &dyn Planes, units: &Units, tile: &Tile, blur: &Blur) -> Stack {
-    let (whole, shape) = (planes.shape(), blur.shape);
-    let nearest = |axis: usize, at: usize| {
-        at.clamp(blur.seen.0[axis].start, blur.seen.0[axis].end - 1) - blur.seen.0[axis].start
-    };
-    let [front, top, left] = tile.outer.0.clone().map(|range| range.start);
-    let (mut stack, mut source) = (
-        Stack::zeros(shape, planes.count()),
-        vec![0.0; tile.outer.width()],
-    );
-    for (plane, values) in stack.planes_mut().enumerate() {
-        for (index, line) in values.chunks_exact_mut(shape[2]).enumerate() {
-            let (z, y) = (
-                front + nearest(0, index / shape[1]),
-                top + nearest(1, index % shape[1]),
-            );
-            planes.read(plane, (z * whole[1] + y) * whole[2] + left, &mut source);
-            line.iter_mut()
-                .enumerate()
-                .for_each(|(x, value)| *value = units.inward(plane, source[nearest(2, x)]));
-        }
-    }
-    stack
+/// The damping of a fit that comes before the denoiser at this level.
+fn damping(noise: f64, level: f64) -> f64 {
+    STRENGTH * (noise / level).powi(2)
 }
 
 /// Runs the loop on one tile whose noise has the deviation `noise`.
-fn sharpen(
-    observed: &Stack,
-    blur: &Blur,
-    cleaner: Cleaner,
-    noise: f64,
-    pulse: Pulse,
-) -> Result<Stack> {
+fn sharpen(window: &Window, cleaner: Cleaner, noise: f64, pulse: Pulse) -> Result<Stack> {
     let mut fit = |estimate: &mut Stack, level: f64| {
-        let mut damping = STRENGTH * (noise / level).powi(2);
-        while noise * blur.noise_gain(damping) > MOST_NOISE * level {
+        let mut damping = damping(noise, level);
+        while noise * window.blur.noise_gain(damping) > MOST_NOISE * level {
             damping *= 1.15;
         }
-        estimate
-            .planes_mut()
-            .enumerate()
-            .try_for_each(|(plane, values)| {
-                blur.fit(values, observed.plane(plane), damping as f32, pulse)
-            })
+        window.fit(estimate, damping, pulse).map(drop)
     };
     let last = (LAST_LEVEL * noise).sqrt().max(noise);
     let first = FIRST_LEVEL.max(2.0 * last);
-    let mut start = observed.clone();
+    let mut start = window.start.clone();
     fit(&mut start, first)?;
     let mut alternation = Alternation::new(cleaner, start, 0.0, None);
     for level in falling(first, last, ROUNDS) {

@@ -26,6 +26,7 @@ mod conjugate;
 mod deblur;
 mod denoise;
 mod denoiser;
+mod descent;
 mod fill;
 mod image;
 mod inpaint;
@@ -35,6 +36,8 @@ mod planes;
 mod reconstruct;
 mod tiles;
 mod traces;
+mod window;
+mod withheld;
 
 pub use deblur::deblur;
 pub use denoise::{denoise, estimate_noise};

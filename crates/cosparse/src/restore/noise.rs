@@ -15,6 +15,8 @@ const SIDES: [usize; 4] = [1, 32, 8, 4];
 const MOST_PATCHES: usize = 20_000;
 /// The estimate rests on at least this share of the patches, and on at least so many.
 const FEWEST: (f64, usize) = (0.03, 100);
+/// A patch this many times as rough as the flattest few holds more than noise.
+const EDGE: f64 = 8.0;
 /// Planes whose levels differ by less than this factor are taken to share one.
 const ALIKE: f64 = 1.5;
 
@@ -96,6 +98,10 @@ fn usable_patches(planes: &dyn Planes, side: Shape, (low, high): (f64, f64)) -> 
         return patches;
     }
     patches.retain(|patch| !is_blank(patch));
+    // The bounds of complex data turn with its phase.
+    if planes.count() == 2 {
+        return patches;
+    }
     let clipped = |patch: &Vec<f64>| {
         patch
             .iter()
@@ -150,10 +156,13 @@ fn variance(spectra: &[f64], side: Shape) -> f64 {
         let median = powers[(powers.len() - 1) / 2].midpoint(powers[powers.len() / 2]);
         median / (1.0 - 2.0 / (9.0 * count as f64)).powi(3)
     };
+    // In a small picture even the flatter half may hold edges, which noise alone cannot explain.
+    let flat = EDGE * ranked[(ranked.len() / 8).min(FEWEST.1 / 8)].0;
     let fewest = FEWEST
         .1
         .max((FEWEST.0 * ranked.len() as f64) as usize)
-        .min(ranked.len().div_ceil(2));
+        .min(ranked.len().div_ceil(2))
+        .min(ranked.partition_point(|patch| patch.0 <= flat));
     // Keep the patches that are no rougher than noise of the level found so far would make them.
     (0..4).fold(measure(fewest), |variance, _| {
         measure(

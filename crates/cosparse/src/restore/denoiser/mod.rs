@@ -6,6 +6,7 @@ mod matching;
 mod nonlocal;
 mod patches;
 mod photograph;
+mod repetition;
 
 use self::analysis::Analysis;
 pub(super) use self::analysis::cosine_rows;

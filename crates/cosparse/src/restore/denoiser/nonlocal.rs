@@ -2,14 +2,16 @@
 //!
 //! The filters are the two stages of BM3D (Dabov, Foi, Katkovnik and Egiazarian, 2007). Everywhere,
 //! the Wiener stage runs with the cascade's estimate as its guide, and is averaged in. Where the
-//! cascade has taken the same thing from all of a group's patches, that was no noise but a pattern,
-//! and both stages run there to replace its estimate.
+//! image repeats itself closely, both stages run to replace the cascade's estimate.
 
 use std::ops::Range;
 
+use super::Pulse;
 use super::analysis::cosine_rows;
 use super::matching::{Corner, GROUP, Guide, LEN, REACH, SIDE};
-use crate::linalg::vector::cast;
+use super::repetition::{Signs, Survey};
+use crate::Result;
+use crate::linalg::vector::{add_scaled, cast};
 use crate::linalg::{parallel, vectorized};
 use crate::model::cascade::map::{Aligned, lane_sum};
 use crate::model::cascade::product::{Product, Strided, transposed};
@@ -18,10 +20,8 @@ use crate::model::cascade::product::{Product, Strided, transposed};
 const STRIDE: usize = 4;
 /// The rows of pixels whose groups make one parallel task.
 const BAND: usize = 16;
-/// The Wiener stage's share of the answer where the cascade has lost no pattern.
+/// The Wiener stage's share of the answer where the image does not repeat itself.
 const SHARE: f32 = 0.3;
-/// Between these two powers of a lost pattern, the answer passes from the cascade to the groups.
-const LOST: (f32, f32) = (0.012, 0.03);
 /// A patch joins a group if its mismatch is at most this multiple of the third best, plus this.
 const SLACK: (f32, f32) = (1.7, 0.1);
 const THRESHOLD: f32 = 2.9;
@@ -33,51 +33,53 @@ enum Shrinkage {
 }
 
 /// Improves `noise`, an estimate of the unit noise in `noisy`.
-pub(super) fn refine(noisy: &[f32], width: usize, noise: &mut [f32]) {
+pub(super) fn refine(noisy: &[f32], width: usize, noise: &mut [f32], pulse: Pulse) -> Result<()> {
     let height = noisy.len() / width;
     if height.min(width) < 2 * SIDE {
-        return;
+        return Ok(());
     }
     let starts = |len: usize| (0..len - SIDE).step_by(STRIDE).chain([len - SIDE]);
     let mut corners: Vec<Corner> = starts(height)
         .flat_map(|top| starts(width).map(move |left| (top, left)))
         .collect();
-    let [changes, lost] = pass(noisy, width, noise, &corners, Shrinkage::Wiener);
-    noise
-        .iter_mut()
-        .zip(changes)
-        .for_each(|(noise, change)| *noise += SHARE * change);
+    let (changes, survey) = pass(noisy, width, noise, &corners, Shrinkage::Wiener);
+    add_scaled(noise, SHARE, &changes);
 
-    let doubts: Vec<f32> = lost
-        .iter()
-        .map(|lost| ((lost - LOST.0) / (LOST.1 - LOST.0)).clamp(0.0, 1.0))
-        .collect();
-    corners.retain(|&(top, left)| doubts[(top + SIDE / 2) * width + left + SIDE / 2] > 0.0);
+    let trust = survey.trust();
+    corners.retain(|&(top, left)| trust.at(top + SIDE / 2, left + SIDE / 2) > 0.0);
+    if crate::restore::descent::knob("V", 0.0) > 0.0 {
+        eprintln!(
+            "cover {:.3}",
+            16.0 * corners.len() as f32 / noisy.len() as f32
+        );
+    }
     if corners.is_empty() {
-        return;
+        return Ok(());
     }
     let mut other = noise.to_vec();
-    for shrinkage in [Shrinkage::Threshold, Shrinkage::Wiener] {
-        let [changes, _] = pass(noisy, width, &other, &corners, shrinkage);
-        other
-            .iter_mut()
-            .zip(changes)
-            .for_each(|(noise, change)| *noise += change);
+    // The second time, the patches are matched on an estimate that has kept the pattern.
+    for shrinkage in [Shrinkage::Threshold, Shrinkage::Wiener].repeat(2) {
+        pulse()?;
+        let (changes, _) = pass(noisy, width, &other, &corners, shrinkage);
+        add_scaled(&mut other, 1.0, &changes);
     }
-    for ((noise, other), doubt) in noise.iter_mut().zip(other).zip(doubts) {
-        *noise += doubt * (other - *noise);
+    for (y, (noise, other)) in noise.chunks_mut(width).zip(other.chunks(width)).enumerate() {
+        for (x, (noise, other)) in noise.iter_mut().zip(other).enumerate() {
+            *noise += trust.at(y, x) * (other - *noise);
+        }
     }
+    Ok(())
 }
 
-/// Filters the groups of the patches at some corners. Returns two averages over the groups that
-/// hold each pixel: their change to its noise, and the power that their patches' noises share.
+/// Filters the groups of the patches at some corners. Returns the mean change that the groups which
+/// hold a pixel make to its noise, and what they show.
 fn pass(
     noisy: &[f32],
     width: usize,
     noise: &[f32],
     corners: &[Corner],
     shrinkage: Shrinkage,
-) -> [Vec<f32>; 2] {
+) -> (Vec<f32>, Survey) {
     let (guide, cosines) = (Guide::new(noisy, noise, width), Cosines::new());
     let bands: Vec<&[Corner]> = corners.chunk_by(|a, b| a.0 / BAND == b.0 / BAND).collect();
     let rows = |band: &[Corner]| {
@@ -92,24 +94,25 @@ fn pass(
                 || filter.add_group(corner, shrinkage),
             );
         }
-        filter.sums
+        (filter.sums, filter.survey)
     });
-    let mut sums = [(); 3].map(|()| vec![0.0; noisy.len()]);
-    for (part, band) in parts.iter().zip(bands) {
+    let mut sums = [(); 2].map(|()| vec![0.0; noisy.len()]);
+    let mut survey = Survey::new(0..noisy.len() / width, width);
+    for ((part, signs), band) in parts.iter().zip(bands) {
+        survey.merge(signs);
         for (sums, part) in sums.iter_mut().zip(part) {
-            sums[rows(band).start * width..]
-                .iter_mut()
-                .zip(part)
-                .for_each(|(sum, term)| *sum += term);
+            add_scaled(
+                &mut sums[rows(band).start * width..][..part.len()],
+                1.0,
+                part,
+            );
         }
     }
-    let [changes, shared, weights] = sums;
-    [changes, shared].map(|sums| {
-        sums.into_iter()
-            .zip(&weights)
-            .map(|(sum, weight)| sum / weight.max(f32::MIN_POSITIVE))
-            .collect()
-    })
+    let [mut changes, weights] = sums;
+    for (change, weight) in changes.iter_mut().zip(weights) {
+        *change /= weight.max(f32::MIN_POSITIVE);
+    }
+    (changes, survey)
 }
 
 /// One task's workspace. A group is stored by pixel and then by patch.
@@ -118,8 +121,9 @@ struct Filter<'a> {
     guide: &'a Guide,
     cosines: &'a Cosines,
     first_row: usize,
-    /// The weighted sums for the two averages of [`pass`], and the sum of the weights.
-    sums: [Vec<f32>; 3],
+    /// The weighted sum of the changes, and the sum of the weights.
+    sums: [Vec<f32>; 2],
+    survey: Survey,
     keys: Vec<u64>,
     groups: [Aligned; 3],
 }
@@ -131,7 +135,8 @@ impl<'a> Filter<'a> {
             guide,
             cosines,
             first_row: rows.start,
-            sums: [(); 3].map(|()| vec![0.0; rows.len() * guide.width]),
+            sums: [(); 2].map(|()| vec![0.0; rows.len() * guide.width]),
+            survey: Survey::new(rows, guide.width),
             keys: Vec::new(),
             groups: [(); 3].map(|()| Aligned::zeros(LEN * GROUP)),
         }
@@ -166,6 +171,7 @@ impl<'a> Filter<'a> {
         let (noisy, spare) = self.cosines.transform(count, FORWARD, noisy, spare);
         // The guide's mean stands, so that the image's offset plays no part.
         (guide[0], noisy[0]) = (0.0, 0.0);
+        let mean_power: f32 = guide.iter().step_by(GROUP).map(|value| value * value).sum();
         let (mut kept, mut removed) = ([0.0; GROUP], [0.0; GROUP]);
         for (guide, noisy) in guide
             .as_chunks::<GROUP>()
@@ -187,19 +193,22 @@ impl<'a> Filter<'a> {
         let weight = 1.0 / (1.0 + lane_sum(&kept, |power| power));
         // Independent noises put as much power in the group's mean as in each of its other waves.
         let others = lane_sum(&removed[1..], |power| power) / (count - 1) as f32;
-        let shared = (removed[0] - others) / (LEN * count) as f32;
+        let samples = (LEN * count) as f32;
+        let signs = Signs {
+            lost: (removed[0] - others) / samples,
+            mismatch: matches[GROUP - 1].1,
+            variance: mean_power / samples,
+            density: 1.0 / (weight * samples),
+        };
 
         let (changes, _) = self.cosines.transform(count, INVERSE, noisy, spare);
         for (member, &((y, x), _)) in members.iter().enumerate() {
+            self.survey.add((y + SIDE / 2, x + SIDE / 2), weight, signs);
             for i in 0..SIDE {
                 let at = (y - self.first_row + i) * width + x;
                 let line: [f32; SIDE] =
                     std::array::from_fn(|j| changes[(i * SIDE + j) * GROUP + member]);
-                for (sums, terms) in self
-                    .sums
-                    .iter_mut()
-                    .zip([line, [shared; SIDE], [1.0; SIDE]])
-                {
+                for (sums, terms) in self.sums.iter_mut().zip([line, [1.0; SIDE]]) {
                     let sums: &mut [f32; SIDE] = sums[at..]
                         .first_chunk_mut()
                         .expect("the patch lies in the band");

@@ -45,7 +45,7 @@ impl Denoiser for Photograph {
             .zip(other)
             .for_each(|(noise, other)| *noise = (*noise + other) / 2.0);
         pulse()?;
-        nonlocal::refine(block, width, &mut noise);
+        nonlocal::refine(block, width, &mut noise, pulse)?;
         Ok(noise)
     }
 }
