@@ -1,5 +1,6 @@
 """Users' arguments, as the arrays and numbers that the core takes."""
 
+import functools
 import operator
 from typing import Any, TypeAlias
 
@@ -13,6 +14,8 @@ Shape: TypeAlias = tuple[int, ...]
 
 def as_array(value: object, name: str) -> Array:
     """Return an array of numbers, without a copy if it is one already."""
+    if type(value) is np.ndarray and value.dtype.kind in "biufc":
+        return value
     if isinstance(value, np.ma.MaskedArray) and value.mask.any():
         raise ValueError(f"{name} has masked entries: remove or fill them")
     try:
@@ -26,6 +29,7 @@ def as_array(value: object, name: str) -> Array:
     return array
 
 
+@functools.cache
 def working_dtype(*dtypes: DType) -> DType:
     """Return the scalar type, of the four, in which data of these types is processed."""
     single = all(d.char in "efF" for d in dtypes)

@@ -1,7 +1,7 @@
 """The convex l1 decoders, and orthogonal matching pursuit."""
 
-from dataclasses import dataclass, field, fields
-from typing import Any, TypeAlias
+from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -147,19 +147,13 @@ def lasso_path(
     if given is not None and given.ndim != 1:
         raise ValueError(f"lams must be a vector, but has shape {given.shape}")
     values = None if given is None else given.tolist()
-    paths = _core.decoders.lasso_path(problem, values, as_count(count, "count"), ratio, settings)
-    penalties = np.array([penalties for penalties, _ in paths]).T
-    if not problem.is_batch:
-        penalties = penalties[:, 0]
-    # The path is reported as one batch, whose axis is then split.
-    problem.is_batch = True
-    steps = zip(*(reports for _, reports in paths), strict=True)
-    flat = problem.finish([report for step in steps for report in step])
-    parts: dict[str, Any] = {part.name: getattr(flat, part.name) for part in fields(flat)}
-    for name, value in parts.items():
-        if isinstance(value, np.ndarray):
-            parts[name] = value.reshape(value.shape[:-1] + penalties.shape)
-    return LassoPath(**parts, lams=penalties)
+    count = as_count(count, "count")
+    lists, report = _core.decoders.lasso_path(problem, values, count, ratio, settings)
+    penalties = np.array(lists if problem.is_batch else lists[0])
+    for name in ("iterations", "objective", "gap", "residual_norm"):
+        if report[name] is not None:
+            report[name] = report[name].reshape(penalties.shape).T
+    return LassoPath(**vars(problem.finish(report, batch=penalties.shape)), lams=penalties.T)
 
 
 def omp(

@@ -88,7 +88,7 @@ def regress(
     if problem.is_batch:
         raise ValueError("y must hold one target for each sample")
     report, intercept, uncertainty = _core.recover.regress(problem)
-    return problem.finish([report]), intercept[0], Uncertainty(*uncertainty)
+    return problem.finish(report), intercept[0], Uncertainty(*uncertainty)
 
 
 def reweighted(

@@ -13,7 +13,7 @@ from .operators import as_operator
 from .priors._arguments import refuse_nonfinite
 
 Status: TypeAlias = Literal["converged", "iteration_limit", "stalled", "infeasible", "cancelled"]
-Reports: TypeAlias = list[dict[str, Any]]
+Reports: TypeAlias = dict[str, Any]
 
 _CAUSES = {
     "iteration_limit": "it reached the iteration limit: raise max_iter or tol, if there is one",
@@ -95,39 +95,32 @@ class Problem:
         guess = as_array(x0, "x0")
         if guess.dtype.kind == "c" and self.dtype.kind != "c":
             raise TypeError("x0 is complex, but the problem is real")
+        refuse_nonfinite(guess, "x0")
         rows, _ = as_rows(guess, self.operator.input_shape, self.operator.shape[1], "x0")
         if len(rows) not in (1, len(self.y)):
             raise ValueError(f"x0 holds {len(rows)} signals, but y holds {len(self.y)}")
         return contiguous(np.broadcast_to(rows, (len(self.y), rows.shape[1])), self.dtype)
 
-    def finish(self, reports: Reports, stacklevel: int = 3) -> Recovery:
-        """Return the core's reports as one result, and warn once if it has not converged."""
-        fields = _stack(reports) if self.is_batch else reports[0]
-        batch: Shape = (len(reports),) if self.is_batch else ()
+    def finish(self, fields: Reports, stacklevel: int = 3, batch: Shape | None = None) -> Recovery:
+        """Return the core's report as a result, and warn once if it has not converged.
+
+        ``batch`` is the shape in which the problems come, if not that of the right-hand sides.
+        """
+        batch = batch or ((len(self.y),) if self.is_batch else ())
         signal, measured = self.operator.input_shape, self.operator.output_shape
         for name, shape in (("x", signal), ("std", signal), ("dual", measured)):
-            if fields[name] is not None:
-                fields[name] = fields[name].reshape(shape + batch)
-        recovery = Recovery(**fields)
-        if not recovery.converged:
+            values = fields[name]
+            if values is None:
+                continue
+            values = values.reshape(batch + shape)
+            if batch:
+                axes = list(range(len(batch)))
+                values = np.moveaxis(values, axes, [-1 - axis for axis in axes])
+            fields[name] = values
+        # The constructor of a frozen class would take longer than a small solve.
+        recovery = object.__new__(Recovery)
+        vars(recovery).update(fields)
+        if fields["status"] != "converged":
             message = f"the solve did not converge ({recovery.status}): {_CAUSES[recovery.status]}"
             warnings.warn(message, WARNING.get(), stacklevel)
         return recovery
-
-
-def _stack(reports: Reports) -> dict[str, Any]:
-    fields: dict[str, Any] = {}
-    for name in reports[0]:
-        values = [report[name] for report in reports]
-        if name == "status":
-            fields["statuses"] = tuple(values)
-            fields[name] = next((value for value in values if value != "converged"), "converged")
-        elif name == "method":
-            fields[name] = ", ".join(dict.fromkeys(values))
-        elif name != "prior" and any(value is None for value in values):
-            fields[name] = None
-        elif name in ("prior", "band_priors"):
-            fields[name] = tuple(values) if any(values) else values[0]
-        else:
-            fields[name] = np.stack(values, axis=-1)
-    return fields

@@ -1,14 +1,14 @@
 //! The l1 decoders and matching pursuit.
 
 use cosparse::Monitor;
+use cosparse::batch::{self, Decoder};
 use cosparse::decode::{self, Options};
 use numpy::{PyUntypedArray, PyUntypedArrayMethods};
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
 use crate::convert::{Buffer, Number, with_scalar};
 use crate::recovery::{Problem, Reports, report};
-use crate::watch::watched;
 
 /// Python's `Settings`.
 #[derive(FromPyObject)]
@@ -67,7 +67,7 @@ impl<T: Number> Held<T> {
     }
 }
 
-/// The decoder of this name, at one value of its parameter for each right-hand side.
+/// The decoder whose parameter has this name, at one value for each right-hand side.
 #[pyfunction]
 fn convex<'py>(
     problem: Problem<'py>,
@@ -75,27 +75,45 @@ fn convex<'py>(
     values: Vec<f64>,
     settings: Settings<'py>,
 ) -> Reports<'py> {
-    if Some(&values.len()) != problem.y.shape().first() {
-        return Err(PyValueError::new_err(
-            "each right-hand side needs one value",
-        ));
-    }
+    let decoder = match name {
+        "epsilon" => Decoder::Bpdn,
+        "radius" => Decoder::LassoConstrained,
+        _ => Decoder::Lasso,
+    };
+    solve(
+        &problem,
+        &values.into_iter().map(decoder).collect::<Vec<_>>(),
+        &settings,
+    )
+}
+
+#[pyfunction]
+fn omp(problem: Problem<'_>, sparsity: Option<usize>, epsilon: Option<f64>) -> Reports<'_> {
+    let count = problem.y.shape().first().copied().unwrap_or(0);
+    let decoders = vec![Decoder::Omp { sparsity, epsilon }; count];
+    solve(
+        &problem,
+        &decoders,
+        &Settings(None, false, None, None, None),
+    )
+}
+
+fn solve<'py>(
+    problem: &Problem<'py>,
+    decoders: &[Decoder],
+    settings: &Settings<'py>,
+) -> Reports<'py> {
     with_scalar!(problem.y.dtype(), T => {
-        let decoder = match name {
-            "epsilon" => decode::bpdn::<T>,
-            "radius" => decode::lasso_constrained::<T>,
-            _ => decode::lasso::<T>,
-        };
         let held = settings.hold::<T>()?;
-        problem.decode::<T>(&|a, y, index, monitor| {
-            decoder(a, y, values[index], &held.options(index, monitor))
-        })
+        let recoveries = problem.run(|a, y, monitor| {
+            let x0 = held.guesses.as_ref().map(|(rows, _)| rows.as_ref());
+            batch::decode(a, y, decoders, &Options { x0, ..held.options(0, monitor) })
+        })?;
+        report(problem.y.py(), recoveries, problem.is_batch)
     })
 }
 
-type Path<'py> = (Vec<f64>, Vec<Bound<'py, pyo3::types::PyDict>>);
-
-/// The penalties and the reports of each right-hand side's path.
+/// The penalties, and the reports as one batch: each right-hand side's path after the other's.
 #[pyfunction]
 fn lasso_path<'py>(
     problem: Problem<'py>,
@@ -103,13 +121,12 @@ fn lasso_path<'py>(
     count: usize,
     ratio: f64,
     settings: Settings<'py>,
-) -> PyResult<Vec<Path<'py>>> {
-    let py = problem.y.py();
+) -> PyResult<(Vec<Vec<f64>>, Bound<'py, PyDict>)> {
     with_scalar!(problem.y.dtype(), T => {
-        let (a, held) = (problem.native.get().get::<T>()?.as_ref(), settings.hold::<T>()?);
-        let y = Buffer::<T>::new(&problem.y)?;
-        let sides: Vec<&[T]> = y.as_ref().chunks(a.rows().max(1)).collect();
-        let paths = watched(py, problem.callback.map(Bound::unbind), |monitor| {
+        let held = settings.hold::<T>()?;
+        let paths = problem.run(|a, y, monitor| {
+            let sides: Vec<&[T]> = y.chunks(a.rows().max(1)).collect();
+            decode::check_result_count(a, sides.len().saturating_mul(lams.as_ref().map_or(count, Vec::len)))?;
             decode::batch(sides.len(), monitor, |index, monitor| {
                 let (y, options) = (sides[index], held.options(index, monitor));
                 let lams = match &lams {
@@ -119,15 +136,8 @@ fn lasso_path<'py>(
                 decode::lasso_path(a, y, &lams, &options).map(|path| (lams, path))
             })
         })?;
-        let reports = |path: Vec<_>| path.into_iter().map(|each| report(py, each)).collect::<Reports>();
-        paths.into_iter().map(|(lams, path)| Ok((lams, reports(path)?))).collect()
-    })
-}
-
-#[pyfunction]
-fn omp(problem: Problem<'_>, sparsity: Option<usize>, epsilon: Option<f64>) -> Reports<'_> {
-    with_scalar!(problem.y.dtype(), T => {
-        problem.decode::<T>(&|a, y, _, monitor| decode::omp(a, y, sparsity, epsilon, monitor))
+        let (lams, paths): (_, Vec<_>) = paths.into_iter().unzip();
+        Ok((lams, report(problem.y.py(), paths.into_iter().flatten().collect(), true)?))
     })
 }
 

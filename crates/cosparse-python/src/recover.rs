@@ -56,7 +56,7 @@ fn regress(problem: Problem<'_>) -> PyResult<Bound<'_, PyTuple>> {
         let [centre, factor] = [centre, factor].map(|values| values.into_pyarray(py));
         let uncertainty = (centre, variances.into_pyarray(py), factor, least);
         let intercept = vec![model.intercept].into_pyarray(py);
-        (report(py, model.recovery)?, intercept, uncertainty).into_pyobject(py)
+        (report(py, vec![model.recovery], false)?, intercept, uncertainty).into_pyobject(py)
     })
 }
 

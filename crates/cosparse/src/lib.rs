@@ -38,6 +38,7 @@ pub mod learn;
 
 pub mod restore;
 
+pub mod batch;
 pub mod recover;
 
 pub use decode::Recovery;

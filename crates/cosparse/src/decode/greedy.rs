@@ -1,12 +1,13 @@
 //! Orthogonal matching pursuit.
 
 use super::convex::ensure_in_range;
+use super::input::measured;
 use super::{Recovery, check_measurements};
-use crate::error::ensure_nonnegative;
+use crate::error::{ensure, ensure_nonnegative};
 use crate::linalg::vector::{cast, norm};
 use crate::solver::columns::Widened;
-use crate::solver::drive;
 use crate::solver::greedy::MatchingPursuit;
+use crate::solver::{Run, drive};
 use crate::{Monitor, Operator, Result, Scalar};
 
 /// Adds the column that lowers the residual most, until there are `sparsity` of them or
@@ -20,7 +21,6 @@ use crate::{Monitor, Operator, Result, Scalar};
 /// assert!((found.x[2] - 5.08).abs() < 1e-12);
 /// # Ok::<(), cosparse::Error>(())
 /// ```
-#[inline(never)]
 pub fn omp<T: Scalar>(
     a: &dyn Operator<T>,
     y: &[T],
@@ -28,16 +28,37 @@ pub fn omp<T: Scalar>(
     epsilon: Option<f64>,
     monitor: &dyn Monitor,
 ) -> Result<Recovery<T>> {
-    check_measurements(a, y)?;
+    solve(&measured(a, y)?, y, sparsity, epsilon, monitor)
+}
+
+#[inline(never)]
+pub(super) fn solve<T: Scalar>(
+    a: &Widened<T>,
+    y: &[T],
+    sparsity: Option<usize>,
+    epsilon: Option<f64>,
+    monitor: &dyn Monitor,
+) -> Result<Recovery<T>> {
+    check_measurements(a.inner, y)?;
     ensure_nonnegative("epsilon", epsilon.unwrap_or(0.0))?;
-    let (columns, sparsity) = (Widened::new(a)?, sparsity.unwrap_or(usize::MAX));
-    let mut pursuit = MatchingPursuit::new(&columns, &cast(y), sparsity, epsilon, T::PRECISION)?;
+    let sparsity = sparsity.unwrap_or(usize::MAX);
+    let mut pursuit = MatchingPursuit::new(a, &cast(y), sparsity, epsilon, T::PRECISION)?;
     let limit = pursuit.most_steps();
     let mut run = drive(&mut pursuit, limit, monitor)?;
     let wide = pursuit.solution();
     run.iterations = pursuit.support.len();
     let x: Vec<T> = cast(&wide);
     ensure_in_range(&x, norm(&wide) == 0.0)?;
+    greedy_report(a.inner, y, x, run)
+}
+
+/// The report on a fit that matching pursuit has found.
+pub(crate) fn greedy_report<T: Scalar>(
+    a: &dyn Operator<T>,
+    y: &[T],
+    x: Vec<T>,
+    run: Run,
+) -> Result<Recovery<T>> {
     let mut residual = y.to_vec();
     a.apply(&x, &mut residual)?;
     residual
@@ -45,6 +66,10 @@ pub fn omp<T: Scalar>(
         .zip(y)
         .for_each(|(value, &y)| *value -= y);
     let residual_norm = norm(&residual);
+    ensure!(
+        residual_norm.is_finite(),
+        "the operator returned NaN or infinity"
+    );
     Ok(Recovery::new(
         x,
         "matching pursuit",

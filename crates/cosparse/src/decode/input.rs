@@ -3,6 +3,7 @@
 use crate::error::ensure;
 use crate::linalg::vector::ensure_finite;
 use crate::solver::Unwatched;
+use crate::solver::columns::Widened;
 use crate::{Monitor, Operator, Result, Scalar};
 
 /// Options of the l1 decoders. The defaults suit most problems.
@@ -60,11 +61,10 @@ impl<'a, T: Scalar> Options<'a, T> {
     pub fn check(&self, signal_shape: &[usize], penalised_shape: &[usize]) -> Result<()> {
         if let Some(weights) = self.weights {
             check_array("weights", weights, penalised_shape)?;
-            if let Some(j) = weights.iter().position(|&weight| weight < 0.0) {
+            for (j, weight) in weights.iter().enumerate() {
                 ensure!(
-                    false,
-                    "weights must not be negative, but entry {j} is {}",
-                    weights[j]
+                    *weight >= 0.0,
+                    "weights must not be negative, but entry {j} is {weight}"
                 );
             }
         }
@@ -90,6 +90,12 @@ pub fn check_measurements<T: Scalar>(a: &dyn Operator<T>, y: &[T]) -> Result<()>
         "A is empty: its shape is {rows}×{cols}"
     );
     check_array("y", y, a.output_shape())
+}
+
+/// The operator, checked and with its columns measured. The cheaper checks of `y` come first.
+pub(super) fn measured<'a, T: Scalar>(a: &'a dyn Operator<T>, y: &[T]) -> Result<Widened<'a, T>> {
+    check_measurements(a, y)?;
+    Widened::new(a)
 }
 
 fn check_array<T: Scalar>(name: &str, values: &[T], shape: &[usize]) -> Result<()> {

@@ -5,21 +5,24 @@
 //! 1e-4 for a matrix-free operator. In single precision, where rounding may keep the gap from
 //! getting there, 1e-3 is then accepted.
 
+mod budget;
+mod matrix_free;
 mod real_part;
 mod report;
-mod strategy;
+mod stored;
+mod tall;
 
 pub(super) use report::ensure_in_range;
 
-use super::{Options, Recovery, check_measurements};
+use self::report::Standard;
+use super::batch::{check_result_count, unless_proceeding};
+use super::input::measured;
+use super::{Decoder, Options, Recovery, check_measurements};
 use crate::error::{ensure, ensure_nonnegative};
 use crate::linalg::vector::{cast, norm, scale};
-use crate::solver::columns::Widened;
+use crate::solver::columns::{Columns, Widened};
 use crate::solver::l1::Goal;
 use crate::{Operator, Result, Scalar};
-
-/// The most values that a path may hold, over all its penalties.
-const LARGEST_PATH: usize = 1 << 31;
 
 /// Minimises `|x|₁` subject to `A x = y`.
 ///
@@ -49,8 +52,7 @@ pub fn bpdn<T: Scalar>(
     epsilon: f64,
     options: &Options<T>,
 ) -> Result<Recovery<T>> {
-    ensure_nonnegative("epsilon", epsilon)?;
-    Ok(decode(a, y, &[Goal::Residual(epsilon)], options)?.remove(0))
+    Decoder::Bpdn(epsilon).solve(&measured(a, y)?, y, options)
 }
 
 /// Minimises `½|y - A x|² + lam |x|₁`.
@@ -72,7 +74,7 @@ pub fn lasso<T: Scalar>(
     lam: f64,
     options: &Options<T>,
 ) -> Result<Recovery<T>> {
-    Ok(lasso_path(a, y, &[lam], options)?.remove(0))
+    Decoder::Lasso(lam).solve(&measured(a, y)?, y, options)
 }
 
 /// Minimises `|y - A x|₂` subject to `|x|₁ ≤ radius`.
@@ -82,8 +84,7 @@ pub fn lasso_constrained<T: Scalar>(
     radius: f64,
     options: &Options<T>,
 ) -> Result<Recovery<T>> {
-    ensure_nonnegative("radius", radius)?;
-    Ok(decode(a, y, &[Goal::Radius(radius)], options)?.remove(0))
+    Decoder::LassoConstrained(radius).solve(&measured(a, y)?, y, options)
 }
 
 /// The [`lasso`] at each of `lams`, in their order. Each solve starts from that of the next larger.
@@ -94,6 +95,16 @@ pub fn lasso_path<T: Scalar>(
     options: &Options<T>,
 ) -> Result<Vec<Recovery<T>>> {
     check_path_size(a, lams.len())?;
+    path(&measured(a, y)?, y, lams, options)
+}
+
+#[inline(never)]
+pub(super) fn path<T: Scalar>(
+    a: &Widened<T>,
+    y: &[T],
+    lams: &[f64],
+    options: &Options<T>,
+) -> Result<Vec<Recovery<T>>> {
     lams.iter()
         .try_for_each(|&lam| ensure_nonnegative("lam", lam))?;
     let mut order: Vec<usize> = (0..lams.len()).collect();
@@ -103,7 +114,7 @@ pub fn lasso_path<T: Scalar>(
     let mut solutions = decode(a, y, &goals[..penalised], options)?;
     if penalised < lams.len() {
         // The gap needs a penalty to scale the dual point by, so it is the weights that vanish.
-        let zeros = vec![0.0; a.cols()];
+        let zeros = vec![0.0; a.inner.cols()];
         let unpenalised = Options {
             weights: Some(&zeros),
             ..*options
@@ -141,7 +152,7 @@ pub fn lambda_max<T: Scalar>(a: &dyn Operator<T>, y: &[T], options: &Options<T>)
     let unit = norm(&residual).max(f64::MIN_POSITIVE);
     let mut residual = cast::<T, T::Wide>(&residual);
     scale(&mut residual, 1.0 / unit);
-    Widened::new(a)?.adjoint(&residual, &mut back)?;
+    measured(a, y)?.adjoint(&residual, &mut back)?;
     let weight = |j: usize| options.weights.map_or(1.0, |weights| weights[j]);
     let pull = |value: T::Wide| {
         if options.nonnegative {
@@ -177,12 +188,7 @@ pub fn path_penalties<T: Scalar>(
 
 fn check_path_size<T: Scalar>(a: &dyn Operator<T>, count: usize) -> Result<()> {
     ensure!(count > 0, "a path needs at least one penalty");
-    let each = a.cols() + a.rows() + 64;
-    ensure!(
-        count <= (LARGEST_PATH / each).max(1),
-        "a path of {count} penalties would hold more than 2^31 values"
-    );
-    Ok(())
+    check_result_count(a, count)
 }
 
 fn check<T: Scalar>(a: &dyn Operator<T>, y: &[T], options: &Options<T>) -> Result<()> {
@@ -191,18 +197,38 @@ fn check<T: Scalar>(a: &dyn Operator<T>, y: &[T], options: &Options<T>) -> Resul
 }
 
 #[inline(never)]
-fn decode<T: Scalar>(
-    a: &dyn Operator<T>,
+pub(super) fn decode<T: Scalar>(
+    a: &Widened<T>,
     y: &[T],
     goals: &[Goal],
     options: &Options<T>,
 ) -> Result<Vec<Recovery<T>>> {
-    check(a, y, options)?;
-    if goals.is_empty() {
-        return Ok(Vec::new());
+    check(a.inner, y, options)?;
+    match goals.first() {
+        None => return Ok(Vec::new()),
+        Some(&Goal::Residual(epsilon)) => ensure_nonnegative("epsilon", epsilon)?,
+        Some(&Goal::Radius(radius)) => ensure_nonnegative("radius", radius)?,
+        Some(Goal::Penalty(_)) => {}
     }
+    if let Some(nothing) = unless_proceeding(a.inner, y, options.monitor) {
+        return Ok(vec![nothing; goals.len()]);
+    }
+    solve(a, y, goals, options)
+}
+
+/// Solves for each goal in turn. The inputs have been checked.
+#[inline(never)]
+fn solve<T: Scalar>(
+    a: &Widened<T>,
+    y: &[T],
+    goals: &[Goal],
+    options: &Options<T>,
+) -> Result<Vec<Recovery<T>>> {
     if T::IS_COMPLEX && options.nonnegative {
-        return real_part::decode(a, y, goals, options);
+        real_part::solve(a.inner, y, goals, options)
+    } else if a.norms().is_some() {
+        stored::solve(a, y, goals, options, Standard::STORED_TOL)
+    } else {
+        matrix_free::solve(a.inner, y, goals, options)
     }
-    strategy::solve(a, y, goals, options)
 }

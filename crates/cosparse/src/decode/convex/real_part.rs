@@ -1,31 +1,49 @@
 //! A real signal seen through a complex operator, as a real problem with twice the rows.
 
-use super::strategy;
 use crate::decode::{Options, Recovery};
 use crate::linalg::vector::{cast, parts};
-use crate::operator::Dense;
+use crate::operator::{Dense, Sparse};
+use crate::solver::columns::Widened;
 use crate::solver::l1::Goal;
 use crate::{Operator, Result, Scalar};
 
 /// Solves for a real `x`, and returns it in the operator's complex type.
-pub(super) fn decode<T: Scalar>(
+pub(super) fn solve<T: Scalar>(
     a: &dyn Operator<T>,
     y: &[T],
     goals: &[Goal],
     options: &Options<T>,
 ) -> Result<Vec<Recovery<T>>> {
-    a.check()?;
     let rows = parts(y).len();
-    let real: Box<dyn Operator<T::Real>> = match a.matrix() {
-        Some(matrix) => {
+    let real: Box<dyn Operator<T::Real>> = match (a.matrix(), a.sparse_columns()) {
+        (Some(matrix), _) => {
             let entries = matrix.col_iter().flat_map(|column| column.iter());
             let entries: Vec<T::Real> = entries.flat_map(|z| [z.real(), z.imag()]).collect();
             Box::new(Dense::column_major::<T::Real>(rows, a.cols(), entries)?)
         }
-        None => Box::new(RealPart { a, shape: [rows] }),
+        (_, Some(columns)) if rows <= u32::MAX as usize => {
+            let starts = columns.starts.iter().map(|start| 2 * start).collect();
+            let places = columns
+                .rows
+                .iter()
+                .flat_map(|row| [2 * row, 2 * row + 1])
+                .collect();
+            Box::new(Sparse::from_columns(
+                rows,
+                starts,
+                places,
+                parts(columns.values).to_vec(),
+            )?)
+        }
+        _ => Box::new(RealPart { a, shape: [rows] }),
     };
     let x0 = options.x0.map(cast::<T, T::Real>);
-    let recoveries = strategy::solve(&*real, parts(y), goals, &options.with_guess(x0.as_deref()))?;
+    let recoveries = super::solve(
+        &Widened::new(&*real)?,
+        parts(y),
+        goals,
+        &options.with_guess(x0.as_deref()),
+    )?;
     let join = |dual: &[T::Real]| bytemuck::cast_slice(dual).to_vec();
     Ok(recoveries
         .into_iter()

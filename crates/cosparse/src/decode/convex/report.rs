@@ -2,10 +2,41 @@
 
 use crate::decode::Recovery;
 use crate::error::ensure;
-use crate::linalg::vector::{norm, real_dot};
+use crate::linalg::vector::{cast, norm, real_dot};
 use crate::solver::Run;
 use crate::solver::l1::{Goal, Point, Problem};
 use crate::{Result, Scalar, Status};
+
+/// What a solution is held to.
+#[derive(Clone, Copy)]
+pub(super) struct Standard {
+    /// The gap that counts as converged.
+    pub accepted: f64,
+    /// The precision of the operator's products.
+    pub precision: f64,
+    /// Whether the user gets `x` in single precision, though the products are in double.
+    pub rounds: bool,
+}
+
+impl Standard {
+    pub const STORED_TOL: f64 = 1e-6;
+    pub const MATRIX_FREE_TOL: f64 = 1e-4;
+    /// What the default accepts in single precision, once a solve can get no further.
+    const SINGLE_TOL: f64 = 1e-3;
+
+    pub fn new<T: Scalar>(tol: Option<f64>, default_tol: f64) -> Self {
+        let is_single = T::PRECISION > f64::EPSILON;
+        Self {
+            accepted: tol.unwrap_or(if is_single {
+                Self::SINGLE_TOL
+            } else {
+                default_tol
+            }),
+            precision: T::PRECISION,
+            rounds: false,
+        }
+    }
+}
 
 /// Certifies a point. Its gap, and not the solver's word, decides whether it has converged.
 pub(super) fn conclude<T: Scalar>(
@@ -14,14 +45,18 @@ pub(super) fn conclude<T: Scalar>(
     mut point: Point<T>,
     method: &'static str,
     mut run: Run,
-    accepted: f64,
+    standard: Standard,
 ) -> Result<Recovery<T>> {
+    if standard.rounds {
+        // The solvers' units are powers of two, so this is the rounding that the user will get.
+        point.x = cast::<T::Narrow, T>(&cast(&point.x));
+    }
     // The lasso's gap is defined by its residual, and a solver stopped early may have only a rough one.
     let has_other_dual = point
         .dual
         .take_if(|_| matches!(goal, Goal::Penalty(_)))
         .is_some();
-    if has_other_dual || run.status != Status::Converged {
+    if has_other_dual || standard.rounds || run.status != Status::Converged {
         problem.evaluate(&mut point)?;
     }
     let verdict = match run.status {
@@ -30,7 +65,7 @@ pub(super) fn conclude<T: Scalar>(
     };
     run.status = match run.status {
         Status::Cancelled | Status::Infeasible => run.status,
-        _ if verdict.error <= accepted => Status::Converged,
+        _ if verdict.error <= standard.accepted => Status::Converged,
         Status::Converged => Status::Stalled,
         status => status,
     };

@@ -76,6 +76,11 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
         self.refused.clear();
     }
 
+    /// Whether the factor has cost too little yet to be worth keeping at any price.
+    pub fn is_young(&self) -> bool {
+        4 * self.atoms.len() < self.problem.rows()
+    }
+
     /// The solution or, short of it, the point reached.
     pub fn take_point(&mut self) -> Result<Point<W>> {
         let waiting = self.waiting.as_ref().map_or(&[][..], |(atoms, _)| atoms);

@@ -76,11 +76,43 @@ impl<T: Scalar> Problem<'_, T> {
 
     /// The size that a violation of `|r| ≤ epsilon` is relative to.
     fn residual_reference(&self, epsilon: f64) -> f64 {
-        if epsilon > self.tol * self.y_norm {
+        if epsilon > self.tol * self.penalised_norm {
             epsilon
         } else {
-            0.1 * self.y_norm
+            0.1 * self.penalised_norm
         }
+    }
+
+    /// The norm of `y` once it is projected off the unpenalised columns, so that an offset which
+    /// they absorb loosens no tolerance. If they explain all of `y`, its own norm.
+    pub(super) fn norm_off_free_columns(&self) -> Result<f64> {
+        let free: Vec<usize> = self
+            .free
+            .iter()
+            .copied()
+            .filter(|&j| self.size(j) > 0.0)
+            .collect();
+        if free.is_empty() || free.len() >= self.rows() {
+            return Ok(self.y_norm);
+        }
+        let mut point = self.start(None)?;
+        // Only the order of magnitude matters, so stop once a step changes little.
+        let mut rest = self.y_norm;
+        loop {
+            self.project_off(&free, 0.02 * rest, &mut point)?;
+            let before = std::mem::replace(&mut rest, norm(point.direction()));
+            if rest <= self.exact_fit() {
+                return Ok(self.y_norm);
+            }
+            if rest.is_nan() || rest > 0.5 * before {
+                return Ok(rest.min(self.y_norm));
+            }
+        }
+    }
+
+    /// A residual this small is all that an ill-conditioned fit may reach.
+    fn exact_fit(&self) -> f64 {
+        (32.0 * self.rounding()).min(1e-6 * self.y_norm)
     }
 
     /// A residual this small is rounding error.
@@ -160,9 +192,13 @@ impl<T: Scalar> Problem<'_, T> {
         let mut gap = (objective - bound) / objective;
         if let Goal::Radius(_) = goal {
             // Where y can be fitted, the optimum is zero and no gap is small relative to it.
-            gap = gap.min(objective / self.y_norm);
+            gap = gap.min(excess(
+                objective,
+                self.rounding() / 16.0,
+                self.penalised_norm,
+            ));
         }
-        if objective == 0.0 || (penalty == 0.0 && residual_norm <= 32.0 * self.rounding()) {
+        if objective == 0.0 || (penalty == 0.0 && residual_norm <= self.exact_fit()) {
             (gap, dual_scale) = (0.0, 0.0);
         }
         let error = if gap.is_nan() {

@@ -106,7 +106,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
     }
 
     /// Chooses the support and the columns most likely to join it.
-    fn choose_set(&mut self) -> Result<()> {
+    fn choose_set(&mut self) {
         let (problem, point, schedule) = (self.problem, &self.point, &self.schedule);
         let mut chosen: Vec<bool> = point.x.iter().map(|&x| x != W::zero()).collect();
         let (rank, support) = (
@@ -126,14 +126,19 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         } else {
             schedule.lam()
         };
+        let bar = match (schedule.settled, schedule.goal) {
+            // The level will not fall below the penalty.
+            (None, Goal::Penalty(lam)) if reach > 0.0 => (reach * level).max(0.6 * lam),
+            _ => reach * level,
+        };
         let mut scores: Vec<(f64, usize)> = (0..problem.cols())
             .map(|j| (pull(point.correlations[j], problem.nonnegative), j))
-            .filter(|&(pull, j)| pull > reach * level * problem.weights[j] && !chosen[j])
+            .filter(|&(pull, j)| pull > bar * problem.weights[j] && !chosen[j])
             .map(|(pull, j)| (pull / problem.weights[j], j))
             .collect();
         super::keep_largest(&mut scores, room);
         scores.iter().for_each(|&(_, j)| chosen[j] = true);
-        self.set.choose(self.columns, chosen)?;
+        self.set.choose(self.columns, chosen);
         for member in self.set.members_mut() {
             let (j, size) = (member.index, problem.size(member.index));
             member.weight = problem.unit_weight(j);
@@ -141,7 +146,6 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
             member.base = point.correlations[j].scaled(schedule.level / level / size);
         }
         self.set.arrange();
-        Ok(())
     }
 
     /// Sweeps until the next pass over the whole matrix is due.
@@ -172,7 +176,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
                 None => break,
             }
             if self.schedule.settled.is_some() {
-                self.schedule.steer(|| norm(&self.z), &self.tally);
+                self.schedule.steer(|| norm(&self.z), fullness, &self.tally);
             }
             self.sweep(count, &origin, &mut residual, &mut offset);
             if count == 0 {
@@ -272,7 +276,8 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         // Only the plain lasso's gap bounds the error in x itself, and not its square.
         let is_plain =
             matches!(self.schedule.goal, Goal::Penalty(_)) && self.problem.free.is_empty();
-        let is_close = self.error <= self.problem.tol && (!is_plain || cost < 1e6);
+        let is_close = self.error <= self.problem.tol
+            && (!is_plain || cost < 1e6 * self.set.density(self.problem.rows()));
         let is_sparse = self.schedule.memory == 1.0 && self.fullness() < 0.5 && self.error < 1e-3;
         !W::IS_COMPLEX && (is_close || is_sparse) && Atom::fit(self.columns, self.tally.freedom)
     }
@@ -324,7 +329,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
 impl<W: Scalar<Part = f64>> Solver for CoordinateDescent<'_, W> {
     /// Sweeps, then makes one pass over the matrix. Stalls when an exact method should take over.
     fn step(&mut self) -> Result<Step> {
-        self.choose_set()?;
+        self.choose_set();
         self.sweep_until_pass();
         let z_norm = norm(&self.z);
         let has_diverged = z_norm.is_nan() || z_norm > 1e9 * self.problem.y_norm;

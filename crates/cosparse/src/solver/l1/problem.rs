@@ -2,8 +2,9 @@
 
 use std::cell::Cell;
 
-use crate::linalg::vector::{norm, scale};
+use crate::linalg::vector::{add_scaled, norm, scale};
 use crate::linalg::vectorized;
+use crate::solver::columns::Columns;
 use crate::{Operator, Result, Scalar};
 
 /// What trades the fit against `Σ w|x|`.
@@ -24,6 +25,8 @@ pub(crate) struct Problem<'a, T: Scalar> {
     gain: f64,
     pub y: Vec<T>,
     pub y_norm: f64,
+    /// The size of what the unpenalised entries cannot explain of `y`, which residuals are relative to.
+    pub(super) penalised_norm: f64,
     pub weights: Vec<T::Real>,
     /// The entries with zero weight.
     pub free: Vec<usize>,
@@ -77,7 +80,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
         nonnegative: bool,
         precision: f64,
         tol: f64,
-    ) -> Self {
+    ) -> Result<Self> {
         let largest = |values: &[f64]| values.iter().copied().fold(0.0, f64::max);
         let gain = match unit_of(largest(&sizes)) {
             1e-3..1e3 => 1.0,
@@ -97,10 +100,11 @@ impl<'a, T: Scalar> Problem<'a, T> {
                 .collect(),
             None => vec![Scalar::of(1.0); a.cols()],
         };
-        Self {
+        let mut problem = Self {
             a,
             gain,
             y_norm: norm(&y),
+            penalised_norm: norm(&y),
             y,
             free: (0..a.cols())
                 .filter(|&j| weights[j].real_f64() == 0.0)
@@ -113,7 +117,9 @@ impl<'a, T: Scalar> Problem<'a, T> {
             projection_bar: Cell::new(1e-2),
             y_unit,
             weight_unit,
-        }
+        };
+        problem.penalised_norm = problem.norm_off_free_columns()?;
+        Ok(problem)
     }
 
     pub fn rows(&self) -> usize {
@@ -227,6 +233,69 @@ impl<'a, T: Scalar> Problem<'a, T> {
     pub fn evaluate(&self, point: &mut Point<T>) -> Result<()> {
         self.residual(&point.x, &mut point.residual)?;
         self.correlate(point)
+    }
+
+    /// The evaluated points at several signals, by matrix products with the dense `columns`.
+    pub fn evaluate_all(
+        &self,
+        columns: &dyn Columns<T>,
+        signals: Vec<Vec<T>>,
+    ) -> Result<Vec<Point<T>>> {
+        let (rows, cols, count) = (self.rows(), self.cols(), signals.len());
+        let (mut residuals, mut correlations) = (vec![T::zero(); rows * count], signals.concat());
+        if count == 1 {
+            self.residual(&signals[0], &mut residuals)?;
+            self.adjoint(&residuals, &mut correlations)?;
+        } else {
+            columns.multiply(false, &correlations, &mut residuals)?;
+            scale(&mut residuals, -self.gain);
+            residuals
+                .chunks_mut(rows)
+                .for_each(|residual| add_scaled(residual, T::one(), &self.y));
+            columns.multiply(true, &residuals, &mut correlations)?;
+            self.amplify(&mut correlations);
+        }
+        let products = residuals.chunks(rows).zip(correlations.chunks(cols));
+        let point = |(x, (residual, correlations)): (_, (&[T], &[T]))| Point {
+            x,
+            residual: residual.to_vec(),
+            dual: None,
+            correlations: correlations.to_vec(),
+        };
+        Ok(signals.into_iter().zip(products).map(point).collect())
+    }
+
+    /// The largest correlation for its weight among some penalised columns.
+    pub fn level_on(&self, columns: &[usize], point: &Point<T>) -> f64 {
+        let ratios = columns.iter().map(|&j| self.ratio(point, j));
+        ratios.filter(|ratio| ratio.is_finite()).fold(0.0, f64::max)
+    }
+
+    /// Adds to a rising list up to `room` columns whose correlations exceed `level` the most.
+    pub fn add_violators(
+        &self,
+        chosen: &mut Vec<usize>,
+        point: &Point<T>,
+        level: f64,
+        room: usize,
+    ) {
+        let others =
+            (0..self.cols()).filter(|&j| self.size(j) > 0.0 && chosen.binary_search(&j).is_err());
+        let mut scores: Vec<_> = others
+            .map(|j| (self.ratio(point, j), j))
+            .filter(|score| score.0 > level)
+            .collect();
+        super::keep_largest(&mut scores, room);
+        chosen.extend(scores.iter().map(|score| score.1));
+        chosen.sort_unstable();
+    }
+
+    /// A column's correlation for its weight; infinite if it has none.
+    fn ratio(&self, point: &Point<T>, j: usize) -> f64 {
+        match self.weights[j].real_f64() {
+            0.0 => f64::INFINITY,
+            weight => pull(point.correlations[j], self.nonnegative).real_f64() / weight,
+        }
     }
 
     /// Brings a point's correlations up to date with its direction.

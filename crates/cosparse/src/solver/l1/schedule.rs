@@ -86,11 +86,22 @@ impl Schedule {
     }
 
     /// Sets the memory so that the fixed point is the goal's solution.
-    pub fn steer(&mut self, z_norm: impl FnOnce() -> f64, tally: &Tally) {
+    pub fn steer(&mut self, z_norm: impl FnOnce() -> f64, fullness: f64, tally: &Tally) {
         let lam = match self.goal {
             Goal::Penalty(lam) => lam,
             Goal::Residual(0.0) => 0.0,
-            Goal::Residual(epsilon) => self.level * (epsilon / z_norm()).min(1.0),
+            Goal::Residual(epsilon) => {
+                let spread = z_norm() / self.level;
+                // Where the residual is mostly noise, the penalty has little hold on it.
+                let hold = tally.weight_sq / (1.0 - fullness) / spread.powi(2);
+                let ratio = epsilon / (spread * self.lam());
+                match 0.3 / hold {
+                    gain if gain > 1.0 && ratio.is_finite() => {
+                        self.lam() * ratio.powf(gain.min(30.0)).clamp(0.7, 1.4)
+                    }
+                    _ => (epsilon / spread).min(1.4 * self.level),
+                }
+            }
             Goal::Radius(radius) => {
                 let correction = 0.5 * (tally.penalty - radius) / tally.weight_sq;
                 (self.lam() + correction.clamp(-0.5 * self.level, self.level)).max(0.0)

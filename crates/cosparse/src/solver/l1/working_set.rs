@@ -6,10 +6,10 @@ use num_traits::Zero;
 use pulp::{Arch, Simd, WithSimd};
 
 use super::problem::{pull, shrink};
+use crate::Scalar;
 use crate::linalg::parallel;
 use crate::linalg::vector::{add_combination_with, dot, dots, dots_with};
 use crate::solver::columns::Columns;
-use crate::{Result, Scalar};
 
 /// Columns gathered in one thread's share.
 const SHARE: usize = 32;
@@ -161,7 +161,7 @@ impl<W: Scalar<Part = f64>> WorkingSet<W> {
     }
 
     /// Makes the set hold exactly the chosen columns, gathering only those that are new.
-    pub fn choose(&mut self, a: &dyn Columns<W>, mut chosen: Vec<bool>) -> Result<()> {
+    pub fn choose(&mut self, a: &dyn Columns<W>, mut chosen: Vec<bool>) {
         self.overlaps.clear();
         self.slots
             .retain(|slot| std::mem::take(&mut chosen[slot.0.index]));
@@ -178,9 +178,8 @@ impl<W: Scalar<Part = f64>> WorkingSet<W> {
                 base: zero,
                 mean: zero,
             };
-            self.slots.extend(indices.iter().map(member).zip(columns?));
+            self.slots.extend(indices.iter().map(member).zip(columns));
         }
-        Ok(())
     }
 
     /// Minimises over each entry in turn, keeping `offset` in step with the changes.
@@ -189,10 +188,7 @@ impl<W: Scalar<Part = f64>> WorkingSet<W> {
     }
 }
 
-fn gather<W: Scalar<Part = f64>>(
-    a: &dyn Columns<W>,
-    indices: &[usize],
-) -> Result<Vec<Column<W::Narrow>>> {
+fn gather<W: Scalar<Part = f64>>(a: &dyn Columns<W>, indices: &[usize]) -> Vec<Column<W::Narrow>> {
     let sparse = |&j: &usize| {
         let ((rows, values), size) = (a.sparse_column(j)?, a.norms()?[j]);
         let values = values
@@ -201,20 +197,17 @@ fn gather<W: Scalar<Part = f64>>(
         Some(Column::Sparse(rows.iter().copied().zip(values).collect()))
     };
     if let Some(columns) = indices.iter().map(sparse).collect() {
-        return Ok(columns);
+        return columns;
     }
-    let dense = |wide: &[W]| {
-        let mut column = Padded::<W::Narrow>::zeros(wide.len());
-        let entries = column.entries_mut().iter_mut();
-        entries
-            .zip(wide)
-            .for_each(|(narrow, wide)| *narrow = wide.cast());
-        Column::Dense(column)
-    };
-    Ok(a.gather_unit(indices)?
-        .chunks(a.rows())
-        .map(dense)
-        .collect())
+    let mut columns: Vec<_> = indices.iter().map(|_| Padded::zeros(a.rows())).collect();
+    a.copy_narrow(
+        indices,
+        &mut columns
+            .iter_mut()
+            .map(Padded::entries_mut)
+            .collect::<Vec<_>>(),
+    );
+    columns.into_iter().map(Column::Dense).collect()
 }
 
 struct Kernel<'a, W: Scalar>(&'a mut WorkingSet<W>, Sweep, &'a mut [W::Narrow]);

@@ -1,0 +1,77 @@
+"""The machine's limits, the second core, and the cost of a call."""
+
+import numpy as np
+
+import cosparse as cs
+import harness
+from harness import Row, best_time, duration
+
+# The cascade's multiply-adds for a pixel. Its convolutions take a quarter of the plain count.
+ENDS = 2 * 64 * 48 / 4 + 2 * 192 * 64 / 16
+CONVOLUTIONS = (8 * 9 * 48**2 / 4 + 4 * 9 * 64**2 / 16) / 4
+INPAINTING_ROUNDS = 24
+
+
+def share(workload, ours, reference, limit, unit):
+    shown = f"{ours / 1e9:.0f} {unit}", f"{reference}, {limit / 1e9:.0f} {unit}"
+    return Row(workload, *shown, f"{ours / limit:.0%}", "none", True)
+
+
+def dense_pass(rng):
+    # Far larger than the cache, so that the memory sets the pace.
+    A, y = rng.normal(size=(5000, 10000)), rng.normal(size=5000)
+    adjoint = cs.operators.Dense(A).H
+    fastest = min(best_time(lambda: y @ A), best_time(lambda: A @ A[0]))
+    rates = A.nbytes / best_time(lambda: adjoint @ y), A.nbytes / fastest
+    return share("a pass over a dense matrix of 400 MB", rates[0], "OpenBLAS", rates[1], "GB/s")
+
+
+def patch_filtering(rng):
+    square = rng.normal(size=(2048, 2048)).astype(np.float32)
+    peak = 2 * 2048**3 / best_time(lambda: square @ square)
+    image = rng.normal(size=(512, 512))
+    work = 2 * (ENDS + CONVOLUTIONS) * image.size * INPAINTING_ROUNDS
+    rate = work / best_time(lambda: cs.inpaint(image, image > 0))
+    workload = "the cascade's patch filtering, within `inpaint`"
+    return share(workload, rate, "OpenBLAS's float32 product", peak, "GFLOP/s")
+
+
+def second_core(workload, run):
+    times = []
+    for count in (1, 2):
+        cs.set_num_threads(count)
+        times.append(best_time(run, seconds=0.5))
+    cs.set_num_threads(None)
+    ratio = times[0] / times[1]
+    shown = duration(times[1]), f"one thread, {duration(times[0])}", f"{ratio:.2f}×"
+    return Row(f"two threads: {workload}", *shown, "1.6×", ratio >= 1.6)
+
+
+def overhead(workload, run):
+    seconds = best_time(lambda: [run() for _ in range(1000)], seconds=0.3) / 1000
+    return Row(
+        f"a whole call of {workload}", f"{seconds * 1e6:.1f} µs", "", "", "20 µs", seconds < 20e-6
+    )
+
+
+def rows(data):
+    rng = np.random.default_rng(0)
+    yield dense_pass(rng)
+    yield patch_filtering(rng)
+
+    A, Y = rng.normal(size=(100, 300)), rng.normal(size=(100, 200))
+    image, volume = rng.normal(size=(500, 500)).cumsum(0), rng.normal(size=(48, 48, 48))
+    yield second_core("200 problems of basis pursuit", lambda: cs.basis_pursuit(A, Y))
+    yield second_core("denoising an image", lambda: cs.denoise(image))
+    yield second_core("denoising a volume", lambda: cs.denoise(volume))
+    yield second_core("deblurring", lambda: cs.deblur(image[:300, :300], np.ones((5, 5))))
+    yield second_core("training a denoiser", lambda: cs.learn_denoiser([image], steps=10))
+
+    A, y = np.ones((1, 1)), np.ones(1)
+    yield overhead("`lasso`, 1×1", lambda: cs.lasso(A, y, 2.0))
+    yield overhead("`omp`, 1×1", lambda: cs.omp(A, y))
+    yield overhead("`denoise`, one sample", lambda: cs.denoise(y))
+
+
+if __name__ == "__main__":
+    harness.main(rows)

@@ -1,0 +1,120 @@
+//! One operator and many right-hand sides, which share the work that depends on the operator alone.
+//!
+//! ```
+//! use cosparse::batch::{Decoder, decode};
+//! use cosparse::{decode::Options, operator::Dense};
+//!
+//! let a = Dense::row_major(2, 2, [1.0, 0.0, 0.0, 1.0])?;
+//! let y = [3.0, 0.5, -2.0, 4.0]; // two problems, one after the other
+//! let found = decode::<f64>(&a, &y, &[Decoder::Lasso(1.0); 2], &Options::default())?;
+//! assert!((found[0].x[0] - 2.0).abs() < 1e-6 && (found[1].x[1] - 3.0).abs() < 1e-6);
+//! # Ok::<(), cosparse::Error>(())
+//! ```
+
+pub use crate::decode::Decoder;
+use crate::decode::{Options, check_measurements, check_result_count, decode_each, greedy_report};
+use crate::error::ensure;
+use crate::linalg::vector::{cast, norm};
+use crate::model::{Codes, Coding, Dictionary, Grid, Patterns, Signals};
+use crate::solver::Run;
+use crate::solver::columns::{Columns, Widened};
+use crate::{Error, Monitor, Operator, Recovery, Result, Scalar, Status};
+
+/// A matrix is coded as a dictionary for at least so many problems, if it has at most so many entries.
+const FEWEST_CODED: usize = 16;
+const LARGEST_CODED: usize = 1 << 22;
+
+/// Solves one problem for each decoder, on all threads.
+///
+/// `y` holds their measurements, one after the other, and so does [`Options::x0`] their guesses.
+/// The monitor sees the number of problems done, or the iterations if there is only one problem.
+pub fn decode<T: Scalar>(
+    a: &dyn Operator<T>,
+    y: &[T],
+    decoders: &[Decoder],
+    options: &Options<T>,
+) -> Result<Vec<Recovery<T>>> {
+    let (rows, cols, count) = (a.rows(), a.cols(), decoders.len());
+    check_measurements(a, &y[..rows.min(y.len())])?;
+    ensure!(
+        Some(y.len()) == rows.checked_mul(count)
+            && options
+                .x0
+                .is_none_or(|x0| Some(x0.len()) == cols.checked_mul(count)),
+        "y and x0 must hold {count} problems of {rows} measurements and {cols} unknowns"
+    );
+    check_result_count(a, count)?;
+    let a = &Widened::new(a)?;
+    let (codes, monitor) = match codes(a, y, decoders, options) {
+        Err(Error::Cancelled) => (None, &(|_: crate::Progress| false) as &dyn Monitor),
+        codes => (codes.ok().flatten(), options.monitor),
+    };
+    decode_each(a.inner, y, monitor, |y, index, monitor| {
+        let decoder = decoders[index];
+        let coded = codes.as_ref().map(|codes| {
+            let mut x = vec![T::zero(); cols];
+            codes.of(index).for_each(|(j, value)| x[j] = T::of(value));
+            (x, codes.of(index).count())
+        });
+        let x0 = match (&coded, decoder) {
+            (Some((x, iterations)), Decoder::Omp { sparsity, epsilon }) => {
+                let (status, iterations) = (Status::Converged, *iterations);
+                let found = greedy_report(a.inner, y, x.clone(), Run { status, iterations })?;
+                // Short of both limits, the Gram matrix may have hidden a column that would help.
+                let least = epsilon.unwrap_or(0.0).max(16.0 * T::PRECISION * norm(y));
+                if found.residual_norm <= least
+                    || (Some(iterations) == sparsity && found.residual_norm <= norm(y))
+                {
+                    return Ok(found);
+                }
+                None
+            }
+            (Some((x, _)), _) if norm(x).is_finite() => Some(&x[..]),
+            _ => options.x0.map(|x0| &x0[index * cols..][..cols]),
+        };
+        let mut found = decoder.solve(
+            a,
+            y,
+            &Options {
+                x0,
+                monitor,
+                ..*options
+            },
+        )?;
+        if coded.is_some() && found.iterations == 0 {
+            found.method = "sparse coding";
+        }
+        Ok(found)
+    })
+}
+
+/// Each problem's solution with the matrix as a dictionary, where that is faster. Its Gram matrix
+/// squares the condition number, so these are only guesses.
+fn codes<T: Scalar>(
+    a: &Widened<T>,
+    y: &[T],
+    decoders: &[Decoder],
+    options: &Options<T>,
+) -> Result<Option<Codes>> {
+    let (rows, cols, count) = (a.inner.rows(), a.inner.cols(), decoders.len());
+    let is_plain = options.weights.is_none()
+        && !options.nonnegative
+        && options.x0.is_none()
+        && options.max_iter.is_none();
+    let is_small = a.inner.matrix().is_some() && !T::IS_COMPLEX && rows * cols <= LARGEST_CODED;
+    let is_many =
+        count >= FEWEST_CODED.max(cols / 32) && decoders.windows(2).all(|pair| pair[0] == pair[1]);
+    let coding = match decoders[0] {
+        _ if !(is_plain && is_small && is_many) => return Ok(None),
+        Decoder::Lasso(lam) if lam > 0.0 => Coding::Lasso { lam },
+        Decoder::Omp { sparsity, epsilon } => Coding::Greedy { sparsity, epsilon },
+        _ => return Ok(None),
+    };
+    let atoms = a.gather(&(0..cols).collect::<Vec<_>>())?;
+    let dictionary = Dictionary::new(Patterns::new(cast(&atoms), rows, None)?);
+    let y: Vec<f64> = cast(y);
+    let signals = Signals::rows(Grid::new(&y[..], &[count, rows]))?;
+    dictionary
+        .encode(&signals, coding, options.monitor)
+        .map(Some)
+}

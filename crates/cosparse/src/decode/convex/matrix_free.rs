@@ -1,0 +1,135 @@
+//! Solves an l1 problem through an operator, with a first-order method. If that is slow and the
+//! operator is small, its matrix is formed and solved as stored.
+
+use super::budget::Budget;
+use super::report::{Standard, conclude};
+use super::stored;
+use crate::decode::{Options, Recovery};
+use crate::operator::{Dense, spectral_norm};
+use crate::solver::columns::Widened;
+use crate::solver::l1::{Goal, PrimalDual, Problem, ProximalGradient};
+use crate::solver::{Solver, Step, drive};
+use crate::{Operator, Result, Scalar, Status};
+
+const MOST_STEPS: usize = 10_000;
+/// The most entries of an operator that are ever formed.
+const LARGEST_FORMED: usize = 1 << 24;
+
+/// Solves for each goal in turn.
+#[inline(never)]
+pub(super) fn solve<T: Scalar>(
+    a: &dyn Operator<T>,
+    y: &[T],
+    goals: &[Goal],
+    options: &Options<T>,
+) -> Result<Vec<Recovery<T>>> {
+    let tol = options.tol.unwrap_or(Standard::MATRIX_FREE_TOL);
+    let standard = Standard::new::<T>(options.tol, Standard::MATRIX_FREE_TOL);
+    let size = vec![spectral_norm(a)?];
+    let problem = &Problem::new(
+        a,
+        size,
+        y,
+        options.weights,
+        options.nonnegative,
+        T::PRECISION,
+        tol,
+    )?;
+    let limit = options.max_iter.unwrap_or(MOST_STEPS);
+    // Forming the matrix and solving it costs a few products for each row.
+    let can_form = a.rows().saturating_mul(a.cols()) <= LARGEST_FORMED;
+    let patience = if can_form {
+        100 + 2 * a.rows().min(a.cols())
+    } else {
+        limit
+    };
+    let mut recoveries: Vec<Recovery<T>> = Vec::with_capacity(goals.len());
+    for (position, &user_goal) in goals.iter().enumerate() {
+        let (goal, mut budget) = (
+            problem.scaled(user_goal),
+            Budget::new(limit, options.monitor),
+        );
+        let start = problem.start(recoveries.last().map_or(options.x0, |last| Some(&last.x)))?;
+        let (point, method) = if problem.judge(goal, &start)?.error <= tol {
+            (start, "none")
+        } else if let Goal::Residual(epsilon) = goal {
+            let mut solver = PrimalDual::new(problem, epsilon, start);
+            budget.spend(&mut solver, patience)?;
+            (solver.point, "primal-dual")
+        } else {
+            let mut solver = ProximalGradient::new(problem, goal, start);
+            budget.spend(&mut solver, patience)?;
+            (solver.point, "proximal gradient")
+        };
+        let mut recovery = conclude(problem, goal, point, method, budget.run, standard)?;
+        let is_open = matches!(
+            recovery.status,
+            Status::IterationLimit | Status::Stalled | Status::Infeasible
+        );
+        if can_form && is_open && recovery.iterations < limit {
+            let mut former = Former {
+                a,
+                entries: Vec::with_capacity(a.rows() * a.cols()),
+            };
+            if drive(&mut former, usize::MAX, options.monitor)?.status == Status::Cancelled {
+                recovery.status = Status::Cancelled;
+            } else {
+                let max_iter = options.max_iter.map(|limit| limit - recovery.iterations);
+                let options = Options {
+                    max_iter,
+                    ..*options
+                };
+                let mut rest = stored::solve(
+                    &Widened::new(&former.finish()?)?,
+                    y,
+                    &goals[position..],
+                    &options,
+                    Standard::MATRIX_FREE_TOL,
+                )?;
+                rest[0].iterations += recovery.iterations;
+                recoveries.extend(rest);
+                break;
+            }
+        }
+        recoveries.push(recovery);
+    }
+    Ok(recoveries)
+}
+
+/// Forms an operator's matrix, along its shorter side, one product a step.
+struct Former<'a, T> {
+    a: &'a dyn Operator<T>,
+    entries: Vec<T>,
+}
+
+impl<T: Scalar> Former<'_, T> {
+    fn finish(self) -> Result<Dense<Vec<T>>> {
+        let (rows, cols) = (self.a.rows(), self.a.cols());
+        match rows < cols {
+            true => Dense::row_major::<T>(rows, cols, self.entries),
+            false => Dense::column_major::<T>(rows, cols, self.entries),
+        }
+    }
+}
+
+impl<T: Scalar> Solver for Former<'_, T> {
+    fn step(&mut self) -> Result<Step> {
+        let (rows, cols, done) = (self.a.rows(), self.a.cols(), self.entries.len());
+        let mut unit = vec![T::zero(); rows.min(cols)];
+        unit[done / rows.max(cols)] = T::one();
+        self.entries.resize(done + rows.max(cols), T::zero());
+        let line = &mut self.entries[done..];
+        if rows < cols {
+            self.a.adjoint(&unit, line)?;
+            line.iter_mut().for_each(|value| *value = value.conjugate());
+        } else {
+            self.a.apply(&unit, line)?;
+        }
+        let is_whole = self.entries.len() == rows * cols;
+        Ok(if is_whole {
+            Step::Stop(Status::Converged)
+        } else {
+            Step::Continue(None)
+        })
+    }
+}

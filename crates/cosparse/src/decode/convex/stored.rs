@@ -1,0 +1,150 @@
+//! Which algorithms solve an l1 problem on a stored matrix, and when one hands over to the next.
+//!
+//! Coordinate descent finds the support, and an active-set method finishes exactly once more sweeps
+//! would cost more than that. A tall matrix is first reduced to a small one.
+
+use super::budget::Budget;
+use super::report::{Standard, conclude, convert, ensure_in_range};
+use super::tall;
+use crate::decode::{Options, Recovery};
+use crate::linalg::vector::{cast, norm};
+use crate::solver::columns::{Columns, Widened};
+use crate::solver::l1::{ActiveSet, CoordinateDescent, Goal, Point, Problem, Start};
+use crate::{Result, Scalar, Status};
+
+/// Solves for each goal in turn. `default_tol` is accepted unless the options have their own.
+#[inline(never)]
+pub(super) fn solve<T: Scalar>(
+    a: &Widened<T>,
+    y: &[T],
+    goals: &[Goal],
+    options: &Options<T>,
+    default_tol: f64,
+) -> Result<Vec<Recovery<T>>> {
+    let (y, x0) = (cast(y), options.x0.map(cast::<T, T::Wide>));
+    let standard = Standard::new::<T>(options.tol, default_tol);
+    let options = options.with_guess(x0.as_deref());
+    let mut wide = solve_wide(a, &y, goals, &options, standard)?;
+    // The rounding of single-precision products may be all that stands in the way.
+    let is_stuck = |each: &Recovery<_>| matches!(each.status, Status::Stalled | Status::Infeasible);
+    if let Some(first) = wide.iter().position(is_stuck)
+        && let Some(copy) = a.double_precision_copy()?
+    {
+        let standard = Standard {
+            precision: f64::EPSILON,
+            rounds: true,
+            ..standard
+        };
+        let again = solve_wide(
+            &Widened::new(&*copy)?,
+            &y,
+            &goals[first..],
+            &options,
+            standard,
+        )?;
+        for (old, new) in wide[first..].iter_mut().zip(again) {
+            if !old.converged() {
+                *old = new;
+            }
+        }
+    }
+    let narrow = |wide: Recovery<T::Wide>| {
+        let is_zero = norm(&wide.x) == 0.0;
+        let narrow = convert(wide, cast, cast);
+        ensure_in_range(&narrow.x, is_zero).map(|()| narrow)
+    };
+    wide.into_iter().map(narrow).collect()
+}
+
+#[inline(never)]
+pub(super) fn solve_wide<W: Scalar<Part = f64, Wide = W>>(
+    a: &dyn Columns<W>,
+    y: &[W],
+    goals: &[Goal],
+    options: &Options<W>,
+    standard: Standard,
+) -> Result<Vec<Recovery<W>>> {
+    let tol = options
+        .tol
+        .unwrap_or(Standard::STORED_TOL.max(100.0 * standard.precision));
+    let norms = a.norms().unwrap_or_default().to_vec();
+    let (weights, nonnegative) = (options.weights, options.nonnegative);
+    let problem = &Problem::new(a, norms, y, weights, nonnegative, standard.precision, tol)?;
+    let pivots = if W::IS_COMPLEX { 1000 } else { 100 };
+    let limit = options
+        .max_iter
+        .unwrap_or(10_000 + pivots * a.rows().min(a.cols()));
+    let goals: Vec<Goal> = goals.iter().map(|&goal| problem.scaled(goal)).collect();
+    let mut stages = Stages {
+        problem,
+        a,
+        start: problem.start(options.x0)?,
+        descent: None,
+        exact: None,
+    };
+    // A limit on the iterations is one on the time, which the reduction would not keep to.
+    let reduces = tall::suits(a, &goals)
+        && options.max_iter.is_none()
+        && problem.judge(goals[goals.len() - 1], &stages.start)?.error > tol;
+    let mut reduced = match reduces {
+        true => tall::solve(problem, a, &goals, &stages.start, options.monitor)?,
+        false => Vec::new(),
+    }
+    .into_iter();
+    let solve = |&goal: &Goal| {
+        let mut budget = Budget::new(limit, options.monitor);
+        let (point, method) = match reduced.next() {
+            Some((point, steps)) if problem.judge(goal, &point)?.error <= tol => {
+                budget.run.iterations = steps;
+                (point, "reduction to a square matrix")
+            }
+            _ => stages.solve(goal, &mut budget)?,
+        };
+        conclude(problem, goal, point, method, budget.run, standard)
+    };
+    goals.iter().map(solve).collect()
+}
+
+/// The algorithms, each of which goes on from one goal's solution to the next goal.
+struct Stages<'a, W: Scalar> {
+    problem: &'a Problem<'a, W>,
+    a: &'a dyn Columns<W>,
+    start: Point<W>,
+    descent: Option<CoordinateDescent<'a, W>>,
+    exact: Option<ActiveSet<'a, W>>,
+}
+
+impl<W: Scalar<Part = f64>> Stages<'_, W> {
+    fn solve(&mut self, goal: Goal, budget: &mut Budget) -> Result<(Point<W>, &'static str)> {
+        let (problem, a) = (self.problem, self.a);
+        if let Some(exact) = &mut self.exact {
+            exact.retarget(goal);
+        } else if let Some(descent) = &mut self.descent {
+            descent.retarget(goal);
+        } else if problem.judge(goal, &self.start)?.error <= problem.tol {
+            return Ok((self.start.clone(), "none"));
+        } else if let Some(direct) = Start::from_guess(problem, a, goal, &self.start.x) {
+            self.exact = Some(ActiveSet::new(problem, a, goal, direct));
+        } else {
+            self.descent = Some(CoordinateDescent::new(problem, a, goal, self.start.clone()));
+        }
+        let exact = match &mut self.descent {
+            Some(descent) => {
+                if budget.spend(descent, usize::MAX)? != Status::Stalled {
+                    return Ok((descent.point.clone(), "coordinate descent"));
+                }
+                self.exact
+                    .insert(ActiveSet::new(problem, a, goal, descent.support()))
+            }
+            None => self.exact.as_mut().expect("one of the two has started"),
+        };
+        self.descent = None;
+        budget.spend(exact, usize::MAX)?;
+        let point = exact.take_point()?;
+        // The factor of sparse columns is dense, so sweeps may suit the next goal better again.
+        if a.sparse_column(0).is_some() && exact.is_young() && matches!(goal, Goal::Penalty(_)) {
+            (self.exact, self.start) = (None, point.clone());
+        }
+        Ok((point, "active set"))
+    }
+}

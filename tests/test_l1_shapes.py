@@ -1,0 +1,99 @@
+"""The routes that tall matrices, batches and single precision take, against the plain route."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+
+import cosparse as cs
+from test_l1 import DTYPES, FORMS, draw, error, lasso_gap, problem, pursuit_gap
+
+REDUCED = "reduction to a square matrix"
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("form", ["rows", "columns"])
+def test_a_tall_matrix_is_reduced_for_every_goal(dtype, form):
+    A, _, y = problem(700, 130, 60, noise=0.3, dtype=dtype)
+    weights = np.random.default_rng(0).uniform(0.5, 2, 130) * (np.arange(130) > 1)
+    tol = 1e-3 if dtype in (np.float32, np.complex64) else 1e-6
+    found = cs.lasso(FORMS[form](A), y, 30.0, weights=weights)
+    assert found.method == REDUCED
+    assert lasso_gap(A, y, 30.0, found.x, weights) <= tol
+    # The three goals share this solution.
+    bounded = cs.bpdn(FORMS[form](A), y, found.residual_norm, weights=weights)
+    inside = cs.lasso_constrained(FORMS[form](A), y, weights @ abs(found.x), weights=weights)
+    assert max(error(bounded.x, found.x), error(inside.x, found.x)) < 10 * tol
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+def test_a_tall_path_is_certified_at_every_penalty(dtype):
+    A, _, y = problem(600, 100, 20, noise=1.0, dtype=dtype)
+    A[:, 7] = 0
+    path = cs.lasso_path(1e-9 * A, y, count=12)
+    assert REDUCED in path.method
+    assert all(
+        lasso_gap(1e-9 * A, y, lam, x) <= 1e-6 for lam, x in zip(path.lams, path.x.T, strict=True)
+    )
+
+
+def test_dependent_columns_of_a_tall_matrix_take_the_plain_route():
+    A, _, y = problem(600, 50, 20, noise=1.0)
+    doubled = cs.lasso(np.hstack([A, A]), y, 5.0)
+    assert doubled.method != REDUCED
+    assert doubled.objective == pytest.approx(cs.lasso(A, y, 5.0).objective, rel=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_large_batch_agrees_with_its_problems_one_by_one(dtype):
+    rng = np.random.default_rng(0)
+    A, Y = (
+        draw(rng, (20, 50), dtype) * np.geomspace(0.1, 10, 50, dtype=dtype),
+        draw(rng, (20, 40), dtype),
+    )
+    A[:, 3], Y[:, 5], Y[:, 6] = 0, 0, A[:, 9]
+    tol = 1e-3 if dtype == np.float32 else 1e-7
+    for decode in (
+        lambda y: cs.lasso(A, y, 2.0),
+        lambda y: cs.omp(A, y, sparsity=4),
+        lambda y: cs.omp(A, y, epsilon=1.0),
+    ):
+        batch, singles = decode(Y), [decode(y) for y in Y.T]
+        assert batch.converged
+        np.testing.assert_allclose(batch.x.T, [each.x for each in singles], atol=tol)
+        np.testing.assert_allclose(batch.objective, [each.objective for each in singles], atol=tol)
+    Y[4, 30] = np.nan
+    with pytest.raises(ValueError, match=r"\[4, 30\]"):
+        cs.lasso(A, Y, 2.0)
+
+
+@pytest.mark.filterwarnings("ignore::cosparse.ConvergenceWarning")
+@pytest.mark.parametrize("form", ["rows", "operator"])
+@pytest.mark.parametrize(
+    ("dtype", "offset"), [(np.float32, 3e4), (np.float64, 1e5), (np.float64, 1e7)]
+)
+def test_an_offset_that_a_free_column_absorbs_loosens_no_tolerance(form, dtype, offset):
+    A, x, _ = problem(60, 100, 5)
+    A, x = np.c_[np.ones(60), A], np.r_[0, x]
+    y, weights = (A @ x + offset).astype(dtype), np.arange(101) > 0
+    B = FORMS[form](A.astype(dtype))
+    for found in (
+        cs.lasso(B, y, 0.1, weights=weights),
+        cs.lasso_constrained(B, y, abs(x).sum(), weights=weights),
+        cs.basis_pursuit(B, y, weights=weights),
+    ):
+        assert found.converged or dtype == np.float32
+        assert error(found.x[1:], x[1:]) < 0.02 or not found.converged
+
+
+def test_a_sparse_complex_matrix_is_stored_under_a_sign_constraint():
+    A, x, _ = problem(dtype=np.complex128)
+    found = cs.basis_pursuit(scipy.sparse.csc_array(A), A @ abs(x), nonnegative=True)
+    assert found.method == "active set"
+    assert error(found.x, abs(x)) < 1e-9
+
+
+def test_complex_bpdn_closes_its_gap_in_few_steps():
+    A, _, y = problem(100, 300, 10, noise=0.3, dtype=np.complex128)
+    found = cs.bpdn(A, y, 4.5)
+    assert found.iterations < 30
+    assert abs(pursuit_gap(A, y, 4.5, found)) <= 1e-6
