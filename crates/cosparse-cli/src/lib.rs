@@ -14,7 +14,7 @@ use std::io::Write;
 use std::num::NonZeroU16;
 
 use clap::Parser;
-use cosparse::linalg::parallel;
+use cosparse::parallel;
 
 use crate::commands::Command;
 use crate::summary::{Exit, Printer};

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::ops::Range;
 
-use cosparse::linalg::parallel;
+use cosparse::parallel;
 
 use crate::array::Array;
 use crate::error::{Fault, Result, fault};

@@ -2,7 +2,7 @@
 
 use cosparse::Monitor;
 use cosparse::batch::{self, Decoder};
-use cosparse::decode::{self, Options};
+use cosparse::decode::Options;
 use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -51,6 +51,15 @@ impl Settings<'_> {
 }
 
 impl<T: Number> Held<T> {
+    /// The options for a whole batch.
+    fn for_all<'a>(&'a self, monitor: &'a dyn Monitor) -> Options<'a, T> {
+        let x0 = self.guesses.as_ref().map(|(rows, _)| rows.as_ref());
+        Options {
+            x0,
+            ..self.options(0, monitor)
+        }
+    }
+
     /// The options for one right-hand side.
     pub fn options<'a>(&'a self, index: usize, monitor: &'a dyn Monitor) -> Options<'a, T> {
         let row = |(rows, length): &'a (Buffer<T>, usize)| {
@@ -106,8 +115,7 @@ fn solve<'py>(
     with_scalar!(problem.y.dtype(), T => {
         let held = settings.hold::<T>()?;
         let recoveries = problem.run(|a, y, monitor| {
-            let x0 = held.guesses.as_ref().map(|(rows, _)| rows.as_ref());
-            batch::decode(a, y, decoders, &Options { x0, ..held.options(0, monitor) })
+            batch::decode(a, y, decoders, &held.for_all(monitor))
         })?;
         report(problem.y.py(), recoveries, problem.is_batch)
     })
@@ -125,16 +133,7 @@ fn lasso_path<'py>(
     with_scalar!(problem.y.dtype(), T => {
         let held = settings.hold::<T>()?;
         let paths = problem.run(|a, y, monitor| {
-            let sides: Vec<&[T]> = y.chunks(a.rows().max(1)).collect();
-            decode::check_result_count(a, sides.len().saturating_mul(lams.as_ref().map_or(count, Vec::len)))?;
-            decode::batch(sides.len(), monitor, |index, monitor| {
-                let (y, options) = (sides[index], held.options(index, monitor));
-                let lams = match &lams {
-                    Some(lams) => lams.clone(),
-                    None => decode::path_penalties(a, y, count, ratio, &options)?,
-                };
-                decode::lasso_path(a, y, &lams, &options).map(|path| (lams, path))
-            })
+            batch::lasso_paths(a, y, lams.as_deref(), (count, ratio), &held.for_all(monitor))
         })?;
         let (lams, paths): (_, Vec<_>) = paths.into_iter().unzip();
         Ok((lams, report(problem.y.py(), paths.into_iter().flatten().collect(), true)?))

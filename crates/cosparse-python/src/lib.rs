@@ -12,7 +12,7 @@ mod recovery;
 mod restore;
 mod watch;
 
-use cosparse::linalg::parallel;
+use cosparse::parallel;
 use pyo3::prelude::*;
 
 #[pyfunction]

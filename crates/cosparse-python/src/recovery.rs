@@ -1,7 +1,6 @@
 //! Runs a decoder on each right-hand side, and hands the reports to Python.
 
-use cosparse::decode::decode_each;
-use cosparse::{Monitor, Operator, Recovery, Status};
+use cosparse::{Monitor, Operator, Recovery, Status, batch};
 use numpy::{Element, IntoPyArray, PyUntypedArray};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -45,7 +44,7 @@ impl<'py> Problem<'py> {
     /// Decodes every right-hand side.
     pub fn decode<T: Number>(&self, decoder: Decoder<'_, T>) -> Reports<'py> {
         let recoveries = self.run(|a, y, monitor| {
-            decode_each(a, y, monitor, |y, index, monitor| {
+            batch::each(a, y, monitor, |y, index, monitor| {
                 decoder(a, y, index, monitor)
             })
         })?;

@@ -22,13 +22,13 @@
 //! ```
 
 mod error;
-pub mod linalg;
+mod linalg;
 
 pub mod operator;
 
 pub mod prior;
 
-pub mod solver;
+mod solver;
 
 pub mod decode;
 
@@ -43,6 +43,6 @@ pub mod recover;
 
 pub use decode::Recovery;
 pub use error::{Error, Result};
-pub use linalg::{Real, Scalar, c32, c64};
+pub use linalg::{MatRef, Real, Scalar, c32, c64, parallel};
 pub use operator::Operator;
-pub use solver::{Monitor, Progress, Status};
+pub use solver::{Monitor, Progress, Status, Unwatched};

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use cosparse::linalg::vector::distance;
 use cosparse::operator::Fourier;
 use cosparse::restore::{Options, reconstruct};
 use cosparse::{Operator, c32};
@@ -87,7 +86,11 @@ fn brightness(image: &[c32]) -> Vec<f32> {
 }
 
 fn psnr(image: &[f32], original: &[f32]) -> f64 {
-    20.0 * (f64::from(WHITE) * SIDE as f64 / distance(image, original)).log10()
+    let errors = image
+        .iter()
+        .zip(original)
+        .map(|(a, b)| f64::from((a - b) / WHITE));
+    -10.0 * (errors.map(|error| error * error).sum::<f64>() / image.len() as f64).log10()
 }
 
 fn side_by_side(panels: &[Vec<f32>]) -> Vec<u8> {

@@ -178,7 +178,9 @@ fn short_header(text: &str, separator: u8, width: usize) -> Option<(Vec<String>,
         .filter(|row| !row.is_comment() && row.stated_width() + 1 == width)?;
     let names = Vec::from_iter([""].into_iter().chain(header.cells()).map(String::from));
     let mut label = || {
-        let row = rows.next_row().filter(|row| row.stated_width() == width && row.cells().skip(1).any(is_data))?;
+        let row = rows
+            .next_row()
+            .filter(|row| row.stated_width() == width && row.cells().skip(1).any(is_data))?;
         Some((row.offset, row.cells().next()?.to_owned()))
     };
     let (start, first) = label()?;

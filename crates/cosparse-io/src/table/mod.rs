@@ -49,7 +49,8 @@ pub(crate) fn read(text: &str, column: Option<&str>, holes: Holes) -> Result<Arr
         vec![cells.len() / width, width]
     };
     let mut array = Array::from_values(shape, Element::Float(8), Values::Double(cells), false);
-    let is_recording = width <= MOST_BARE_CHANNELS && array.shape[0] >= LEAST_ROWS_A_CHANNEL * width;
+    let is_recording =
+        width <= MOST_BARE_CHANNELS && array.shape[0] >= LEAST_ROWS_A_CHANNEL * width;
     array.metadata.channels = width > 1 && (layout.header.is_some() || is_recording);
     array.metadata.column_names = layout.header.is_some().then(|| layout.names(&columns));
     Ok(array)

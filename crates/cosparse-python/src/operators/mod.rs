@@ -4,10 +4,9 @@ mod build;
 mod foreign;
 
 use std::any::Any;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use cosparse::linalg::{MatMut, MatRef, matrix, parallel};
-use cosparse::{Monitor, Operator, Progress};
+use cosparse::{Operator, batch};
 use numpy::{
     IntoPyArray, PyArray1, PyArrayDyn, PyArrayMethods, PyReadwriteArrayDyn, PyUntypedArray,
     PyUntypedArrayMethods,
@@ -63,11 +62,11 @@ impl Native {
             let (py, y) = (out.py(), written.as_slice_mut()?);
             if !adjoint && signals.dtype().itemsize() < size_of::<T>() {
                 let x = Buffer::new(signals)?;
-                let product = |x: &_, y: &mut _| a.apply_to_real(x, y);
-                return watched(py, None, |monitor| each(count, x.as_ref(), y, &product, monitor));
+                return watched(py, None, |monitor| batch::apply_to_real(a, x.as_ref(), y, monitor));
             }
             let x = Buffer::<T>::new(signals)?;
-            watched(py, None, |monitor| apply_to_rows(a, adjoint, count, x.as_ref(), y, monitor))
+            let product = if adjoint { batch::adjoint } else { batch::apply };
+            watched(py, None, |monitor| product(a, x.as_ref(), y, monitor))
         })
     }
 
@@ -104,58 +103,6 @@ fn fitting<'py, T: Number>(
         return Err(PyValueError::new_err("the arrays do not fit the operator"));
     }
     Ok(out.cast::<PyArrayDyn<T>>()?.try_readwrite()?)
-}
-
-fn apply_to_rows<T: Number>(
-    a: &dyn Operator<T>,
-    adjoint: bool,
-    count: usize,
-    x: &[T],
-    y: &mut [T],
-    monitor: &dyn Monitor,
-) -> cosparse::Result<()> {
-    if let Some(entries) = a.matrix().filter(|_| count > 1) {
-        let (taken, given) = (x.len() / count, y.len() / count);
-        let x = MatRef::from_column_major_slice(x, taken, count);
-        let y = MatMut::from_column_major_slice_mut(y, given, count);
-        match adjoint {
-            true => matrix::multiply(y, entries.adjoint(), x),
-            false => matrix::multiply(y, entries, x),
-        }
-        return Ok(());
-    }
-    match adjoint {
-        true => each(count, x, y, &|x, y| a.adjoint(x, y), monitor),
-        false => each(count, x, y, &|x, y| a.apply(x, y), monitor),
-    }
-}
-
-type Product<'a, X, Y> = &'a (dyn Fn(&[X], &mut [Y]) -> cosparse::Result<()> + Sync);
-
-/// Runs `product` on each of `count` signals, until one fails or the monitor cancels.
-fn each<X: Sync, Y: Send>(
-    count: usize,
-    x: &[X],
-    y: &mut [Y],
-    product: Product<'_, X, Y>,
-    monitor: &dyn Monitor,
-) -> cosparse::Result<()> {
-    if count == 1 {
-        return product(x, y);
-    }
-    let (failure, cost) = (OnceLock::new(), 8 * (x.len() + y.len()));
-    let pairs = x.chunks(x.len() / count).zip(y.chunks_mut(y.len() / count));
-    parallel::for_each(cost, pairs.enumerate(), |(iteration, (x, y))| {
-        let progress = Progress {
-            iteration,
-            limit: count,
-            error: None,
-        };
-        if failure.get().is_none() && monitor.proceed(progress) {
-            _ = product(x, y).map_err(|error| failure.set(error));
-        }
-    });
-    failure.into_inner().map_or(Ok(()), Err)
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -11,7 +11,7 @@ mod lomax;
 
 pub use lomax::lomax_from_py;
 
-use cosparse::linalg::parallel;
+use cosparse::parallel;
 use cosparse::prior::{self, Band, Decay, Family, Prior, Proceed, Threshold};
 use numpy::{PyArray1, PyUntypedArray};
 use pyo3::exceptions::{PyTypeError, PyValueError};

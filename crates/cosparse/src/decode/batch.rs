@@ -12,7 +12,7 @@ use crate::{Monitor, Operator, Progress, Recovery, Result, Scalar, Status};
 ///
 /// The outer monitor sees the number of problems done, or the iterations if there is only one
 /// problem. An error cancels the others.
-pub fn batch<R: Send>(
+pub fn map<R: Send>(
     count: usize,
     monitor: &dyn Monitor,
     solve: impl Fn(usize, &dyn Monitor) -> Result<R> + Sync,
@@ -42,10 +42,11 @@ pub fn batch<R: Send>(
     results.into_iter().collect()
 }
 
-/// [`batch`] for the right-hand sides in `y`, one after the other: `decoder(y, index, monitor)`.
+/// Runs any `decoder(y, index, monitor)` on the right-hand sides in `y`, which lie one after the other.
 ///
+/// The monitor sees the number of problems done, or the iterations if there is only one problem.
 /// Once it is cancelled, the problems that have not begun are reported without being prepared.
-pub fn decode_each<T: Scalar>(
+pub fn each<T: Scalar>(
     a: &dyn Operator<T>,
     y: &[T],
     monitor: &dyn Monitor,
@@ -54,7 +55,7 @@ pub fn decode_each<T: Scalar>(
     let sides: Vec<&[T]> = y.chunks(a.rows().max(1)).collect();
     ensure!(!sides.is_empty(), "y is empty");
     check_result_count(a, sides.len())?;
-    batch(sides.len(), monitor, |index, monitor| {
+    map(sides.len(), monitor, |index, monitor| {
         let skipped = (sides.len() > 1).then(|| unless_proceeding(a, sides[index], monitor));
         skipped
             .flatten()

@@ -14,7 +14,7 @@ use crate::{Monitor, Operator, Result, Scalar};
 /// `|y - A x|₂ ≤ epsilon`; with neither, until nothing lowers it. The objective is that norm.
 ///
 /// ```
-/// use cosparse::{decode::omp, operator::Dense, solver::Unwatched};
+/// use cosparse::{decode::omp, operator::Dense, Unwatched};
 ///
 /// let a = Dense::row_major(2, 3, [1.0, 0.0, 0.6, 0.0, 1.0, 0.8])?;
 /// let found = omp::<f64>(&a, &[3.0, 4.1], Some(1), None, &Unwatched)?;

@@ -36,7 +36,7 @@ pub struct Recovery<T: Scalar> {
 
 impl<T: Scalar> Recovery<T> {
     /// A report with none of the optional parts.
-    pub fn new(
+    pub(crate) fn new(
         x: Vec<T>,
         method: &'static str,
         run: Run,

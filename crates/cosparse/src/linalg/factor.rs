@@ -67,14 +67,7 @@ pub fn hermitian_eigen<T: Scalar>(a: MatRef<'_, T>) -> Option<(Vec<f64>, Mat<T>)
     Some((values.collect(), eigen.U().to_owned()))
 }
 
-/// `(Q, R)` of a matrix with no more columns than rows; `Q` has its shape.
-#[inline(never)]
-pub fn thin_qr<T: Scalar>(a: MatRef<'_, T>) -> (Mat<T>, Mat<T>) {
-    let qr = a.qr();
-    (qr.compute_thin_Q(), qr.thin_R().to_owned())
-}
-
-/// `R` of the same factorisation, at half the cost.
+/// `R` in the QR factorisation of a matrix with no more columns than rows.
 #[inline(never)]
 pub fn triangular_factor<T: Scalar>(a: MatRef<'_, T>) -> Mat<T> {
     a.qr().thin_R().to_owned()

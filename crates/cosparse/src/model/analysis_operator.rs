@@ -21,7 +21,7 @@ const ATTEMPTS: usize = 100;
 ///
 /// ```
 /// use cosparse::model::{AnalysisOperator, Grid, Patterns, Signals};
-/// use cosparse::solver::Unwatched;
+/// use cosparse::Unwatched;
 ///
 /// let differences = vec![1.0, -1.0, 0.0, 0.0, 1.0, -1.0];
 /// let omega = AnalysisOperator::new(Patterns::new(differences, 3, None)?);

@@ -11,7 +11,7 @@ use crate::{Monitor, Result};
 ///
 /// ```
 /// use cosparse::model::{Coding, Dictionary, Grid, Patterns, Signals};
-/// use cosparse::solver::Unwatched;
+/// use cosparse::Unwatched;
 ///
 /// let dictionary = Dictionary::new(Patterns::new(vec![1.0, 0.0, 0.0, 1.0, 0.6, 0.8], 2, None)?);
 /// let signals = Signals::rows(Grid::new(&[3.0f64, 4.0][..], &[1, 2]))?;

@@ -62,7 +62,7 @@ impl<W: Scalar<Part = f64>> Uncertainty<W> {
 /// Features are centred and standardised inside, so that the units of none of them matter.
 ///
 /// ```
-/// use cosparse::{operator::Dense, recover::regress, solver::Unwatched};
+/// use cosparse::{operator::Dense, recover::regress, Unwatched};
 ///
 /// let features = Dense::row_major(4, 1, [0.0, 1.0, 2.0, 3.0])?;
 /// let model = regress::<f64>(&features, &[5.0, 7.0, 9.0, 11.0], &Unwatched)?;

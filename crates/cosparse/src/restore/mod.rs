@@ -4,17 +4,18 @@
 //! fit the data into a solver. Nothing needs tuning, and units do not matter.
 //!
 //! ```
-//! use cosparse::linalg::random::{gaussian, generator};
+//! use cosparse::prior::{Family, Prior};
 //! use cosparse::restore::{Image, Options, denoise};
 //!
 //! let clean = |i: usize| if i % 64 < 32 { 0.0 } else { 10.0 };
-//! let mut noisy: Vec<f32> = gaussian(&mut generator(0), 64 * 64);
+//! let gaussian = Prior::new(Family::GeneralizedGaussian, 2.0, 2f64.sqrt())?;
+//! let mut noisy = gaussian.sample(64 * 64, 0)?;
 //! noisy.iter_mut().enumerate().for_each(|(i, pixel)| *pixel += clean(i));
 //!
 //! let restored = denoise(&Image::new(&noisy, &[64, 64]), &Options::default())?;
 //! assert!((restored.noise_std - 1.0).abs() < 0.1);
 //! let errors = restored.samples.iter().enumerate().map(|(i, pixel)| (pixel - clean(i)).powi(2));
-//! assert!(errors.sum::<f32>() / 4096.0 < 0.05);
+//! assert!(errors.sum::<f64>() / 4096.0 < 0.05);
 //! # Ok::<(), cosparse::Error>(())
 //! ```
 

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use cosparse::decode::Options;
 use cosparse::decode::compressible::{Reweighting, lomax_map, reweighted};
-use cosparse::decode::{Options, basis_pursuit, batch, bpdn, lasso, omp};
 use cosparse::model::Model;
 use cosparse::operator::{Adjoint, Identity, Product, basis};
 use cosparse::prior::{Family, MultivariateLomax, Prior};
 use cosparse::recover::{Belief, Settings, recover};
-use cosparse::{Monitor, Operator, Recovery, Scalar};
+use cosparse::{Monitor, Operator, Recovery, Scalar, batch};
 
 use crate::failure::{Result, failure, require};
 use crate::options::{amount, load_model};
@@ -206,19 +206,43 @@ impl<'a> Decoder<'a> {
         };
         let (problems, basis) = (y.len() / a.rows(), basis.as_deref());
         let a = product.as_ref().map_or(a, |product| product);
-        Ok(batch(problems, monitor, |problem, monitor| {
-            let y = Vec::from_iter(y.iter().skip(problem).step_by(problems).copied());
-            if self.method == Method::Auto {
-                return self.automatic(a, &y, basis, monitor);
-            }
-            let mut recovery = self.coefficients(a, &y, monitor)?;
-            if let Some(basis) = basis {
+        let side = |problem| y.iter().skip(problem).step_by(problems).copied();
+        let y = Vec::from_iter((0..problems).flat_map(side));
+        let DecoderArguments {
+            nonnegative,
+            tol,
+            max_iter,
+            sparsity,
+            epsilon,
+            lam,
+            ..
+        } = *self.arguments;
+        let options = Options {
+            nonnegative,
+            tol,
+            max_iter,
+            monitor,
+            ..Options::default()
+        };
+        let all = |decoder| batch::decode(a, &y, &vec![decoder; problems], &options);
+        let mut recoveries = match self.method {
+            Method::Bp | Method::Bpdn => all(batch::Decoder::Bpdn(epsilon.unwrap_or_default())),
+            Method::Lasso => all(batch::Decoder::Lasso(lam.unwrap_or_default())),
+            Method::Omp => all(batch::Decoder::Omp { sparsity, epsilon }),
+            method => batch::each(a, &y, monitor, |y, _, monitor| match method {
+                Method::Reweighted => self.reweighted(a, y, monitor),
+                Method::Lomax => self.lomax(a, y, monitor),
+                _ => self.automatic(a, y, basis, monitor),
+            }),
+        }?;
+        if let Some(basis) = basis.filter(|_| self.method != Method::Auto) {
+            for recovery in &mut recoveries {
                 let coefficients =
                     std::mem::replace(&mut recovery.x, vec![T::zero(); basis.cols()]);
                 basis.adjoint(&coefficients, &mut recovery.x)?;
             }
-            Ok(recovery)
-        })?)
+        }
+        Ok(recoveries)
     }
 
     fn automatic<T: Scalar>(
@@ -248,56 +272,24 @@ impl<'a> Decoder<'a> {
         )
     }
 
-    /// Runs a method that knows no basis.
-    fn coefficients<T: Scalar>(
+    fn reweighted<T: Scalar>(
         &self,
         a: &dyn Operator<T>,
         y: &[T],
         monitor: &dyn Monitor,
     ) -> cosparse::Result<Recovery<T>> {
-        let DecoderArguments {
-            nonnegative,
-            tol,
-            max_iter,
-            sparsity,
-            epsilon,
-            lam,
-            s,
-            ..
-        } = *self.arguments;
-        let options = Options {
-            nonnegative,
-            tol,
-            max_iter,
-            monitor,
-            ..Options::default()
+        let prior = match self.knowledge {
+            Knowledge::Distribution(prior) => Some(prior),
+            _ => None,
         };
-        match self.method {
-            Method::Auto => self.automatic(a, y, None, monitor),
-            Method::Bp => basis_pursuit(a, y, &options),
-            Method::Bpdn => bpdn(a, y, epsilon.unwrap_or_default(), &options),
-            Method::Lasso => lasso(a, y, lam.unwrap_or_default(), &options),
-            Method::Omp => omp(a, y, sparsity, epsilon, monitor),
-            Method::Reweighted => {
-                let prior = match self.knowledge {
-                    Knowledge::Distribution(prior) => Some(prior),
-                    _ => None,
-                };
-                let (s, epsilon) = (s.unwrap_or(1.0), epsilon.unwrap_or_default());
-                reweighted(
-                    a,
-                    y,
-                    &Reweighting {
-                        s,
-                        prior,
-                        epsilon,
-                        monitor,
-                        ..Reweighting::default()
-                    },
-                )
-            }
-            Method::Lomax => self.lomax(a, y, monitor),
-        }
+        let settings = Reweighting {
+            s: self.arguments.s.unwrap_or(1.0),
+            prior,
+            epsilon: self.arguments.epsilon.unwrap_or_default(),
+            monitor,
+            ..Reweighting::default()
+        };
+        reweighted(a, y, &settings)
     }
 
     /// Without a prior from the user, takes the shape and scale that `recover` learns.

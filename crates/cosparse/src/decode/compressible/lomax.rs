@@ -19,7 +19,7 @@ const TOLERANCE: f64 = 1e-5;
 ///
 /// ```
 /// use cosparse::decode::compressible::lomax_map;
-/// use cosparse::{operator::Dense, prior::MultivariateLomax, solver::Unwatched};
+/// use cosparse::{operator::Dense, prior::MultivariateLomax, Unwatched};
 ///
 /// let a = Dense::row_major(2, 3, [1.0, 0.0, 0.6, 0.0, 1.0, 0.8])?;
 /// let prior = MultivariateLomax::new(1.0, 1.0)?;

@@ -40,7 +40,7 @@ pub struct DictionaryOptions<'a> {
 /// ```
 /// use cosparse::learn::{DictionaryOptions, learn_dictionary};
 /// use cosparse::model::{Grid, Signals};
-/// use cosparse::solver::Unwatched;
+/// use cosparse::Unwatched;
 ///
 /// let on_a_line = [3.0f64, 4.0, -6.0, -8.0, 1.5, 2.0];
 /// let signals = Signals::rows(Grid::new(&on_a_line[..], &[3, 2]))?;

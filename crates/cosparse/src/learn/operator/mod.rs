@@ -114,7 +114,7 @@ struct Trainer<'a> {
 /// ```
 /// use cosparse::learn::{OperatorOptions, learn_analysis_operator, random_frame};
 /// use cosparse::model::{Grid, Signals};
-/// use cosparse::solver::Unwatched;
+/// use cosparse::Unwatched;
 ///
 /// let truth = random_frame(12, 8, false, 1, &Unwatched)?;
 /// let samples = truth.sample(300, 5, 2, &Unwatched)?;

@@ -7,11 +7,11 @@
 //! any order, and on any machine.
 //!
 //! ```
-//! use cosparse::linalg::random::{gaussian, generator};
+//! use cosparse::prior::{Family, Prior};
 //! use cosparse::restore::blocks::{Block, Blocks, Task};
 //! use cosparse::restore::{Image, Options, denoise};
 //!
-//! let noisy: Vec<f32> = gaussian(&mut generator(0), 9000);
+//! let noisy = Prior::new(Family::GeneralizedGaussian, 2.0, 1.0)?.sample(9000, 0)?;
 //! let block = |span: &[std::ops::Range<usize>]| Block::new(&noisy[span[0].clone()], span);
 //! let monitor = Options::default().monitor;
 //!

@@ -1,18 +1,8 @@
-//! One operator and many right-hand sides, which share the work that depends on the operator alone.
-//!
-//! ```
-//! use cosparse::batch::{Decoder, decode};
-//! use cosparse::{decode::Options, operator::Dense};
-//!
-//! let a = Dense::row_major(2, 2, [1.0, 0.0, 0.0, 1.0])?;
-//! let y = [3.0, 0.5, -2.0, 4.0]; // two problems, one after the other
-//! let found = decode::<f64>(&a, &y, &[Decoder::Lasso(1.0); 2], &Options::default())?;
-//! assert!((found[0].x[0] - 2.0).abs() < 1e-6 && (found[1].x[1] - 3.0).abs() < 1e-6);
-//! # Ok::<(), cosparse::Error>(())
-//! ```
+//! The convex and greedy decoders on many right-hand sides.
 
-pub use crate::decode::Decoder;
-use crate::decode::{Options, check_measurements, check_result_count, decode_each, greedy_report};
+use super::{Decoder, each};
+use crate::decode::batch::{check_result_count, map};
+use crate::decode::{Options, check_measurements, greedy_report, lasso_path, path_penalties};
 use crate::error::ensure;
 use crate::linalg::vector::{cast, norm};
 use crate::model::{Codes, Coding, Dictionary, Grid, Patterns, Signals};
@@ -37,19 +27,17 @@ pub fn decode<T: Scalar>(
     let (rows, cols, count) = (a.rows(), a.cols(), decoders.len());
     check_measurements(a, &y[..rows.min(y.len())])?;
     ensure!(
-        Some(y.len()) == rows.checked_mul(count)
-            && options
-                .x0
-                .is_none_or(|x0| Some(x0.len()) == cols.checked_mul(count)),
-        "y and x0 must hold {count} problems of {rows} measurements and {cols} unknowns"
+        Some(y.len()) == rows.checked_mul(count),
+        "y must hold {count} problems of {rows} measurements"
     );
+    check_guesses(a, count, options)?;
     check_result_count(a, count)?;
     let a = &Widened::new(a)?;
     let (codes, monitor) = match codes(a, y, decoders, options) {
         Err(Error::Cancelled) => (None, &(|_: crate::Progress| false) as &dyn Monitor),
         codes => (codes.ok().flatten(), options.monitor),
     };
-    decode_each(a.inner, y, monitor, |y, index, monitor| {
+    each(a.inner, y, monitor, |y, index, monitor| {
         let decoder = decoders[index];
         let coded = codes.as_ref().map(|codes| {
             let mut x = vec![T::zero(); cols];
@@ -86,6 +74,53 @@ pub fn decode<T: Scalar>(
         }
         Ok(found)
     })
+}
+
+/// The penalties of a lasso's path, and the solution at each.
+pub type Path<T> = (Vec<f64>, Vec<Recovery<T>>);
+
+/// [`lasso_path`] for each right-hand side in `y`, at `lams`, or else at the `count` penalties that
+/// [`path_penalties`] chooses for that side with this `ratio`.
+pub fn lasso_paths<T: Scalar>(
+    a: &dyn Operator<T>,
+    y: &[T],
+    lams: Option<&[f64]>,
+    (count, ratio): (usize, f64),
+    options: &Options<T>,
+) -> Result<Vec<Path<T>>> {
+    let sides: Vec<&[T]> = y.chunks(a.rows().max(1)).collect();
+    check_guesses(a, sides.len(), options)?;
+    check_result_count(
+        a,
+        sides.len().saturating_mul(lams.map_or(count, <[f64]>::len)),
+    )?;
+    map(sides.len(), options.monitor, |index, monitor| {
+        let x0 = options.x0.map(|x0| &x0[index * a.cols()..][..a.cols()]);
+        let (y, options) = (
+            sides[index],
+            Options {
+                x0,
+                monitor,
+                ..*options
+            },
+        );
+        let lams = match lams {
+            Some(lams) => lams.to_vec(),
+            None => path_penalties(a, y, count, ratio, &options)?,
+        };
+        lasso_path(a, y, &lams, &options).map(|path| (lams, path))
+    })
+}
+
+fn check_guesses<T: Scalar>(a: &dyn Operator<T>, count: usize, options: &Options<T>) -> Result<()> {
+    let cols = a.cols();
+    ensure!(
+        options
+            .x0
+            .is_none_or(|x0| Some(x0.len()) == cols.checked_mul(count)),
+        "x0 must hold {count} guesses of {cols} entries"
+    );
+    Ok(())
 }
 
 /// Each problem's solution with the matrix as a dictionary, where that is faster. Its Gram matrix
