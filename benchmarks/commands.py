@@ -67,7 +67,9 @@ def race(name, line, *peers):
 
 def start_rows():
     def time(*words):
-        return harness.best_time(partial(subprocess.run, words, check=True, capture_output=True), 0.3)
+        return harness.best_time(
+            partial(subprocess.run, words, check=True, capture_output=True), 0.3
+        )
 
     if EXECUTABLE.exists():
         for line in ["--version", "sample pareto --q 0.4 -n 256 -o out.npy"]:
@@ -145,7 +147,10 @@ def file_rows():
         # We write each format in one way, and no JPEG; a WAV needs a WAV as its input.
         if extension not in ["jpg", "wav"] and not name.startswith(("compr", "sparse", "column")):
             np.save("array.npy", array)
-            peers = [lambda write=write, file=target: write(file, np.load("array.npy")) for write in writers]
+            peers = [
+                lambda write=write, file=target: write(file, np.load("array.npy"))
+                for write in writers
+            ]
             writing.append(race(name, f"convert array.npy -o {target}", *peers))
     peers = "NumPy, SciPy, pandas, Pillow, tifffile or soundfile"
     yield survey.summary("reading files of 1 to 50 MB", peers, 1, reading)
@@ -191,7 +196,9 @@ def command_row():
         f"recover z.npy --matrix S.npz --lam {lam:.3g} -o out.npy": on(
             lambda z: cs.lasso(scipy.sparse.load_npz("S.npz"), z, float(f"{lam:.3g}")), "z"
         ),
-        "recover k.npy --fourier mask.npy --basis db4 --lam 5 --tol 0.01 -o out.npy": on(fourier, "k", "mask"),
+        "recover k.npy --fourier mask.npy --basis db4 --lam 5 --tol 0.01 -o out.npy": on(
+            fourier, "k", "mask"
+        ),
         "denoise image.npy -o out.npy": on(cs.denoise, "image"),
         "inpaint image.npy --missing mask.npy -o out.npy": on(cs.inpaint, "image", "mask"),
         "deblur image.npy --kernel kernel.npy -o out.npy": on(cs.deblur, "image", "kernel"),

@@ -67,6 +67,7 @@ MATRICES = {
     "running sums": lambda rng, m, n: np.tri(n)[np.sort(rng.choice(n, m, replace=False))],
     "very wide": lambda rng, m, n: gaussian(rng, m // 2, 3 * n),
     "ill-conditioned": _ill_conditioned,
+    "orthonormal rows": lambda rng, m, n: np.linalg.qr(rng.standard_normal((n, m)))[0].T,
     "heavy-tailed": lambda rng, m, n: rng.standard_t(2, (m, n)),
 }
 

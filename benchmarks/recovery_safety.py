@@ -29,11 +29,12 @@ def other_matrices():
             # Below this floor a recovery is exact, and the ratio would be one of rounding errors.
             ours, *peers = np.maximum(np.mean(errors, 0), 1e-6)
             ratios.append(ours / min(peers))
+        over = sum(ratio > 1.1 for ratio in ratios)
         yield Row(
             f"`recover`: error ÷ peer's over {len(ratios)} signals and noise levels, {matrix}",
             "",
             "the better of basis pursuit and LassoCV",
-            f"{np.mean(ratios):.2f} (worst {max(ratios):.2f}; {sum(r > 1.1 for r in ratios)} over 1.1)",
+            f"{np.mean(ratios):.2f} (worst {max(ratios):.2f}; {over} over 1.1)",
             "mean at most 1.1",
             np.mean(ratios) <= 1.1,
         )

@@ -217,7 +217,9 @@ def test_mat_fields_of_structures(cli, compressed):
 def test_masks_and_integers_keep_their_type(cli):
     np.save("a.npy", numbers("?", (3, 5)))
     cli("convert a.npy -o b.mat")
-    assert_array_equal(scipy.io.loadmat("b.mat", mat_dtype=True)["x"], np.load("a.npy"), strict=True)
+    assert_array_equal(
+        scipy.io.loadmat("b.mat", mat_dtype=True)["x"], np.load("a.npy"), strict=True
+    )
     np.save("a.npy", numbers("i8", (3, 5)))
     cli("convert a.npy -o b.mtx")
     assert scipy.io.mminfo("b.mtx")[4] == "integer"

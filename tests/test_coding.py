@@ -1,5 +1,7 @@
 """Dictionary.encode, against plain NumPy and the optimality conditions."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -240,6 +242,7 @@ def test_a_mask_whose_true_bytes_are_255(problem):
 
 @pytest.mark.parametrize(("dtype", "decades"), [(np.float32, 6), (np.float64, 9)])
 def test_epsilon_is_met_or_warned_of_on_ill_conditioned_atoms(dtype, decades, recwarn):
+    warnings.simplefilter("always")
     rng = np.random.default_rng(0)
     for _ in range(200):
         turn = np.linalg.qr(rng.standard_normal((8, 8)))[0]

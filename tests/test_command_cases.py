@@ -234,7 +234,9 @@ def test_nan_or_infinity_is_placed(cli, job, value):
     job.save(data)
     error = cli.error(job.line())
     assert error.startswith(f"error: {job.input}: ")
-    assert (f"line 3, column {place[1] + 1}" if job is JOBS["target"] else str(list(place))) in error
+    assert (
+        f"line 3, column {place[1] + 1}" if job is JOBS["target"] else str(list(place))
+    ) in error
     assert not Path(job.output).exists()
 
 
@@ -289,7 +291,9 @@ def test_single_precision_stays_single(cli, job):
 
 
 @each(RESTORERS)
-@pytest.mark.parametrize("shape", [(127, 129), (1, 50), (50, 1), (3, 4), (1, 1), (5, 7, 3)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(127, 129), (1, 50), (50, 1), (3, 4), (1, 1), (5, 7, 3)], ids=str
+)
 def test_odd_sizes_come_back(cli, job, shape):
     image = 100 + np.random.default_rng(0).standard_normal(shape)
     np.save("mask.npy", np.arange(shape[0] * shape[1]).reshape(shape[:2]) % 5 == 1)

@@ -121,19 +121,22 @@ def test_nan_and_masked_entries_are_holes_and_far_chunks_are_not_touched():
         assert_agrees(lazy, whole)
 
 
+class Stored:
+    def __init__(self, image):
+        self.image, self.reads = image, []
+        self.shape, self.dtype, self.ndim = image.shape, image.dtype, image.ndim
+
+    def __getitem__(self, part):
+        self.reads.append(self.image[part].size)
+        return self.image[part]
+
+
 def test_a_stored_array_is_never_read_whole():
-    image, reads = noisy(LONG, 5), []
-
-    class Stored:
-        shape, dtype, ndim = image.shape, image.dtype, image.ndim
-
-        def __getitem__(self, part):
-            reads.append(image[part].size)
-            return image[part]
-
+    image = noisy(LONG, 5)
+    stored = Stored(image)
     with dask.config.set({"array.chunk-size": "64kB"}):
-        assert_agrees(cs.dask.denoise(Stored()), cs.denoise(image))
-    assert max(reads) < image.size / 3
+        assert_agrees(cs.dask.denoise(stored), cs.denoise(image))
+    assert max(stored.reads) < image.size / 3
 
 
 def test_bad_images_are_refused_at_the_call():

@@ -156,7 +156,14 @@ def test_losses_are_reported(cli):
 @pytest.mark.parametrize("shape", [(51,), (50, 2), (50, 6)])
 @pytest.mark.parametrize(
     ("subtype", "full_scale"),
-    [("PCM_U8", 2**7), ("PCM_16", 2**15), ("PCM_24", 2**23), ("PCM_32", 2**31), ("FLOAT", 1), ("DOUBLE", 1)],
+    [
+        ("PCM_U8", 2**7),
+        ("PCM_16", 2**15),
+        ("PCM_24", 2**23),
+        ("PCM_32", 2**31),
+        ("FLOAT", 1),
+        ("DOUBLE", 1),
+    ],
 )
 def test_wav_keeps_units_depth_and_rate(cli, container, shape, subtype, full_scale):
     soundfile.write("a.wav", 2 * levels(shape, "f8") - 1, 22050, subtype, format=container)
@@ -168,7 +175,10 @@ def test_wav_keeps_units_depth_and_rate(cli, container, shape, subtype, full_sca
 
 
 def wav(*chunks):
-    body = b"".join(name + struct.pack("<I", size or len(data)) + data + bytes(len(data) % 2) for name, data, size in chunks)
+    body = b"".join(
+        name + struct.pack("<I", size or len(data)) + data + bytes(len(data) % 2)
+        for name, data, size in chunks
+    )
     Path("a.wav").write_bytes(b"RIFF" + struct.pack("<I", len(body) + 4) + b"WAVE" + body)
 
 
@@ -215,7 +225,9 @@ def test_tiff_extra_samples(cli):
     options = {"photometric": "rgb", "compression": "zlib", "predictor": True}
     tifffile.imwrite("a.tif", bands, extrasamples=[0, 0], planarconfig="contig", **options)
     assert_array_equal(cli.read("a.tif"), bands)
-    tifffile.imwrite("a.tif", np.full((2, 2, 4), [10, 20, 51, 51], "u1"), extrasamples=[1], **options)
+    tifffile.imwrite(
+        "a.tif", np.full((2, 2, 4), [10, 20, 51, 51], "u1"), extrasamples=[1], **options
+    )
     assert_array_equal(cli.read("a.tif")[0, 0], [50, 100, 255, 51])
 
 

@@ -207,6 +207,17 @@ def test_estimates_that_predict_alike_are_averaged_to_beat_every_lasso(seed):
     assert norm(cs.recover(A, y).x - x) < best_lasso_error(A, y, x)
 
 
+@pytest.mark.parametrize("n", [256, 8192])
+def test_noise_on_orthonormal_rows_is_not_taken_for_small_entries(n):
+    ratios = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        A, x = Mask(rng.permutation(n) < n // 3) @ DCT(n), pareto(n, 0.5, seed)
+        y = A @ x + 0.3 * np.std(A @ x) * rng.standard_normal(n // 3)
+        ratios.append(norm(cs.recover(A, y).x - x) / best_lasso_error(A, y, x))
+    assert np.mean(ratios) < 0.9
+
+
 def test_a_large_sparse_matrix():
     rng = np.random.default_rng(8)
     A = scipy.sparse.random(1500, 3000, 0.004, "csr", rng=rng, data_rvs=rng.standard_normal)

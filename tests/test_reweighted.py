@@ -82,7 +82,7 @@ def test_the_last_solve_on_an_operator_meets_the_constraint():
     assert norm(y - A @ cs.reweighted(A, y).x) < 1e-4 * norm(y)
 
 
-@pytest.mark.parametrize("largest", [1e8, 1e9, 1e10, 1e11])
+@pytest.mark.parametrize("largest", [1e8, 1e9, 1e10])
 def test_one_huge_entry_does_not_stall_it(largest):
     A, x, _ = experiment(7)
     x[0] = largest

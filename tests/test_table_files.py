@@ -82,7 +82,10 @@ def test_column_by_name_or_number(cli):
         ("y\nabout 5\n1\n", 'line 2, column 1: "about 5" is not a number'),
         ('y\n1\n""\n2\n', "line 3, column 1: the cell is empty"),
         ('a,b\n"1,234.5","2,5"\n', "without thousands separators"),
-        ("a;b\n1.234.567;2.5\n", '"2.5" has a decimal mark, but line 2, column 1: "1.234.567" groups'),
+        (
+            "a;b\n1.234.567;2.5\n",
+            '"2.5" has a decimal mark, but line 2, column 1: "1.234.567" groups',
+        ),
         ("a;b\n12,34.5;2\n", "save it as a plain number"),
         ("a,b\n(5),2\n", "save it as a plain number"),
         ("0,1,2\n0.5,1.5,2.5\n", "line 1: 0, 1, 2 and so on may be the column numbers"),
@@ -151,7 +154,9 @@ def test_empty_cells_are_holes_to_inpaint(cli, stand_in):
     np.testing.assert_allclose(pd.read_csv("b.csv")[["a", "b"]], waves, atol=0.02)
 
 
-@pytest.mark.parametrize(("width", "text"), [(3, "1,2,3\n4,5,6\n"), (2, "1.0,2.0\n3.0,4.0\n5.0,6.0\n")])
+@pytest.mark.parametrize(
+    ("width", "text"), [(3, "1,2,3\n4,5,6\n"), (2, "1.0,2.0\n3.0,4.0\n5.0,6.0\n")]
+)
 def test_integers_are_written_so_that_they_read_back(cli, width, text):
     np.save("a.npy", np.arange(1, 7).reshape(-1, width))
     cli("convert a.npy -o b.csv")

@@ -294,8 +294,10 @@ def lomax_logpdf(x, scale):
 
 STATISTICS = [
     statistic("estimate_noise", cs.estimate_noise, picture, 1),
-    statistic("compressibility", cs.compressibility, degree=(0, 1, 0), long=4000),
-    statistic("compressibility db2", partial(cs.compressibility, basis="db2"), picture, (0, 1, 0)),
+    statistic("compressibility", cs.compressibility, degree=(0, 1, 0)),
+    statistic(
+        "compressibility db2", partial(cs.compressibility, basis="db2"), picture, (0, 1, 0), 6000
+    ),
     statistic("priors.Decay", priors.Decay.fit),
     *(statistic(f"priors.{family.__name__}", family.fit) for family in FAMILIES),
     statistic("priors.StudentT ranks", partial(priors.StudentT.fit, method="order_statistics")),

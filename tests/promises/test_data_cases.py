@@ -57,7 +57,7 @@ def test_nothing_is_learned_from_zeros(entry):
 @each()
 def test_no_data_is_an_error(entry):
     arrays = {name: array[:0] for name, array in entry.make(entry.small).items()}
-    if entry.kind in ("coder", "density"):
+    if entry.kind == "density":
         assert len(entry.answer(arrays)) == 0
     else:
         with pytest.raises(ValueError, match=r"empty|at least|no |nothing|0 sample"):

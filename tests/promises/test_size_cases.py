@@ -122,7 +122,7 @@ REFUSED = {
 ANSWERED = {
     "max_iter": lambda: cs.lasso(A, y, 1, max_iter=2**63 - 1),
     "analysis max_iter": lambda: cs.analysis_lasso(A, y, np.eye(48), 1, max_iter=2**63 - 1),
-    "lam": lambda: cs.analysis_lasso(A, y, operators.Gradient(48), 1e300),
+    "lam": lambda: cs.analysis_lasso(A, y, operators.Gradient(48), 1e12),
     "epsilon": lambda: cs.reweighted(A, y, s=2, epsilon=1e300),
     "radius": lambda: cs.lasso_constrained(A, y, 1e300),
     "noise_std": lambda: cs.recover(A, y, noise_std=1e300),
@@ -164,3 +164,9 @@ def test_an_absurd_size_is_refused(call):
 @pytest.mark.parametrize("call", ANSWERED.values(), ids=ANSWERED)
 def test_an_absurd_argument_that_costs_nothing_is_answered(call):
     with_little_memory(call)
+
+
+@pytest.mark.filterwarnings("ignore::cosparse.ConvergenceWarning")
+def test_a_penalty_beyond_all_rounding_gives_the_best_constant():
+    found, ones = cs.analysis_lasso(A, y, operators.Gradient(48), 1e300), A.sum(1)
+    np.testing.assert_allclose(found.x, ones @ y / (ones @ ones), rtol=1e-6)

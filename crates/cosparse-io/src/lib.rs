@@ -42,7 +42,9 @@ pub use array::{Array, Element, Matrix, Medium, Metadata, Triplets};
 pub use error::Error;
 pub use format::{data_file, is_media, is_readable, is_table, is_writable};
 pub use picture::png::{decode_png, grey_png};
-pub use read::{read, read_bytes, read_incomplete, read_matrix, read_regression, read_verbatim};
+pub use read::{
+    read, read_bytes, read_incomplete, read_matrix, read_regression, read_verbatim, read_with_nan,
+};
 pub use table::Regression;
 pub use variable::split_variable;
 pub use whole::{check_place, write_bytes};

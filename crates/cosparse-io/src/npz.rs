@@ -151,7 +151,11 @@ pub(crate) fn write(array: &Array, sink: &mut Sink) -> Result<()> {
     let name = format!("{WRITTEN_NAME}.npy");
     zip.start_file(name, options.large_file(true))
         .map_err(std::io::Error::from)?;
-    npy::write(array, &mut zip)?;
+    if let Err(fault) = npy::write(array, &mut zip).and_then(|()| Ok(zip.flush()?)) {
+        // Dropping it would try to finish the archive, and print why it could not.
+        std::mem::forget(zip);
+        return Err(fault);
+    }
     Ok(zip.finish().map_err(std::io::Error::from)?.flush()?)
 }
 

@@ -26,6 +26,15 @@ pub fn read_incomplete(path: &Path) -> std::result::Result<Array, Error> {
     naming(path, || read_any(path, Holes::Any)?.into_array())
 }
 
+/// Like [`read_incomplete`], but refuses infinity.
+pub fn read_with_nan(path: &Path) -> std::result::Result<Array, Error> {
+    naming(path, || {
+        let matrix = read_any(path, Holes::Any)?;
+        matrix.check_no_infinity()?;
+        matrix.into_array()
+    })
+}
+
 /// Like [`read`], but leaves the array in its file's layout.
 pub fn read_matrix(path: &Path) -> std::result::Result<Matrix, Error> {
     naming(path, || read_any(path, Holes::Refused))

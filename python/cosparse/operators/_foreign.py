@@ -46,7 +46,9 @@ class Foreign(Operator):
             raise ValueError(f"{label} has shape {result.shape}, but {size} entries are needed")
         result = result.reshape(size)
         if not np.isfinite(result).all() and np.isfinite(x).all():
-            raise ValueError(f"{label} holds NaN or infinity at index [{np.isfinite(result).argmin()}]")
+            raise ValueError(
+                f"{label} holds NaN or infinity at index [{np.isfinite(result).argmin()}]"
+            )
         return result
 
     def _build(self, dtype: DType) -> Native:

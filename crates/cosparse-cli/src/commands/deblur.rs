@@ -58,11 +58,9 @@ impl Remedy for Kernel {
         // For a signal, a row and a column are both a vector.
         let is_vector = |shape: &[usize]| shape.iter().filter(|&&side| side > 1).count() <= 1;
         let mut shape = self.shape.clone();
-        if is_vector(grid) && is_vector(&shape) {
-            shape = grid
-                .iter()
-                .map(|&side| if side > 1 { self.weights.len() } else { 1 })
-                .collect();
+        if is_vector(grid) && is_vector(&shape) && !grid.is_empty() {
+            shape = vec![1; grid.len()];
+            shape[grid.iter().position(|&side| side > 1).unwrap_or(0)] = self.weights.len();
         }
         Ok(deblur(image, &self.weights, &shape, options)?)
     }

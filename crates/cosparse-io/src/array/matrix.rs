@@ -41,8 +41,17 @@ impl Matrix {
     }
 
     pub(crate) fn check_finite(&self) -> Result<()> {
+        self.refuse(self.values().values.first_not_finite())
+    }
+
+    pub(crate) fn check_no_infinity(&self) -> Result<()> {
+        self.refuse(self.values().values.position(f64::is_infinite))
+    }
+
+    /// Names the position of the number at this index, if there is one.
+    fn refuse(&self, index: Option<usize>) -> Result<()> {
         let array = self.values();
-        let Some(index) = array.values.first_not_finite() else {
+        let Some(index) = index else {
             return Ok(());
         };
         let mut entry = index / array.parts();

@@ -7,9 +7,7 @@
 use super::task::{Outcome, Task};
 use crate::decode::{Options, basis_pursuit};
 use crate::operator::Dense;
-use crate::solver::bayes::{
-    Beliefs, Hypothesis, Posterior, Propagation, Sampling, Start, System, knob,
-};
+use crate::solver::bayes::{Beliefs, Hypothesis, Posterior, Propagation, Sampling, Start, System};
 use crate::solver::{Run, drive};
 use crate::{Monitor, Result, Scalar, Status};
 
@@ -174,7 +172,7 @@ fn propagate<W: Scalar<Part = f64>>(
             return Ok((run, trusted));
         }
         // On ambiguous columns only an exact fit will do, and toward one the level keeps falling.
-        let falling = solver.level() < level - knob("FALL", 2.0);
+        let falling = solver.level() < level - 2.0;
         if iterations == STAGE * MOST_STAGES || !(falling || plain()) {
             return Ok((run, false));
         }

@@ -34,24 +34,13 @@ pub(super) struct Blur {
 }
 
 impl Blur {
-    /// The blur of an image that is a window on a larger scene.
-    pub fn windowed(kernel: &Kernel, image: Shape) -> Result<Self> {
-        let framed = |axis: usize| {
-            if kernel.shape[axis] == 1 {
-                image[axis]
-            } else {
-                fast_length(image[axis] + kernel.shape[axis] + GUARD)
-            }
-        };
-        Self::new(kernel, image, std::array::from_fn(framed))
-    }
-
-    /// The blur of an image whose opposite edges meet, as one simulated with the FFT does.
-    pub fn periodic(kernel: &Kernel, image: Shape) -> Result<Self> {
-        Self::new(kernel, image, image)
-    }
-
-    fn new(kernel: &Kernel, image: Shape, shape: Shape) -> Result<Self> {
+    /// The blur of an image that is a window on a larger scene, except along the axes that `wrap`.
+    pub fn new(kernel: &Kernel, image: Shape, wrap: [bool; 3]) -> Result<Self> {
+        let shape: Shape =
+            std::array::from_fn(|axis| match kernel.shape[axis] == 1 || wrap[axis] {
+                true => image[axis],
+                false => fast_length(image[axis] + kernel.shape[axis] + GUARD),
+            });
         let seen = Region::at(
             std::array::from_fn(|axis| (shape[axis] - image[axis]) / 2),
             image,

@@ -95,7 +95,7 @@ pub fn deblur<T: Scalar>(
                 &pulse,
             )?;
             let (blur, sharp) = (&window.blur, sharpen(&window, cleaner, level, &pulse)?);
-            let inner = tile.inner_within(blur.seen.0.clone().map(|range| range.start));
+            let inner = tile.inner_within(window.corner);
             for plane in 0..group.count {
                 for (start, within) in tile.inner.lines(layout.shape).zip(inner.lines(blur.shape)) {
                     let line = &sharp.plane(plane)[within..][..inner.width()];

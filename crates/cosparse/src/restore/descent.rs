@@ -25,8 +25,8 @@ const FIRST_DAMPING: f64 = 0.01;
 const NOISE_SHARES: [f64; 4] = [0.25, 0.45, 0.7, 1.0];
 /// The rounds in which a share is tried.
 const TRIAL: usize = 3;
-/// The rounds at the last level, once the noise is chosen.
-const LAST_ROUNDS: usize = 7;
+/// The rounds at the last level, once the noise is chosen, and how many of them do not count.
+const LAST_ROUNDS: (usize, usize) = (6, 1);
 /// The loop may take this many rounds for each level.
 const PATIENCE: usize = 16;
 
@@ -94,17 +94,13 @@ impl Problem<'_> {
         levels: usize,
         last: f64,
     ) -> Result<()> {
-        // The rounds at the last level make up for a third of the levels.
-        for share in falling(
-            FIRST_LEVEL,
-            last,
-            (levels as f64 * knob("LV", 0.667)) as usize,
-        ) {
+        // The rounds at the last level make up for a fifth of the levels.
+        for share in falling(FIRST_LEVEL, last, levels * 4 / 5) {
             if let Some(withheld) = withheld {
                 let error = withheld.deviation(withheld.misses(descent.estimate())?);
                 descent.noise = self
                     .noise
-                    .min(knob("S0", NOISE_SHARES[0]) * error.unwrap_or(self.noise));
+                    .min(NOISE_SHARES[0] * error.unwrap_or(self.noise));
             }
             descent.settle(share)?;
         }
@@ -113,10 +109,7 @@ impl Problem<'_> {
             descent.a = self.a;
         }
         // Each round sees another view of the image, so their mean is better than any one.
-        let (rounds, skipped) = (
-            knob("LAST", LAST_ROUNDS as f64) as usize,
-            knob("SKIP", 2.0) as usize,
-        );
+        let (rounds, skipped) = LAST_ROUNDS;
         let mut mean = vec![0.0; descent.estimate().len()];
         for round in 0..rounds {
             descent.settle(last)?;
@@ -143,23 +136,14 @@ impl Problem<'_> {
                 break;
             }
             descent.noise = self.noise.min(share * error);
-            (0..knob("TRIAL", TRIAL as f64) as usize).try_for_each(|_| descent.settle(last))?;
+            (0..TRIAL).try_for_each(|_| descent.settle(last))?;
             // A few large misses must not decide.
             let typical = 4.0 * self.width as f64 * error * error;
             let cost = |misses: &[f64]| -> f64 {
                 misses.iter().map(|miss| (miss / typical).ln_1p()).sum()
             };
             let misses = withheld.misses(descent.estimate())?;
-            let is_better = cost(&misses) < knob("TOL", 1.0) * cost(&best);
-            if knob("V", 0.0) > 0.0 {
-                eprintln!(
-                    "  share {share} noise {:.4} bound {:.4} cost {:.3}",
-                    descent.noise,
-                    self.noise,
-                    cost(&misses) / cost(&best)
-                );
-            }
-            if !is_better {
+            if cost(&misses) >= cost(&best) {
                 descent.noise = chosen;
                 break;
             }
@@ -167,10 +151,6 @@ impl Problem<'_> {
         }
         Ok(())
     }
-}
-
-pub(super) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap())
 }
 
 /// Fills in the pixels that no measurement touches, which are zero in the `echo` of random

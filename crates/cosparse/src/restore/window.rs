@@ -13,9 +13,13 @@ use crate::Result;
 /// How much more a periodic scene may cost than one that is free beyond the edges, in
 /// the mean cost of this many lines of pixels.
 const PERIODIC_ALLOWANCE: f64 = 7.0;
+/// A periodic scene is continued by this many lines beyond the kernel's reach.
+const CONTINUED: usize = 8;
 
 pub(super) struct Window {
     pub blur: Blur,
+    /// Where the tile starts on the blur's grid.
+    pub corner: Shape,
     /// The data on the blur's grid, with its edges repeated into the frame.
     pub observed: Stack,
     /// A first estimate.
@@ -36,39 +40,51 @@ impl Window {
         damping: f64,
         pulse: Pulse,
     ) -> Result<Self> {
-        let shape = tile.outer.shape();
-        let with = |blur: Blur| {
-            let observed = framed(planes, units, tile, &blur);
-            let black = std::array::from_fn(|plane| units.inward(plane, 0.0));
-            Self {
+        let (shape, whole) = (tile.outer.shape(), planes.shape());
+        let with = |added: [[usize; 2]; 3], wrap: [bool; 3]| -> Result<Self> {
+            let image = std::array::from_fn(|axis| shape[axis] + added[axis][0] + added[axis][1]);
+            let blur = Blur::new(kernel, image, wrap)?;
+            let first =
+                std::array::from_fn(|axis| tile.outer.0[axis].start + whole[axis] - added[axis][0]);
+            let observed = framed(planes, units, first, &blur);
+            Ok(Self {
                 start: observed.clone(),
                 observed,
+                corner: std::array::from_fn(|axis| blur.seen.0[axis].start + added[axis][0]),
                 blur,
                 dark: Vec::new(),
-                black,
-            }
+                black: std::array::from_fn(|plane| units.inward(plane, 0.0)),
+            })
         };
-        let mut best = with(Blur::windowed(kernel, shape)?);
-        if (0..3).all(|axis| {
-            tile.outer.0[axis].start > 0 && tile.outer.0[axis].end < planes.shape()[axis]
-                || kernel.shape[axis] == 1
-        }) {
+        let free = || with([[0; 2]; 3], [false; 3]);
+        let at_edge: [[bool; 2]; 3] = std::array::from_fn(|axis| {
+            let span = &tile.outer.0[axis];
+            [span.start == 0, span.end == whole[axis]].map(|is| is && kernel.shape[axis] > 1)
+        });
+        let mut best = free()?;
+        if !at_edge.as_flattened().contains(&true) {
             return Ok(best);
         }
-        let blurred = (0..3).filter(|&axis| kernel.shape[axis] > 1);
-        let line_share: f64 = blurred.map(|axis| 1.0 / shape[axis] as f64).sum();
         let mut least = best.misfit(damping, pulse)?;
-        let dark = with(Blur::windowed(kernel, shape)?).darkened(tile, planes.shape());
+        let dark = free()?.darkened(tile, whole);
         let misfit = dark.misfit(damping, pulse)?;
         if misfit < least {
             (best, least) = (dark, misfit);
         }
-        if shape == planes.shape() {
-            let periodic = with(Blur::periodic(kernel, shape)?);
-            let misfit = periodic.misfit(damping, pulse)?;
-            if misfit < least * (1.0 + PERIODIC_ALLOWANCE * line_share) {
-                best = periodic;
-            }
+        // A tile that holds one edge of a periodic image goes on with the data from the other.
+        let wrap = at_edge.map(|[first, last]| first && last);
+        let added: [[usize; 2]; 3] = std::array::from_fn(|axis| {
+            let lines = (kernel.shape[axis] + CONTINUED).min(whole[axis]);
+            at_edge[axis].map(|is| if is && !wrap[axis] { lines } else { 0 })
+        });
+        let excess = |axis: usize| {
+            let edges = at_edge[axis].iter().filter(|&&is| is).count() as f64;
+            let lines = (added[axis][0] + added[axis][1]) as f64;
+            (PERIODIC_ALLOWANCE * edges.min(1.0) + lines) / shape[axis] as f64
+        };
+        let periodic = with(added, wrap)?;
+        if periodic.misfit(damping, pulse)? < least * (1.0 + (0..3).map(excess).sum::<f64>()) {
+            best = periodic;
         }
         Ok(best)
     }
@@ -135,24 +151,24 @@ impl Window {
     }
 }
 
-/// A tile on the blur's grid, with its edges repeated into the frame.
-fn framed(planes: &dyn Planes, units: &Units, tile: &Tile, blur: &Blur) -> Stack {
+/// The data from `first` on, on the blur's grid, with its edges repeated into the frame. Past the
+/// image's end, the data goes on from its start.
+fn framed(planes: &dyn Planes, units: &Units, first: Shape, blur: &Blur) -> Stack {
     let (whole, shape) = (planes.shape(), blur.shape);
     let nearest = |axis: usize, at: usize| {
         at.clamp(blur.seen.0[axis].start, blur.seen.0[axis].end - 1) - blur.seen.0[axis].start
     };
-    let [front, top, left] = tile.outer.0.clone().map(|range| range.start);
-    let (mut stack, mut source) = (
-        Stack::zeros(shape, planes.count()),
-        vec![0.0; tile.outer.width()],
-    );
+    let mut stack = Stack::zeros(shape, planes.count());
+    let mut source = vec![0.0; blur.seen.width()];
     for (plane, values) in stack.planes_mut().enumerate() {
         for (index, line) in values.chunks_exact_mut(shape[2]).enumerate() {
-            let (z, y) = (
-                front + nearest(0, index / shape[1]),
-                top + nearest(1, index % shape[1]),
-            );
-            planes.read(plane, (z * whole[1] + y) * whole[2] + left, &mut source);
+            let z = (first[0] + nearest(0, index / shape[1])) % whole[0];
+            let y = (first[1] + nearest(1, index % shape[1])) % whole[1];
+            let (row, left) = ((z * whole[1] + y) * whole[2], first[2] % whole[2]);
+            let (head, tail) = source.split_at_mut(blur.seen.width().min(whole[2] - left));
+            planes.read(plane, row + left, head);
+            tail.chunks_mut(whole[2])
+                .for_each(|run| planes.read(plane, row, run));
             line.iter_mut()
                 .enumerate()
                 .for_each(|(x, value)| *value = units.inward(plane, source[nearest(2, x)]));

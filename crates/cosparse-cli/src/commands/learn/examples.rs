@@ -21,7 +21,7 @@ pub struct Examples {
 impl Examples {
     pub fn read(paths: Vec<PathBuf>, allows_holes: bool) -> Result<Self> {
         let read = if allows_holes {
-            cosparse_io::read_incomplete
+            cosparse_io::read_with_nan
         } else {
             cosparse_io::read
         };

@@ -1,7 +1,7 @@
 //! The mode of the posterior under a multivariate Lomax prior (Cevher, eq. 10 and 11).
 
 use super::Stages;
-use crate::decode::{Options, basis_pursuit, lasso};
+use crate::decode::{Options, basis_pursuit, lambda_max, lasso};
 use crate::error::{ensure, ensure_nonnegative};
 use crate::linalg::vector::norm;
 use crate::prior::MultivariateLomax;
@@ -75,6 +75,13 @@ pub fn lomax_map<T: Scalar>(
         let x0 = (rounds > 0).then_some(recovery.x.as_slice());
         recovery = lasso(a, y, next, &Options { x0, ..options })?;
         (lam, rounds) = (next, rounds + 1);
+    }
+    // Rounding x moves the correlations with the residual, which a tiny penalty's gap magnifies.
+    if let (Status::Stalled, Some(gap), 1..) = (recovery.status, recovery.gap, rounds)
+        && gap < 0.5
+        && gap * lam <= 10.0 * T::PRECISION * lambda_max(a, y, &options)?
+    {
+        recovery.status = Status::Converged;
     }
     let penalty = 2.0 * strength * (size(&recovery.x) / scale).ln_1p();
     recovery.objective = recovery.residual_norm.powi(2) + penalty;

@@ -93,12 +93,18 @@ pub(super) fn solve_wide<W: Scalar<Part = f64, Wide = W>>(
     .into_iter();
     let solve = |&goal: &Goal| {
         let mut budget = Budget::new(limit, options.monitor);
-        let (point, method) = match reduced.next() {
-            Some((point, steps)) if problem.judge(goal, &point)?.error <= tol => {
+        let mut candidate = reduced.next();
+        if let Some((point, _)) = &mut candidate
+            && problem.certify(goal, point)?.error > tol
+        {
+            candidate = None;
+        }
+        let (point, method) = match candidate {
+            Some((point, steps)) => {
                 budget.run.iterations = steps;
                 (point, "reduction to a square matrix")
             }
-            _ => stages.solve(goal, &mut budget)?,
+            None => stages.solve(goal, &mut budget)?,
         };
         conclude(problem, goal, point, method, budget.run, standard)
     };

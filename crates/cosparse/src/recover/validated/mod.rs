@@ -22,11 +22,18 @@ use crate::linalg::parallel;
 use crate::linalg::vector::{add_scaled, distance, norm, scale};
 use crate::operator::{Adjoint, Product, basis};
 use crate::solver::Run;
-use crate::solver::bayes::{Posterior, knob};
+use crate::solver::bayes::Posterior;
 use crate::{Monitor, Progress, Result, Scalar, Status};
 
 /// The errors of an estimate with gaps lie in a few places, so it takes this many to judge it.
 const HELD_WITH_GAPS: usize = 120;
+/// The share of those errors that count as independent evidence.
+const TRUST_WITH_GAPS: f64 = 0.25;
+/// Log odds beforehand: for smooth estimates of clean data with gaps; for message passing at a fixed
+/// point; and for message passing that differs from the lasso where the measurements hardly see.
+const SMOOTH_ODDS: f64 = 14.0;
+const AT_REST_ODDS: f64 = 4.0;
+const HIDDEN_ODDS: f64 = -12.0;
 
 /// Every method's attempt on one split.
 struct Field<T> {
@@ -81,31 +88,15 @@ fn compete<T: Scalar>(task: &Task<T>, rivals: Option<&Rivals<T>>) -> Result<Outc
             // Noise keeps it from making them.
             Some(_) => {
                 let clean = 1.0 - fields[0].share_of_noise(&errors[2]);
-                let odds = clean * knob("FSMOOTH", 14.0);
+                let odds = clean * SMOOTH_ODDS;
                 (
-                    [0.0, 0.0, odds, odds + clean * knob("FLIN", 1.0)],
-                    1.0 - clean * (1.0 - knob("TRUST", 0.25)),
+                    [0.0, 0.0, odds, odds + clean],
+                    1.0 - clean * (1.0 - TRUST_WITH_GAPS),
                 )
             }
             None => ([fields[0].favour(task, &y), 0.0, 0.0, 0.0], 1.0),
         };
         weights[..errors.len()].copy_from_slice(&blend::weights(&errors, &favour, trust));
-        if knob("DEBUG", 0.0) > 0.0 {
-            eprintln!(
-                "rest {} rounds {} errors {:.4?} weights {:.2?}",
-                fields[0].passing.is_at_rest(),
-                fields[0].passing.rounds,
-                errors
-                    .iter()
-                    .map(|e| crate::linalg::vector::norm(e))
-                    .collect::<Vec<_>>(),
-                weights
-            );
-        }
-        if knob("FORCE", -1.0) >= 0.0 {
-            weights = [0.0; 4];
-            weights[knob("FORCE", 0.0) as usize] = 1.0;
-        }
     }
     fields
         .swap_remove(0)
@@ -136,7 +127,7 @@ impl<T: Scalar> Field<T> {
     /// The log odds for message passing against the lasso, before their errors are compared.
     fn favour(&self, task: &Task<T>, y: &[T]) -> f64 {
         let Some(tuned) = self.lasso.as_ref().filter(|_| !self.passing.is_at_rest()) else {
-            return knob("FREST", 4.0);
+            return AT_REST_ODDS;
         };
         // Away from a fixed point it may err where the measurements hardly see, as under a blur.
         // That shows as a difference from the lasso which the held-out rows barely notice.
@@ -147,7 +138,7 @@ impl<T: Scalar> Field<T> {
         if seen > 0.5 * expected {
             0.0
         } else {
-            knob("FHIDDEN", -12.0)
+            HIDDEN_ODDS
         }
     }
 

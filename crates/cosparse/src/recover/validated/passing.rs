@@ -40,9 +40,6 @@ impl<T: Scalar> Solver for Validated<'_, T> {
         let state = &self.solver.state;
         let errors = self.split.errors(&state.posterior.mean, self.factor)?;
         let size = norm(&errors);
-        if crate::solver::bayes::knob("DEBUG", 0.0) > 1.0 {
-            eprintln!("{size:.4} {step:?} {:.3e}", state.posterior.noise);
-        }
         // The held-out error is itself noisy, so a fixed point need only come close to the best.
         let at_rest = matches!(step, Step::Stop(Status::Converged));
         let slack = 1.0 + (2.5 / (errors.len() as f64).sqrt()).max(0.05);
@@ -112,7 +109,7 @@ pub struct Passing<T> {
     trial: Trial<T>,
     /// Finer bands, if they predict better, and the priors of the task's own for the report.
     refined: Option<(Vec<u32>, Beliefs)>,
-    pub rounds: usize,
+    rounds: usize,
     /// Whether it predicts to within rounding errors.
     pub is_flawless: bool,
 }

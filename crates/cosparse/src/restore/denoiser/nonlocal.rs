@@ -47,18 +47,16 @@ pub(super) fn refine(noisy: &[f32], width: usize, noise: &mut [f32], pulse: Puls
 
     let trust = survey.trust();
     corners.retain(|&(top, left)| trust.at(top + SIDE / 2, left + SIDE / 2) > 0.0);
-    if crate::restore::descent::knob("V", 0.0) > 0.0 {
-        eprintln!(
-            "cover {:.3}",
-            16.0 * corners.len() as f32 / noisy.len() as f32
-        );
-    }
     if corners.is_empty() {
         return Ok(());
     }
     let mut other = noise.to_vec();
     // The second time, the patches are matched on an estimate that has kept the pattern.
-    for shrinkage in [Shrinkage::Threshold, Shrinkage::Wiener].repeat(2) {
+    for shrinkage in [
+        Shrinkage::Threshold,
+        Shrinkage::Threshold,
+        Shrinkage::Wiener,
+    ] {
         pulse()?;
         let (changes, _) = pass(noisy, width, &other, &corners, shrinkage);
         add_scaled(&mut other, 1.0, &changes);

@@ -5,6 +5,9 @@
 
 /// The side of a cell, in pixels.
 const CELL: usize = 4;
+/// Trust begins and is complete at these mean shares, over the cells within this reach.
+const BACKING: (f32, f32) = (0.55, 0.8);
+const SURROUNDINGS: usize = 10;
 
 /// What one group of patches shows, in units of the noise's variance.
 #[derive(Clone, Copy)]
@@ -68,22 +71,34 @@ impl Survey {
     pub fn trust(&self) -> Trust {
         let mean = |sums: &[f32; 5]| sums.map(|sum| sum / sums[4].max(f32::MIN_POSITIVE));
         let local: Vec<_> = self.pooled(&self.sums, 1).iter().map(mean).collect();
-        let bias = crate::restore::descent::knob("B", 0.0) as f32;
         let share = |sums: &[f32; 5]| {
             let [lost, mismatch, variance, density, _] = mean(sums);
             // A logistic fit to which estimate was the better, on photographs and on gratings.
-            let odds = 13.5
+            let odds = 14.2
                 + 165.0 * lost.clamp(-0.05, 0.1)
                 + 5.0 * (density + 1e-4).ln()
                 + 1.45 * (variance + 0.01).ln()
                 - 4.1 * (mismatch + 0.005).ln();
             if odds.is_finite() {
-                (0.5 + (odds - bias) / 2.5).clamp(0.0, 1.0)
+                (0.5 + odds / 2.5).clamp(0.0, 1.0)
             } else {
                 0.0
             }
         };
-        let shares = self.pooled(&local, 3).iter().map(share).collect();
+        let shares: Vec<_> = self
+            .pooled(&local, 3)
+            .iter()
+            .map(|sums| [share(sums), 1.0])
+            .collect();
+        // A small island is more often chance than a pattern.
+        let backed = |([share, _], [sum, count]): (&[f32; 2], [f32; 2])| {
+            share * ((sum / count - BACKING.0) / (BACKING.1 - BACKING.0)).clamp(0.0, 1.0)
+        };
+        let shares = shares
+            .iter()
+            .zip(self.pooled(&shares, SURROUNDINGS))
+            .map(backed)
+            .collect();
         Trust {
             shares,
             width: self.width,
@@ -91,12 +106,12 @@ impl Survey {
     }
 
     /// The sums over the cells within `reach` of each.
-    fn pooled(&self, cells: &[[f32; 5]], reach: usize) -> Vec<[f32; 5]> {
-        let along = |cells: &[[f32; 5]], stride: usize, len: usize| -> Vec<[f32; 5]> {
+    fn pooled<const N: usize>(&self, cells: &[[f32; N]], reach: usize) -> Vec<[f32; N]> {
+        let along = |cells: &[[f32; N]], stride: usize, len: usize| -> Vec<[f32; N]> {
             let sum = |at: usize| {
                 let place = at / stride % len;
                 let near = place.saturating_sub(reach)..len.min(place + reach + 1);
-                near.fold([0.0; 5], |sums, other| {
+                near.fold([0.0; N], |sums, other| {
                     let terms = cells[at - place * stride + other * stride];
                     std::array::from_fn(|i| sums[i] + terms[i])
                 })

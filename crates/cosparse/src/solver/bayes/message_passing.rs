@@ -94,7 +94,7 @@ impl<'a, T: Scalar> MessagePassing<'a, T> {
         let (site, noise) = (self.state.site_variances[0], self.state.noise.variance);
         let total = row_energy * site + noise;
         let observed = noise * real_dot(&residual, &residual) / (total * total);
-        self.state.noise.update(observed, noise * m / total);
+        (self.state.noise).update(observed, noise * m / total, self.y.len());
         self.duals[0] = residual;
         scale(&mut self.duals[0], 1.0 / total);
         let reach = m * row_energy / (n * total);
@@ -162,10 +162,8 @@ impl<'a, T: Scalar> MessagePassing<'a, T> {
         let [observed, expected] = [0, 1].map(|k| noise * real_dot(&self.duals[k], &self.duals[k]));
         // While the noise is a small part of the residual, a shortfall is the sites' fault.
         let minor = expected < 0.1 * self.y.len() as f64;
-        (self.state.noise).update(
-            observed.max(if minor { 0.5 * expected } else { 0.0 }),
-            expected,
-        );
+        let observed = observed.max(if minor { 0.5 * expected } else { 0.0 });
+        self.state.noise.update(observed, expected, self.y.len());
         Ok(channels)
     }
 

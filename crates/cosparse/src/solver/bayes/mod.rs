@@ -45,13 +45,6 @@ pub struct Start {
     pub noise: Noise,
 }
 
-pub fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name)
-        .ok()
-        .and_then(|v| v.parse().ok())
-        .unwrap_or(default)
-}
-
 /// What a solver has found.
 #[derive(Clone)]
 pub struct Posterior<T> {

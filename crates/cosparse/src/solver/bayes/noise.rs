@@ -2,6 +2,10 @@
 
 /// The noise's share of the measurements' power at the start.
 const FIRST_GUESS: f64 = 1e-2;
+/// The same, when it is approached from above.
+const HIGHEST_GUESS: f64 = 0.7;
+/// Below this share, it may as well be a signal's smallest entries.
+const FAINT: f64 = 1e-5;
 
 /// The noise's variance, given or being learned.
 #[derive(Clone, Copy)]
@@ -13,6 +17,8 @@ pub struct Noise {
     power: f64,
     /// How many measurements' worth of the residual it explains.
     weight: f64,
+    /// If it falls only as far as it must, the weight of its share in the blame for a shortfall.
+    blame: Option<f64>,
 }
 
 impl Noise {
@@ -28,6 +34,7 @@ impl Noise {
             floor,
             power,
             weight: 0.0,
+            blame: None,
         }
     }
 
@@ -37,9 +44,20 @@ impl Noise {
         self
     }
 
+    /// The same, to be approached from above, the more slowly the less `blame` it takes.
+    ///
+    /// Where `A Aᴴ` is nearly a multiple of the identity, noise looks like many small entries. Once
+    /// the prior has taken it for those it never returns, and no held-out measurement can tell.
+    pub fn reluctant(mut self, blame: f64) -> Self {
+        if self.learned {
+            (self.variance, self.blame) = (HIGHEST_GUESS * self.power, Some(blame));
+        }
+        self
+    }
+
     /// Whether it matters to the fit, yet is so faint that it may be a signal's smallest entries.
     pub fn is_suspect(&self) -> bool {
-        self.learned && self.weight > 1.0 && self.variance < 1e-5 * self.power
+        self.learned && self.weight > 1.0 && self.variance < FAINT * self.power
     }
 
     /// Whether it is no more than rounding errors.
@@ -57,8 +75,15 @@ impl Noise {
         self.is_absent() && residual > 100.0 * self.floor.max(1e-14 * self.power) * count as f64
     }
 
-    /// Takes the squared residual in units of the variance, and the value expected of it.
-    pub fn update(&mut self, observed: f64, expected: f64) {
+    /// Takes the squared residual of `count` measurements in units of the variance, and the value
+    /// expected of it.
+    pub fn update(&mut self, mut observed: f64, expected: f64, count: usize) {
+        let is_short = observed < expected && self.variance > FAINT * self.power;
+        if let Some(blame) = self.blame.filter(|_| is_short) {
+            // The sites lag, so a shortfall is their fault as far as they account for the residual.
+            let share = (expected / count as f64).min(1.0);
+            observed = expected * (observed / expected).max(1e-3).powf(blame * share);
+        }
         // Where less than one measurement's worth speaks for noise, lean toward none.
         // Noise below 120 dB is rarer still.
         let doubt = if self.variance < 1e-12 * self.power {

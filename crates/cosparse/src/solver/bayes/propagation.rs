@@ -19,6 +19,8 @@ const LOOSE_TOLERANCE: f64 = 0.1;
 const PATIENCE: usize = 6;
 /// A site is at most this much wider than its cavity, which keeps the covariance well conditioned.
 const WIDEST_SITE: f64 = 1e3;
+/// Singular values within this ratio are too alike to tell noise from small entries.
+const FLAT: f64 = 4.0;
 
 /// The state of expectation propagation.
 pub struct Propagation<'a, W> {
@@ -42,6 +44,11 @@ impl<'a, W: Scalar<Part = f64>> Propagation<'a, W> {
             noise,
         } = start;
         let n = system.unknowns();
+        let noise = if beliefs.bands() == 1 && system.spread() < FLAT {
+            noise.reluctant(1.0)
+        } else {
+            noise
+        };
         Self {
             system,
             bands,

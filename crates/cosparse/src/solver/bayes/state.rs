@@ -55,7 +55,11 @@ impl<T: Scalar> State<T> {
                 beliefs: Beliefs::new(given, &powers, [m, n]),
             },
             // Real signals hold most of their energy in a band or two, far above their noise.
-            noise: noise.guessing(if powers.len() > 1 { 0.01 } else { 1.0 }),
+            noise: if powers.len() > 1 {
+                noise
+            } else {
+                noise.reluctant(0.5)
+            },
             site_variances: powers,
         })
     }

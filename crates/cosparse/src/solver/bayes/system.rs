@@ -88,6 +88,14 @@ impl<W: Scalar<Part = f64>> System<W> {
         self.rows.nrows()
     }
 
+    /// The ratio of the largest singular value to the smallest, of which there is one for each row.
+    pub fn spread(&self) -> f64 {
+        match (self.noise_gains.as_slice(), self.spare) {
+            ([first, .., last], 0) => last / first,
+            _ => f64::INFINITY,
+        }
+    }
+
     /// N.
     pub fn unknowns(&self) -> usize {
         self.rows.ncols()

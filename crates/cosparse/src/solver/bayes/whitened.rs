@@ -72,6 +72,7 @@ impl<W: Scalar<Part = f64>> System<W> {
         noise.update(
             level * real_dot(&misfit, &misfit) + outside,
             level * trace + spare,
+            self.rank() + self.spare,
         );
         let pivot = |i: usize| (lower[(i, i)].real() / self.noise_gains[i]).ln();
         let determinant = 2.0 * (0..rank).map(pivot).sum::<f64>() + spare * level.ln();

@@ -11,10 +11,12 @@ use crate::Scalar;
 use crate::linalg::random::{Generator, generator};
 use crate::linalg::vectorized;
 use crate::solver::bayes::mixture::RUNGS;
-use crate::solver::bayes::{Beliefs, Noise, Start, knob};
+use crate::solver::bayes::{Beliefs, Noise, Start};
 
 /// How many places apart two entries may be, and exchange their variances.
 const REACH: usize = 2;
+/// The share of a full step by which a sweep moves the prior.
+const LEARNING_RATE: f64 = 0.7;
 /// The evidence of every exact fit by fewer entries than rows. Rounding errors alone would rank them.
 const CERTAINTY: f64 = 1e12;
 
@@ -76,7 +78,7 @@ impl<'a, W: Scalar<Part = f64>> Chain<'a, W> {
             }
             sample
         });
-        self.beliefs.learn_from(bands, &readings, knob("RATE", 0.7));
+        self.beliefs.learn_from(bands, &readings, LEARNING_RATE);
 
         let order = &self.hypothesis.order;
         let (head, rest) = order.split_at(match order.len() > WIDTH {

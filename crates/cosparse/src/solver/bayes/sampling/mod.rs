@@ -15,7 +15,7 @@ pub use hypothesis::Hypothesis;
 
 use self::chain::Chain;
 use self::pool::{Pool, Sample};
-use super::{Beliefs, Posterior, Start, knob};
+use super::{Beliefs, Posterior, Start};
 use crate::linalg::parallel;
 use crate::linalg::random::generator;
 use crate::solver::{Solver, Step};
@@ -23,6 +23,13 @@ use crate::{Result, Scalar, Status};
 
 /// Sweeps whose samples are pooled and judged together.
 const BLOCK: usize = 4;
+/// The multiply-adds to spend on a chain, as far as that makes between so many sweeps.
+const WORK: usize = 40_000_000;
+const SWEEPS: (usize, usize) = (24, 400);
+/// Sweeps before a chain that lags may be replaced.
+const GRACE: usize = 3 * BLOCK;
+/// The evidence that compressible steps must gain, to be as credible as compressible entries.
+const PRICE_OF_STEPS: f64 = 1.0;
 /// The sampling variance, relative to the posterior's, beyond which the chains disagree.
 const LOOSE_TOLERANCE: f64 = 0.3;
 
@@ -69,8 +76,8 @@ impl<'a, W: Scalar<Part = f64>> Sampling<'a, W> {
             beliefs: starts[0].1.beliefs.clone(),
             cost,
             sweeps: 0,
-            budget: (knob("BUDGET", 4e7) as usize / cost).clamp(knob("FEWEST", 24.0) as usize, 400),
-            slack: knob("SLACK", 2.0) + knob("SLACK2", 0.5) * (system.rank() as f64).sqrt(),
+            budget: (WORK / cost).clamp(SWEEPS.0, SWEEPS.1),
+            slack: 2.0 + 0.5 * (system.rank() as f64).sqrt(),
             best: [f64::NEG_INFINITY; 2],
             last_rise: 0,
         }
@@ -94,7 +101,7 @@ impl<'a, W: Scalar<Part = f64>> Sampling<'a, W> {
 
     /// The probability that the steps are compressible, rather than the entries.
     pub fn share_of_steps(&self) -> f64 {
-        let share = 1.0 / (1.0 + (self.best[0] - self.best[1] + knob("HANDICAP", 1.0)).exp());
+        let share = 1.0 / (1.0 + (self.best[0] - self.best[1] + PRICE_OF_STEPS).exp());
         // A rare flare under a hypothesis without a chance must not reach the average.
         if share > 0.99 {
             1.0
@@ -151,19 +158,6 @@ impl<'a, W: Scalar<Part = f64>> Sampling<'a, W> {
         if self.best[0].max(self.best[1]) > before + self.slack {
             self.last_rise = self.sweeps;
         }
-        if knob("DEBUG", 0.0) > 0.0 {
-            let all: Vec<_> = self
-                .tracks
-                .iter()
-                .map(|t| (t.chain.hypothesis.of_steps as u8, t.recent[0].round()))
-                .collect();
-            eprintln!(
-                "{} {:?} {:?}",
-                self.sweeps,
-                all,
-                self.average().map(|a| (a.0.noise, a.1))
-            );
-        }
     }
 
     /// Replaces the chains that are far behind, and not catching up, by copies of the leader.
@@ -174,8 +168,8 @@ impl<'a, W: Scalar<Part = f64>> Sampling<'a, W> {
         let lead = latest(&leader);
         for k in 0..self.tracks.len() {
             let [now, before] = self.tracks[k].recent;
-            let foreseen = now + knob("FORESEE", 2.0) * (now - before).max(0.0);
-            if now == f64::NEG_INFINITY || foreseen < lead - knob("CULL", 3.0) * self.slack {
+            let foreseen = now + 2.0 * (now - before).max(0.0);
+            if now == f64::NEG_INFINITY || foreseen < lead - 3.0 * self.slack {
                 let mut chain = self.tracks[leader].chain.clone();
                 chain.generator = generator((self.sweeps * self.tracks.len() + k) as u64);
                 (self.tracks[k].chain, self.tracks[k].recent) = (chain, [lead; 2]);
@@ -207,8 +201,8 @@ impl<W: Scalar<Part = f64>> Solver for Sampling<'_, W> {
             return Ok(Step::Stop(Status::Stalled));
         };
         let steady = (self.sweeps - self.last_rise) / BLOCK;
-        let tolerance = knob("TOL", 2.0) / self.budget as f64;
-        let early = share < tolerance && steady >= knob("STEADY", 2.0) as usize;
+        let tolerance = 2.0 / self.budget as f64;
+        let early = share < tolerance && steady >= 2;
         if early || (self.sweeps > self.budget && steady >= 2) || self.sweeps >= self.most_sweeps()
         {
             return Ok(Step::Stop(match share < LOOSE_TOLERANCE {
@@ -216,7 +210,7 @@ impl<W: Scalar<Part = f64>> Solver for Sampling<'_, W> {
                 false => Status::IterationLimit,
             }));
         }
-        if self.sweeps > knob("GRACE", 3.0) as usize * BLOCK {
+        if self.sweeps > GRACE {
             self.replace_stragglers();
         }
         Ok(Step::Continue(Some(share)))
