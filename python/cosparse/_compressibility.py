@@ -78,7 +78,7 @@ def compressibility(x: ArrayLike, *, basis: str | Operator | None = None) -> Com
     """
     signal = as_array(x, "x")
     refuse_nonfinite(signal)
-    # Short integers are exact in single precision, which halves the memory that a large image needs.
+    # Short integers are exact in single precision, which halves a large image's memory.
     is_large_image = signal.dtype.itemsize <= 2 and signal.size > 2**22
     dtype, native = working_dtype(np.dtype(np.float32) if is_large_image else signal.dtype), None
     if basis is not None:

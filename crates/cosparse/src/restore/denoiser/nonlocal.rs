@@ -51,12 +51,8 @@ pub(super) fn refine(noisy: &[f32], width: usize, noise: &mut [f32], pulse: Puls
         return Ok(());
     }
     let mut other = noise.to_vec();
-    // The second time, the patches are matched on an estimate that has kept the pattern.
-    for shrinkage in [
-        Shrinkage::Threshold,
-        Shrinkage::Threshold,
-        Shrinkage::Wiener,
-    ] {
+    // Each further pass would amplify rounding errors, through the ties among its matches.
+    for shrinkage in [Shrinkage::Threshold, Shrinkage::Wiener] {
         pulse()?;
         let (changes, _) = pass(noisy, width, &other, &corners, shrinkage);
         add_scaled(&mut other, 1.0, &changes);
