@@ -16,7 +16,7 @@ const CELLS: [usize; 4] = [1, 256, 16, 8];
 /// Inpainting reaches this many of the denoiser's margins, plus so many widths of the holes.
 const REACH: (usize, usize) = (2, 2);
 /// A block is at least this many times as wide as its margin, so that little work is repeated.
-const LEAST_MARGINS: usize = 6;
+const LEAST_MARGINS: usize = 4;
 /// The most samples, of all channels, in the summaries of one survey.
 const MOST_SURVEYED: usize = 1 << 23;
 /// A window may have so many samples, or else so many times those of its block.
@@ -50,7 +50,7 @@ impl Blocks<'_> {
     fn margin(&self, width: usize) -> Shape {
         let margin = self.denoiser.tiling().margin;
         match self.task {
-            Task::Denoise(_) => margin,
+            Task::Denoise(_) => self.denoiser.final_margin(),
             Task::Inpaint => margin.map(|margin| REACH.0 * margin + REACH.1 * width),
         }
     }

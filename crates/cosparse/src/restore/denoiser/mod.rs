@@ -47,6 +47,11 @@ pub(super) trait Denoiser {
         pulse: Pulse,
     ) -> Result<Vec<f32>>;
 
+    /// How far around a block a final answer must read, to be that of the whole array.
+    fn final_margin(&self) -> Shape {
+        self.tiling().margin
+    }
+
     /// Whether adding a constant to a block leaves its noise as it was.
     fn ignores_offset(&self) -> bool {
         true

@@ -23,6 +23,11 @@ impl Denoiser for Photograph {
         }
     }
 
+    fn final_margin(&self) -> Shape {
+        // Where the image repeats itself, each pass of the groups reaches further.
+        [0, 72, 72]
+    }
+
     fn descent(&self) -> (usize, f64) {
         (24, 0.02)
     }
