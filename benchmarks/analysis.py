@@ -46,7 +46,7 @@ def race(name, a, y, lam, isotropic, peers):
     best = 5 * our_time
     for peer in peers:
         count, short = 1, 0.0
-        while short < best:
+        while short < best and count < 10**6:
             start = time.perf_counter()
             x = peer(count)
             seconds = time.perf_counter() - start
@@ -66,7 +66,7 @@ def split_bregman(a, y, lam, weight, count):
     """PyLops minimises mu/2 |y - A x|² + Σ eps² |D x|₁, with the splitting's weight at eps."""
     axes = range(len(a.dims))
     differences = [pylops.FirstDerivative(a.dims, k, kind="forward", dtype=a.dtype) for k in axes]
-    options = {"niter_outer": count, "niter_inner": 1, "tol": 0, "iter_lim": 5}
+    options = {"niter_outer": count, "niter_inner": 1, "tol": 1e-12, "iter_lim": 5}
     eps = [1 / weight] * len(axes)
     return pylops.optimization.sparsity.splitbregman(
         a, y.ravel(), differences, mu=1 / (lam * weight**2), epsRL1s=eps, **options

@@ -44,7 +44,7 @@ def runs(job, n, q, cls, peer, to_peer, from_peer):
     """Return our run and SciPy's, which are checked to agree where that is cheap."""
     prior, (shape, scale), rng = cls(q, SCALE), to_peer(q, SCALE), np.random.default_rng(0)
     if job == "sampling":
-        return lambda: prior.sample(n), lambda: peer.rvs(shape, 0, scale, n, rng)
+        return lambda: prior.sample(n), lambda: peer.rvs(shape, 0, scale, n, random_state=rng)
     if job == "quantile":
         u = rng.random(n)
         signed = (1 + u) / 2 if peer in (stats.t, stats.gennorm) else u

@@ -1,6 +1,7 @@
 """The machine's limits, the second core, and the cost of a call."""
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import cosparse as cs
 import harness
@@ -47,6 +48,15 @@ def second_core(workload, run):
     return Row(f"two threads: {workload}", *shown, "1.6×", ratio >= 1.6)
 
 
+def second_core_of_the_machine(rng):
+    square = rng.normal(size=(1500, 1500))
+    both = best_time(lambda: square @ square)
+    with threadpool_limits(1):
+        one = best_time(lambda: square @ square)
+    shown = "", f"one thread, {duration(one)}; two, {duration(both)}", f"{one / both:.2f}×"
+    return Row("two threads: OpenBLAS's matrix product, for reference", *shown, "none", True)
+
+
 def overhead(workload, run):
     seconds = best_time(lambda: [run() for _ in range(1000)], seconds=0.3) / 1000
     return Row(
@@ -59,6 +69,7 @@ def rows(data):
     yield dense_pass(rng)
     yield patch_filtering(rng)
 
+    yield second_core_of_the_machine(rng)
     A, Y = rng.normal(size=(100, 300)), rng.normal(size=(100, 200))
     image, volume = rng.normal(size=(500, 500)).cumsum(0), rng.normal(size=(48, 48, 48))
     yield second_core("200 problems of basis pursuit", lambda: cs.basis_pursuit(A, Y))
