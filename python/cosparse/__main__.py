@@ -2,7 +2,6 @@
 
 import signal
 import sys
-import threading
 from collections.abc import Sequence
 
 from cosparse import _core
@@ -14,12 +13,12 @@ def main(args: Sequence[str] | None = None) -> int:
     As in the executable, Ctrl-C ends the process at once. No output is left half written.
     """
     # Python's own handler would wait for the command to finish.
-    takes_over = (
-        threading.current_thread() is threading.main_thread()
-        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    )
-    if takes_over:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    takes_over = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    try:
+        if takes_over:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+    except ValueError:  # Only the main thread may set a handler.
+        takes_over = False
     try:
         return _core.command.run(list(sys.argv[1:] if args is None else args))
     finally:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ._arrays import Array, DType, Shape, as_array, as_rows, contiguous, working_dtype
 from ._progress import ProgressArgument, as_callback
-from .operators import as_operator
+from .operators._convert import lend_as_operator
 from .priors._arguments import refuse_nonfinite
 
 Status: TypeAlias = Literal["converged", "iteration_limit", "stalled", "infeasible", "cancelled"]
@@ -76,7 +76,7 @@ class Problem:
 
     def __init__(self, A: object, y: object, progress: ProgressArgument, *others: DType) -> None:
         """``others`` are the types of further operands, such as a basis."""
-        self.operator = as_operator(A)
+        self.operator = lend_as_operator(A)
         measured = as_array(y, "y")
         self.dtype = working_dtype(self.operator._least_dtype, measured.dtype, *others)
         self.native = self.operator._native(self.dtype)

@@ -4,11 +4,13 @@ import math
 import sys
 from collections.abc import Iterable
 
+import numpy as np
+
 from .. import _core
 from .._arrays import DType, Shape, working_dtype
 from ._base import Native, Operator
 from ._foreign import Foreign
-from ._matrices import Dense, Sparse
+from ._matrices import Dense, LentSparse, Sparse
 from ._transforms import Basis
 
 
@@ -19,6 +21,13 @@ def as_operator(value: object, name: str = "A") -> Operator:
     if _is_sparse(value):
         return Sparse(value, name)
     return Foreign(value, name) if hasattr(value, "matvec") else Dense(value, name)
+
+
+def lend_as_operator(value: object) -> Operator:
+    """Return :func:`as_operator` of a value that stays unchanged while the operator is in use."""
+    if type(value) is np.ndarray:
+        return Dense(value)
+    return LentSparse(value) if _is_sparse(value) else as_operator(value)
 
 
 def as_basis(value: object, shape: Shape) -> Operator:

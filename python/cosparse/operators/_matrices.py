@@ -44,12 +44,28 @@ class Sparse(Operator):
             )
         self.output_shape, self.input_shape = (int(matrix.shape[0]),), (int(matrix.shape[1]),)
         self._least_dtype = working_dtype(matrix.dtype)
-        self.matrix = _canonical_columns(matrix, self._least_dtype)
+        self.matrix = self._columns(matrix)
+
+    def _columns(self, matrix: Any) -> Any:
+        return _canonical_columns(matrix, self._least_dtype)
 
     def _build(self, dtype: DType) -> Native:
         columns = self.matrix
-        starts, rows = contiguous(columns.indptr, np.uintp), contiguous(columns.indices, np.uint32)
+        starts, rows = contiguous(columns.indptr, np.uintp), columns.indices
+        rows = contiguous(rows.view(np.uint32) if rows.dtype == np.int32 else rows, np.uint32)
         return _core.operators.sparse(self.shape[0], starts, rows, contiguous(columns.data, dtype))
+
+
+class LentSparse(Sparse):
+    """A sparse matrix that the core reads at once, so that it needs no copy of its own here."""
+
+    def _columns(self, matrix: Any) -> Any:
+        if matrix.format == "csc" and matrix.dtype == self._least_dtype:
+            # A new header, since SciPy's note that a matrix is canonical can outlive the fact.
+            lent = type(matrix)((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
+            if lent.has_canonical_format:
+                return lent
+        return super()._columns(matrix)
 
 
 def _canonical_columns(matrix: Any, dtype: DType) -> Any:

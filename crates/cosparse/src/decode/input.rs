@@ -95,7 +95,7 @@ pub fn check_measurements<T: Scalar>(a: &dyn Operator<T>, y: &[T]) -> Result<()>
 /// The operator, checked and with its columns measured. The cheaper checks of `y` come first.
 pub(super) fn measured<'a, T: Scalar>(a: &'a dyn Operator<T>, y: &[T]) -> Result<Widened<'a, T>> {
     check_measurements(a, y)?;
-    Widened::new(a)
+    Widened::for_measurements(a, y)
 }
 
 fn check_array<T: Scalar>(name: &str, values: &[T], shape: &[usize]) -> Result<()> {

@@ -74,12 +74,18 @@ pub fn triangular_factor<T: Scalar>(a: MatRef<'_, T>) -> Mat<T> {
 }
 
 /// A matrix whose lower triangle is that of `a aᴴ`.
-#[inline(never)]
 pub fn lower_gram<T: Scalar>(a: MatRef<'_, T>) -> Mat<T> {
+    let mut gram = Mat::zeros(a.nrows(), a.nrows());
+    add_lower_gram(gram.as_mut(), a);
+    gram
+}
+
+/// Adds `a aᴴ` to the lower triangle of `sum`, and spoils the rest.
+#[inline(never)]
+pub fn add_lower_gram<T: Scalar>(sum: MatMut<'_, T>, a: MatRef<'_, T>) {
     const WIDTH: usize = 64;
     let size = a.nrows();
-    let mut gram = Mat::zeros(size, size);
-    let (mut rest, mut panels) = (gram.as_mut(), Vec::new());
+    let (mut rest, mut panels) = (sum, Vec::new());
     for start in (0..size).step_by(WIDTH) {
         let (panel, others) = rest.split_at_col_mut(WIDTH.min(size - start));
         panels.push((start, panel.subrows_mut(start, size - start)));
@@ -91,7 +97,6 @@ pub fn lower_gram<T: Scalar>(a: MatRef<'_, T>) -> Mat<T> {
             a.subrows(start, size - start),
             a.subrows(start, panel.ncols()),
         );
-        matrix::multiply(panel, below, beside.adjoint());
+        matrix::add_product(panel, T::one(), below, beside.adjoint());
     });
-    gram
 }

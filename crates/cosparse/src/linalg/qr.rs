@@ -39,6 +39,11 @@ impl<T: Scalar> Qr<T> {
         &self.q[self.q.len() - self.rows..]
     }
 
+    /// The last column of `R`.
+    pub fn newest_coordinates(&self) -> &[T] {
+        &self.r[self.r.len() - 1]
+    }
+
     /// `Qᴴ v`.
     pub fn coordinates(&self, v: &[T]) -> Vec<T> {
         let mut coordinates = vec![T::zero(); self.len()];

@@ -163,6 +163,22 @@ pub fn norm<T: Scalar>(x: &[T]) -> f64 {
             .sqrt()
 }
 
+/// The power of two below a size, by which scaling is exact; one for zero.
+pub fn unit_of(size: f64) -> f64 {
+    if size.is_normal() {
+        size.log2().floor().exp2()
+    } else {
+        1.0
+    }
+}
+
+/// `x` divided by the [unit](unit_of) of its norm, and that unit.
+pub fn near_unit_norm<T: Scalar>(x: &[T]) -> (Vec<T>, f64) {
+    let unit = unit_of(norm(x));
+    let divided = |x: &T| x.cast::<T::Wide>().scaled(1.0 / unit).cast();
+    (x.iter().map(divided).collect(), unit)
+}
+
 /// The same values as another scalar type.
 pub fn cast<T: Scalar, U: Scalar>(x: &[T]) -> Vec<U> {
     x.iter().map(|&x| x.cast()).collect()

@@ -5,6 +5,7 @@
 //! random probes, and a column's is made exact before it can be chosen.
 
 use super::columns::Columns;
+use super::lookahead::Lookahead;
 use super::{Solver, Step};
 use crate::linalg::vector::{add_scaled, dot, norm, scale};
 use crate::linalg::{Qr, random};
@@ -30,6 +31,7 @@ pub(crate) struct MatchingPursuit<'a, W: Scalar> {
     pub support: Vec<usize>,
     factor: Qr<W>,
     coordinates: Vec<W>,
+    lookahead: Option<Lookahead<W>>,
 }
 
 impl<'a, W: Scalar<Part = f64>> MatchingPursuit<'a, W> {
@@ -64,6 +66,7 @@ impl<'a, W: Scalar<Part = f64>> MatchingPursuit<'a, W> {
             support: Vec::new(),
             factor: Qr::new(a.rows()),
             coordinates: Vec::new(),
+            lookahead: (a.is_slow_to_read() && sparsity > 4).then(Lookahead::default),
         })
     }
 
@@ -97,14 +100,13 @@ impl<'a, W: Scalar<Part = f64>> MatchingPursuit<'a, W> {
         Ok(())
     }
 
-    /// The column that lowers the residual most, if any does beyond rounding.
-    fn best(&self) -> Option<usize> {
+    /// How much each column would lower the squared residual, where that is beyond rounding.
+    fn gains(&self) -> impl Iterator<Item = (f64, usize)> {
         let (noise, dependent) = (
             4.0 * self.precision * norm(&self.residual),
             64.0 * self.precision,
         );
-        let (mut best, mut best_gain) = (None, 0.0);
-        for (j, &(norm, exact)) in self.norms.iter().enumerate() {
+        let gain = move |(j, &(norm, exact)): (usize, &(f64, bool))| {
             let inverse = 1.0 / norm;
             let correlation = self.correlations[j].scaled(inverse).modulus_sq();
             let outside = 1.0 - self.covered[j];
@@ -113,14 +115,30 @@ impl<'a, W: Scalar<Part = f64>> MatchingPursuit<'a, W> {
             } else {
                 outside.max(2.0 * dependent)
             };
-            if correlation > best_gain * outside
-                && outside > dependent
-                && correlation > noise * noise
-            {
-                (best, best_gain) = (Some(j), correlation / outside);
-            }
+            (outside > dependent && correlation > noise * noise).then(|| (correlation / outside, j))
+        };
+        self.norms.iter().enumerate().filter_map(gain)
+    }
+
+    /// The first of the columns with the largest gain.
+    fn best(&self) -> Option<usize> {
+        let better =
+            |best: (f64, usize), next: (f64, usize)| if next.0 > best.0 { next } else { best };
+        self.gains().reduce(better).map(|best| best.1)
+    }
+
+    /// `Aᴴ` of the factor's newest direction, which column `j` has brought.
+    fn overlaps(&mut self, j: usize) -> Result<Vec<W>> {
+        let coordinates = self.factor.newest_coordinates();
+        let suits = |_: &_| Lookahead::suits(self.a, coordinates);
+        if let Some(mut lookahead) = self.lookahead.take().filter(suits) {
+            let overlaps = lookahead.overlaps(self.a, j, coordinates, self.gains())?;
+            self.lookahead = Some(lookahead);
+            return Ok(overlaps);
         }
-        best
+        let mut overlaps = vec![W::zero(); self.a.cols()];
+        self.a.adjoint(self.factor.newest(), &mut overlaps)?;
+        Ok(overlaps)
     }
 
     fn add(&mut self, j: usize, mut column: Vec<W>) -> Result<()> {
@@ -129,11 +147,10 @@ impl<'a, W: Scalar<Part = f64>> MatchingPursuit<'a, W> {
         if self.factor.push(&column).is_err() {
             return Ok(());
         }
+        let overlaps = self.overlaps(j)?;
         let (direction, before) = (self.factor.newest(), norm(&self.residual));
         let coordinate = dot(direction, &self.residual);
         add_scaled(&mut self.residual, -coordinate, direction);
-        let mut overlaps = vec![W::zero(); self.a.cols()];
-        self.a.adjoint(direction, &mut overlaps)?;
         for ((covered, overlap), (norm, _)) in
             self.covered.iter_mut().zip(&overlaps).zip(&self.norms)
         {

@@ -5,6 +5,15 @@ pub(crate) mod columns;
 mod driver;
 pub(crate) mod greedy;
 pub(crate) mod l1;
+mod lookahead;
 pub(crate) mod splitting;
 
 pub use driver::{Monitor, Progress, Run, Solver, Status, Step, Unwatched, drive};
+
+/// Keeps the `count` columns with the largest scores, in any order.
+fn keep_largest(scores: &mut Vec<(f64, usize)>, count: usize) {
+    if scores.len() > count {
+        scores.select_nth_unstable_by(count, |a, b| b.0.total_cmp(&a.0));
+        scores.truncate(count);
+    }
+}

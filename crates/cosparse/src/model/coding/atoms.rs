@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use pulp::{Arch, Simd, WithSimd};
 
-use super::blocks::{Aligned, WAYS, add_block, block_len, blocks, blocks_mut};
+use super::blocks::{Aligned, WAYS, add_block, block_len, blocks, blocks_mut, instructions};
 use crate::Real;
 use crate::linalg::parallel;
 use crate::model::{Patterns, normalize};
@@ -26,6 +26,8 @@ pub(super) struct Atoms<R> {
     pub signal_len: usize,
     /// The length of a line that has an entry for each atom.
     pub width: usize,
+    /// What every kernel on these lines must run with, since it sets the length of a block.
+    pub arch: Arch,
     /// One over each atom's first norm; 0 for a zero atom.
     pub inverse_norms: Vec<f64>,
     pub largest_norm: f64,
@@ -43,7 +45,8 @@ pub(super) struct Atoms<R> {
 impl<R: Real> Atoms<R> {
     pub fn new(patterns: &Patterns) -> Self {
         let (count, signal_len) = (patterns.count(), patterns.signal_len());
-        let block = Arch::new().dispatch(BlockLen::<R>(PhantomData));
+        let arch = instructions::<R>(count);
+        let block = arch.dispatch(BlockLen::<R>(PhantomData));
         let width = count.next_multiple_of(block);
         let (mut units, mut norms) = (Vec::with_capacity(count * signal_len), Vec::new());
         let mut unit = vec![0.0; signal_len];
@@ -72,6 +75,7 @@ impl<R: Real> Atoms<R> {
             count,
             signal_len,
             width,
+            arch,
             inverse_norms: norms.iter().map(inverse).collect(),
             largest_norm,
             penalties,
@@ -113,7 +117,7 @@ impl<R: Real> Atoms<R> {
     /// Writes a line of inner products for each signal.
     #[inline(never)]
     pub fn correlate(&self, signals: &[R], lines: &mut [R]) {
-        Arch::new().dispatch(Correlate(self, signals, lines));
+        self.arch.dispatch(Correlate(self, signals, lines));
     }
 
     /// For each atom, `Σ weight atom[sample]` over the `(sample, weight)` in `terms`; or with

@@ -2,12 +2,24 @@
 
 use std::ops::{Deref, DerefMut};
 
-use pulp::Simd;
+use pulp::{Arch, Simd};
 
 use crate::Real;
 
 /// The registers in a block.
 pub(super) const WAYS: usize = 4;
+
+/// The instructions for lines of `len` numbers: the widest, unless a block would be half padding.
+pub(super) fn instructions<R: Real>(len: usize) -> Arch {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(narrow) = pulp::x86::V3::try_new()
+        && len <= block_len::<R, pulp::x86::V3>()
+    {
+        return Arch::V3(narrow);
+    }
+    _ = len;
+    Arch::new()
+}
 
 /// The numbers in a block.
 pub(super) const fn block_len<R: Real, S: Simd>() -> usize {

@@ -1,6 +1,6 @@
 //! One thread's coding of signals in one precision.
 
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Simd, WithSimd};
 
 use super::atoms::{Atoms, GROUP};
 use super::blocks::Aligned;
@@ -44,7 +44,7 @@ impl<'a, R: Precision> Worker<'a, R> {
         } else {
             0.0
         };
-        Arch::new().dispatch(Job(self, signals, indices))
+        atoms.arch.dispatch(Job(self, signals, indices))
     }
 
     /// Returns whether the code is what was asked for.

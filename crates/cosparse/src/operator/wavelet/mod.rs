@@ -94,8 +94,12 @@ impl<T: Scalar> Wavelet<T> {
         after: &mut [T],
     ) {
         let (corner, size) = (&self.corners[level], self.corner_size(level));
-        read_corner(whole, &self.shape, &mut before[..size], corner);
-        step.run(&self.squeezed[level], &before[..size], &mut after[..size]);
+        let is_contiguous = corner[1..] == self.shape[1..];
+        if !is_contiguous {
+            read_corner(whole, &self.shape, &mut before[..size], corner);
+        }
+        let source = if is_contiguous { &*whole } else { before };
+        step.run(&self.squeezed[level], &source[..size], &mut after[..size]);
         write_corner(whole, &self.shape, &after[..size], corner);
     }
 

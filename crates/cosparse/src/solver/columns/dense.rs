@@ -1,7 +1,7 @@
 //! What is read from a dense matrix's columns, in either memory order: norms, copies, products.
 
-use crate::linalg::factor::lower_gram;
-use crate::linalg::vector::{add_scaled, norm};
+use crate::linalg::factor::add_lower_gram;
+use crate::linalg::vector::{add_scaled, dot, norm};
 use crate::linalg::{Mat, MatRef, matrix, parallel, vectorized};
 use crate::{Monitor, Progress, Scalar};
 
@@ -42,20 +42,20 @@ pub(super) fn copy<T: Scalar, U: Scalar>(
     );
 }
 
-/// The norm of each column.
-pub(super) fn norms<T: Scalar>(a: MatRef<'_, T>) -> Vec<f64> {
+/// The norm of each column and, unless `y` is empty, `Aᴴ y` from the same reading of the matrix.
+pub(super) fn norms_and_product<T: Scalar>(a: MatRef<'_, T>, y: &[T]) -> (Vec<f64>, Vec<T>) {
     let (rows, cols) = a.shape();
     if matrix::is_column_major(a) {
-        let mut norms = vec![0.0; cols];
+        let mut pairs = vec![(0.0, T::zero()); cols];
         let width = cols.div_ceil(8);
-        parallel::for_each(
-            rows * cols,
-            norms.chunks_mut(width).enumerate(),
-            |(part, norms)| {
-                (0..norms.len()).for_each(|j| norms[j] = norm(matrix::column(a, part * width + j)));
-            },
-        );
-        return norms;
+        let shares = pairs.chunks_mut(width).enumerate();
+        parallel::for_each(rows * cols, shares, |(part, pairs)| {
+            for (j, pair) in pairs.iter_mut().enumerate() {
+                let column = matrix::column(a, part * width + j);
+                *pair = (norm(column), dot(&column[..y.len()], y));
+            }
+        });
+        return pairs.into_iter().unzip();
     }
     // Whole rows are read fastest.
     let parts = if rows * cols < 1 << 17 {
@@ -65,45 +65,62 @@ pub(super) fn norms<T: Scalar>(a: MatRef<'_, T>) -> Vec<f64> {
     };
     let mut sums = parallel::map(rows * cols, parts, |part| {
         let (first, end) = (part * rows / parts, (part + 1) * rows / parts);
-        sum_squares(a.subrows(first, end - first))
+        let y = y.get(first..end).unwrap_or_default();
+        sum_rows(a.subrows(first, end - first), y)
     });
-    let mut norms = sums.swap_remove(0);
-    sums.iter()
-        .for_each(|sums| add_scaled(&mut norms, 1.0, sums));
+    let (mut norms, mut product) = sums.swap_remove(0);
+    for (squares, terms) in &sums {
+        add_scaled(&mut norms, 1.0, squares);
+        add_scaled(&mut product, T::one(), terms);
+    }
     norms.iter_mut().for_each(|sum| *sum = sum.sqrt());
+    product.iter_mut().for_each(|sum| *sum = sum.conjugate());
     // Squares leave the range of f64 long before the entries do.
     if !(1e-100..1e100).contains(&norms.iter().copied().fold(0.0, f64::max)) {
         (0..cols).for_each(|j| norms[j] = norm(&a.col(j).iter().copied().collect::<Vec<T>>()));
     }
-    norms
+    (norms, product)
 }
 
-fn sum_squares<T: Scalar>(a: MatRef<'_, T>) -> Vec<f64> {
-    let mut sums = vec![0.0; a.ncols()];
+/// The sum of the rows' squares and, unless `y` is empty, that of the rows times `conj(y)`.
+fn sum_rows<T: Scalar>(a: MatRef<'_, T>, y: &[T]) -> (Vec<f64>, Vec<T>) {
+    let mut squares = vec![0.0; a.ncols()];
+    let mut product = vec![T::zero(); if y.is_empty() { 0 } else { a.ncols() }];
     let square = |value: T| value.cast::<T::Wide>().modulus_sq();
     let row = |i| &matrix::column(a.transpose(), i)[..a.ncols()];
+    let factor = |i: usize| y.get(i).map_or(T::zero(), |y| y.conjugate());
     vectorized(
         #[inline(always)]
         || {
             let whole = a.nrows() / 4 * 4;
             for i in (0..whole).step_by(4) {
-                let entries = row(i)
-                    .iter()
-                    .zip(row(i + 1))
-                    .zip(row(i + 2))
-                    .zip(row(i + 3));
-                for (sum, (((&p, &q), &r), &s)) in sums.iter_mut().zip(entries) {
-                    *sum += square(p) + square(q) + square(r) + square(s);
+                let entries =
+                    (row(i).iter().zip(row(i + 1))).zip(row(i + 2).iter().zip(row(i + 3)));
+                let entries = entries.map(|((&p, &q), (&r, &s))| [p, q, r, s]);
+                let squared = |[p, q, r, s]: [T; 4]| square(p) + square(q) + square(r) + square(s);
+                if y.is_empty() {
+                    for (sum, four) in squares.iter_mut().zip(entries) {
+                        *sum += squared(four);
+                    }
+                    continue;
+                }
+                let y = [i, i + 1, i + 2, i + 3].map(factor);
+                for ((sum, term), four) in squares.iter_mut().zip(&mut product).zip(entries) {
+                    *sum += squared(four);
+                    *term += y[0] * four[0] + y[1] * four[1] + y[2] * four[2] + y[3] * four[3];
                 }
             }
             for i in whole..a.nrows() {
-                sums.iter_mut()
-                    .zip(row(i))
-                    .for_each(|(sum, &value)| *sum += square(value));
+                for (sum, &value) in squares.iter_mut().zip(row(i)) {
+                    *sum += square(value);
+                }
+                for (term, &value) in product.iter_mut().zip(row(i)) {
+                    *term += factor(i) * value;
+                }
             }
         },
     );
-    sums
+    (squares, product)
 }
 
 /// The lower triangle of `BᴴB`, where `B` is some columns, each times its factor, and then `last`.
@@ -114,14 +131,15 @@ pub(super) fn gram<T: Scalar>(
     last: &[T::Wide],
     monitor: &dyn Monitor,
 ) -> Option<Mat<T::Wide>> {
-    const PARTS: usize = 4;
+    const MOST_PARTS: usize = 4;
     const BAND: usize = 256;
     let (rows, size) = (a.nrows(), columns.len() + 1);
     let bands = rows.div_ceil(BAND);
+    let parts = (bands / 8).clamp(1, MOST_PARTS / 2) * 2;
     let sum_part = |part: usize| {
         let mut sum = Mat::<T::Wide>::zeros(size, size);
         let mut entries = vec![T::Wide::default(); BAND * size];
-        for band in part * bands / PARTS..(part + 1) * bands / PARTS {
+        for band in part * bands / parts..(part + 1) * bands / parts {
             let (first, error) = (band * BAND, None);
             let count = BAND.min(rows - first);
             monitor
@@ -135,18 +153,8 @@ pub(super) fn gram<T: Scalar>(
             copy(a.subrows(first, count), columns, &mut out);
             out[size - 1].copy_from_slice(&last[first..][..count]);
             // Transposed, it gives the conjugate of the product.
-            let term = lower_gram(MatRef::from_row_major_slice(
-                &entries[..size * count],
-                size,
-                count,
-            ));
-            for j in 0..size {
-                add_scaled(
-                    &mut sum.col_as_slice_mut(j)[j..],
-                    Scalar::of(1.0),
-                    &term.col_as_slice(j)[j..],
-                );
-            }
+            let band = MatRef::from_row_major_slice(&entries[..size * count], size, count);
+            add_lower_gram(sum.as_mut(), band);
         }
         Some(sum)
     };
@@ -157,9 +165,15 @@ pub(super) fn gram<T: Scalar>(
             error: None,
         })
     };
-    let parts = parallel::map_while_polling(rows * size * size, PARTS, sum_part, &poll);
-    let parts: Vec<_> = parts.into_iter().collect::<Option<_>>()?;
-    Some(Mat::from_fn(size, size, |i, j| {
-        parts.iter().map(|part| part[(i, j)].conjugate()).sum()
-    }))
+    let parts = parallel::map_while_polling(rows * size * size, parts, sum_part, &poll);
+    let mut parts: Vec<_> = parts.into_iter().collect::<Option<_>>()?;
+    let mut sum = parts.swap_remove(0);
+    for j in 0..size {
+        let column = &mut sum.col_as_slice_mut(j)[j..];
+        for part in &parts {
+            add_scaled(column, Scalar::of(1.0), &part.col_as_slice(j)[j..]);
+        }
+        column.iter_mut().for_each(|sum| *sum = sum.conjugate());
+    }
+    Some(sum)
 }

@@ -2,13 +2,16 @@
 
 mod dense;
 
-use crate::linalg::vector::{cast, norm, scale};
+use crate::linalg::vector::{cast, near_unit_norm, norm, scale};
 use crate::linalg::{Mat, MatMut, MatRef, matrix};
 use crate::operator::{Dense, Sparse};
 use crate::{Monitor, Operator, Result, Scalar};
 
 /// The most entries of a dense matrix that are copied to double precision.
 const LARGEST_COPY: usize = 1 << 24;
+
+/// A dense matrix with this many entries takes longer to read than to multiply.
+const UNCACHED: usize = 1 << 19;
 
 /// What the exact solvers need of a matrix. They see only this, so they compile for two types.
 pub(crate) trait Columns<W: Scalar>: Operator<W> {
@@ -23,6 +26,8 @@ pub(crate) trait Columns<W: Scalar>: Operator<W> {
     /// The lower triangle of the Gram matrix of non-zero columns at unit norm, followed by `last`.
     /// `None` if the matrix is not dense, or the monitor cancels.
     fn unit_gram(&self, indices: &[usize], last: &[W], monitor: &dyn Monitor) -> Option<Mat<W>>;
+    /// Whether the matrix is dense, and so large that one product costs nearly as much as several.
+    fn is_slow_to_read(&self) -> bool;
     /// A dense matrix or its adjoint times several vectors, one after the other.
     fn multiply(&self, is_adjoint: bool, vectors: &[W], out: &mut [W]) -> Result<()>;
 
@@ -41,13 +46,27 @@ pub(crate) trait Columns<W: Scalar>: Operator<W> {
 pub(crate) struct Widened<'a, T> {
     pub inner: &'a dyn Operator<T>,
     norms: Option<Vec<f64>>,
+    /// A vector, and the adjoint's product with it.
+    known_product: Option<(Vec<T>, Vec<T>)>,
 }
 
 impl<'a, T: Scalar> Widened<'a, T> {
     /// Checks the operator. The pass that measures stored columns finds NaN too.
     pub fn new(inner: &'a dyn Operator<T>) -> Result<Self> {
+        Self::for_measurements(inner, &[])
+    }
+
+    /// [`Widened::new`], where that pass also takes the product with which a solve of `y` starts.
+    pub fn for_measurements(inner: &'a dyn Operator<T>, y: &[T]) -> Result<Self> {
+        let mut known_product = None;
         let norms = match (inner.matrix(), inner.sparse_columns()) {
-            (Some(a), _) => Some(dense::norms(a)),
+            (Some(a), _) if y.len() == a.nrows() && y.len() * a.ncols() >= UNCACHED => {
+                let y = near_unit_norm(y).0;
+                let (norms, product) = dense::norms_and_product(a, &y);
+                known_product = Some((y, product));
+                Some(norms)
+            }
+            (Some(a), _) => Some(dense::norms_and_product(a, &[]).0),
             (_, Some(a)) => Some((0..inner.cols()).map(|j| norm(a.column(j).1)).collect()),
             _ => None,
         };
@@ -55,7 +74,11 @@ impl<'a, T: Scalar> Widened<'a, T> {
         if !norms.as_ref().is_some_and(is_finite) {
             inner.check()?;
         }
-        Ok(Self { inner, norms })
+        Ok(Self {
+            inner,
+            norms,
+            known_product,
+        })
     }
 
     /// Stored entries of single precision in double, unless they are too many.
@@ -123,7 +146,13 @@ impl<T: Scalar<Wide = W>, W: Scalar> Operator<W> for Widened<'_, T> {
     }
 
     fn adjoint(&self, y: &[W], out: &mut [W]) -> Result<()> {
-        Self::convert(y, out, |y, out| self.inner.adjoint(y, out))
+        Self::convert(y, out, |y, out| match &self.known_product {
+            Some((known, product)) if known == y => {
+                out.copy_from_slice(product);
+                Ok(())
+            }
+            _ => self.inner.adjoint(y, out),
+        })
     }
 }
 
@@ -170,6 +199,10 @@ impl<T: Scalar<Wide = W>, W: Scalar> Columns<W> for Widened<'_, T> {
             last,
             monitor,
         )
+    }
+
+    fn is_slow_to_read(&self) -> bool {
+        self.inner.matrix().is_some() && self.rows() * self.cols() >= UNCACHED / 2
     }
 
     fn multiply(&self, is_adjoint: bool, vectors: &[W], out: &mut [W]) -> Result<()> {

@@ -16,7 +16,7 @@ use super::problem::{Goal, Point, Problem, pull};
 use crate::linalg::Qr;
 use crate::linalg::vector::{dot, norm, parts, parts_mut, scale};
 use crate::solver::columns::Columns;
-use crate::solver::{Solver, Step};
+use crate::solver::{Solver, Step, keep_largest};
 use crate::{Result, Scalar, Status};
 
 /// Columns factored at once at the start.
@@ -317,7 +317,7 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
         };
         let violations = correlations.into_iter().enumerate().map(violation);
         let mut worst: Vec<_> = violations.filter(|violator| violator.0 > 0.0).collect();
-        super::keep_largest(&mut worst, (problem.cols() / 32).clamp(8, 64));
+        keep_largest(&mut worst, (problem.cols() / 32).clamp(8, 64));
         let indices: Vec<usize> = worst.iter().map(|violator| violator.1).collect();
         let columns = self.columns.gather_unit(&indices)?;
         let columns = columns.chunks(problem.rows()).map(<[W]>::to_vec);

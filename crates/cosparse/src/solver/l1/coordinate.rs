@@ -10,7 +10,7 @@ use super::working_set::{Padded, Sweep, Tally, WorkingSet};
 use crate::linalg::random::{self, Generator};
 use crate::linalg::vector::{norm, scale};
 use crate::solver::columns::Columns;
-use crate::solver::{Solver, Step};
+use crate::solver::{Solver, Step, keep_largest};
 use crate::{Result, Scalar, Status};
 
 /// The level stops falling when the support has this share of the measurements.
@@ -28,6 +28,8 @@ pub(crate) struct CoordinateDescent<'a, W: Scalar> {
     tally: Tally,
     /// The verdict of the last pass.
     error: f64,
+    /// Whether the falling level sweeps every column.
+    takes_all: bool,
     /// Gives each sweep a new order, once a fixed one has failed.
     shuffler: Option<Generator>,
 }
@@ -59,7 +61,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
                 ..Tally::default()
             },
             error: 1.0,
-
+            takes_all: false,
             shuffler: None,
         }
     }
@@ -100,13 +102,16 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         (self.tally.freedom / self.problem.rows() as f64).min(1.0)
     }
 
-    /// Whether the falling level sweeps every column: with so few, a working set saves nothing.
-    fn takes_all(&self) -> bool {
-        (self.problem.rows()..=3 * self.problem.rows()).contains(&self.problem.cols())
+    /// Whether the columns are so few, for the support to come, that a working set saves nothing.
+    fn should_take_all(&self) -> bool {
+        let (rows, cols) = (self.problem.rows(), self.problem.cols());
+        let will_fill = matches!(self.schedule.goal, Goal::Residual(0.0)) || self.fullness() > 0.25;
+        (rows..=3 * rows).contains(&cols) && (will_fill || rows * cols < 1 << 17)
     }
 
     /// Chooses the support and the columns most likely to join it.
     fn choose_set(&mut self) {
+        self.takes_all = self.should_take_all();
         let (problem, point, schedule) = (self.problem, &self.point, &self.schedule);
         let mut chosen: Vec<bool> = point.x.iter().map(|&x| x != W::zero()).collect();
         let (rank, support) = (
@@ -115,7 +120,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         );
         // How near the threshold a column must be, and how many of those are taken.
         let (reach, room) = match schedule.settled {
-            None if self.takes_all() => (0.0, problem.cols()),
+            None if self.takes_all => (0.0, problem.cols()),
             None => (0.2, (rank * 3 / 10).max(support / 2) + 16),
             Some(_) if schedule.has_multipliers() => (0.6, (rank / 6).max(support / 3) + 16),
             Some(_) => (0.5, (rank / 4).max(support * 2 / 3) + 16),
@@ -136,7 +141,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
             .filter(|&(pull, j)| pull > bar * problem.weights[j] && !chosen[j])
             .map(|(pull, j)| (pull / problem.weights[j], j))
             .collect();
-        super::keep_largest(&mut scores, room);
+        keep_largest(&mut scores, room);
         scores.iter().for_each(|&(_, j)| chosen[j] = true);
         self.set.choose(self.columns, chosen);
         for member in self.set.members_mut() {
@@ -154,10 +159,12 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         let (origin, mut residual) = (self.z.clone(), self.point.residual.clone());
         let mut offset = Padded::zeros(rows);
         let work = (rows * self.set.members().len()) as f64 * self.set.density(rows);
-        let lowest_level = self.schedule.level * if self.takes_all() { 1e-3 } else { 0.2 };
+        let lowest_level = self.schedule.level * if self.takes_all { 1e-3 } else { 0.2 };
         // Near the end the set is right, so aim to finish in this step.
+        let is_pass_dear = self.problem.cols() > 10 * self.set.members().len();
+        let margin = if is_pass_dear { 0.005 } else { 0.1 };
         let gain = if self.error < 0.1 {
-            (0.1 * self.problem.tol / self.error).min(0.3)
+            (margin * self.problem.tol / self.error).min(0.3)
         } else {
             0.05
         };
@@ -172,7 +179,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
                 }
                 // The support may be full only for want of the right columns: try a fresh set first.
                 None if count < 3 => {}
-                None if count == 3 || self.takes_all() => self.schedule.settle(),
+                None if count == 3 || self.takes_all => self.schedule.settle(),
                 None => break,
             }
             if self.schedule.settled.is_some() {

@@ -16,11 +16,3 @@ pub(crate) use coordinate::CoordinateDescent;
 pub(crate) use primal_dual::PrimalDual;
 pub(crate) use problem::{Goal, Point, Problem};
 pub(crate) use proximal::ProximalGradient;
-
-/// Keeps the `count` columns with the largest scores, in any order.
-fn keep_largest(scores: &mut Vec<(f64, usize)>, count: usize) {
-    if scores.len() > count {
-        scores.select_nth_unstable_by(count, |a, b| b.0.total_cmp(&a.0));
-        scores.truncate(count);
-    }
-}

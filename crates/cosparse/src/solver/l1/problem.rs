@@ -2,9 +2,10 @@
 
 use std::cell::Cell;
 
-use crate::linalg::vector::{add_scaled, norm, scale};
+use crate::linalg::vector::{add_scaled, near_unit_norm, norm, scale, unit_of};
 use crate::linalg::vectorized;
 use crate::solver::columns::Columns;
+use crate::solver::keep_largest;
 use crate::{Operator, Result, Scalar};
 
 /// What trades the fit against `Σ w|x|`.
@@ -61,15 +62,6 @@ impl<T> Point<T> {
     }
 }
 
-/// The power of two below a size, by which scaling is exact; one for zero.
-fn unit_of(size: f64) -> f64 {
-    if size.is_normal() {
-        size.log2().floor().exp2()
-    } else {
-        1.0
-    }
-}
-
 impl<'a, T: Scalar> Problem<'a, T> {
     /// `sizes` holds the columns' norms or, for a matrix-free operator, a bound on its own.
     pub fn new(
@@ -87,11 +79,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
             unit => 1.0 / unit,
         };
         scale(&mut sizes, gain);
-        let y_unit = unit_of(norm(y));
-        let y: Vec<T> = y
-            .iter()
-            .map(|y| y.cast::<T::Wide>().scaled(1.0 / y_unit).cast())
-            .collect();
+        let (y, y_unit) = near_unit_norm(y);
         let weight_unit = weights.map_or(1.0, |weights| unit_of(largest(weights)));
         let weights: Vec<T::Real> = match weights {
             Some(weights) => weights
@@ -202,7 +190,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
     pub fn start(&self, guess: Option<&[T]>) -> Result<Point<T>> {
         let mut x = vec![T::zero(); self.cols()];
         for (j, &value) in guess.into_iter().flatten().enumerate() {
-            if self.size(j) > 0.0 && self.y_norm > 0.0 {
+            if value != T::zero() && self.size(j) > 0.0 && self.y_norm > 0.0 {
                 let value = value.cast::<T::Wide>().scaled(1.0 / self.x_unit()).cast();
                 x[j] = shrink(value, Scalar::of(0.0), self.nonnegative);
             }
@@ -212,7 +200,8 @@ impl<'a, T: Scalar> Problem<'a, T> {
             let part = x.modulus().real_f64() * self.size(j);
             !part.is_finite() || part * self.precision.sqrt() > self.y_norm
         };
-        if guess.is_some() && x.iter().enumerate().any(swamps) {
+        let mut nonzeros = x.iter().enumerate().filter(|&(_, &x)| x != T::zero());
+        if guess.is_some() && nonzeros.any(swamps) {
             x.fill(T::zero());
         }
         let (residual, correlations) = (self.y.clone(), vec![T::zero(); self.cols()]);
@@ -285,7 +274,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
             .map(|j| (self.ratio(point, j), j))
             .filter(|score| score.0 > level)
             .collect();
-        super::keep_largest(&mut scores, room);
+        keep_largest(&mut scores, room);
         chosen.extend(scores.iter().map(|score| score.1));
         chosen.sort_unstable();
     }
