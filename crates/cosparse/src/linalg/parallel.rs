@@ -4,8 +4,10 @@
 //! serially instead of waiting. Split work by its size and never by [`thread_count`], so that
 //! results do not depend on the number of threads.
 
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
+use std::sync::{Arc, LockResult, Mutex, MutexGuard, PoisonError, RwLock, TryLockError};
 use std::time::{Duration, Instant};
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
@@ -42,6 +44,24 @@ pub fn thread_count() -> usize {
 }
 
 /// Runs `work` on every item, in any order. `cost` is the whole loop's, roughly in multiply-adds.
+///
+/// A panic on any thread reaches the caller, once all have stopped.
+///
+/// ```
+/// use cosparse::parallel::for_each;
+///
+/// let mut squares = [0; 1000];
+/// for_each(usize::MAX, squares.iter_mut().enumerate(), |(i, square)| *square = i * i);
+/// assert!((0..1000).all(|i| squares[i] == i * i));
+///
+/// let caller = std::thread::current().id();
+/// let on_a_helper = |_| match std::thread::current().id() == caller {
+///     true => std::thread::sleep(std::time::Duration::from_millis(10)),
+///     false => panic!("on a helper"),
+/// };
+/// cosparse::parallel::set_thread_count(2);
+/// assert!(std::panic::catch_unwind(|| for_each(usize::MAX, 0..100, on_a_helper)).is_err());
+/// ```
 pub fn for_each<I>(cost: usize, items: I, work: impl Fn(I::Item) + Sync)
 where
     I: ExactSizeIterator + Send,
@@ -94,7 +114,7 @@ pub fn map_while_polling<R: Send>(
 }
 
 fn next<I: Iterator>(queue: &Mutex<I>) -> Option<I::Item> {
-    queue.lock().unwrap_or_else(PoisonError::into_inner).next()
+    unpoisoned(queue.lock()).next()
 }
 
 /// Runs `drain` on this thread and, if that pays, on the pool's too.
@@ -104,36 +124,65 @@ fn share(cost: usize, items: usize, drain: &(dyn Fn() + Sync), poll: &dyn Fn()) 
     let Some(Some(pool)) = held.as_ref().and_then(Option::as_deref) else {
         return drain();
     };
-    let running = AtomicUsize::new(helpers);
-    pool.workers.in_place_scope(|scope| {
-        for _ in 0..helpers {
-            scope.spawn(|_| {
-                let _leaving = Leaving(&running);
-                drain();
-            });
+    // SAFETY: helpers reach `drain` only under the read lock. `Host` takes it away under the write
+    // lock before this function returns or unwinds, so no use outlives the borrow.
+    let lent = unsafe { std::mem::transmute::<&(dyn Fn() + Sync), Work>(drain) };
+    let host = Host(Arc::new(Invitation {
+        work: RwLock::new(Some(lent)),
+        panic: Mutex::new(None),
+    }));
+    for _ in 0..helpers {
+        let invitation = Arc::clone(&host.0);
+        pool.workers.spawn(move || invitation.accept());
+    }
+    drain();
+    // Waking from sleep takes longer than most kernels' last item, so stay awake at first.
+    let start = Instant::now();
+    while host.0.work.try_write().map(|mut work| work.take()).is_err() {
+        let waited = start.elapsed();
+        if waited < Duration::from_millis(1) {
+            std::thread::yield_now();
+        } else {
+            poll();
+            std::thread::sleep((waited / 16).min(Duration::from_millis(10)));
         }
-        drain();
-        // Waking from sleep takes longer than most kernels' last item, so stay awake at first.
-        let start = Instant::now();
-        while running.load(Ordering::Acquire) > 0 {
-            let waited = start.elapsed();
-            if waited < Duration::from_millis(1) {
-                std::thread::yield_now();
-            } else {
-                poll();
-                std::thread::sleep((waited / 16).min(Duration::from_millis(10)));
-            }
-        }
-    });
+    }
+    if let Some(panic) = unpoisoned(host.0.panic.lock()).take() {
+        resume_unwind(panic);
+    }
 }
 
-/// Counts a worker out even if it panics.
-struct Leaving<'a>(&'a AtomicUsize);
+type Work = &'static (dyn Fn() + Sync);
 
-impl Drop for Leaving<'_> {
-    fn drop(&mut self) {
-        self.0.fetch_sub(1, Ordering::Release);
+/// Work that helpers may join until it is withdrawn. Unlike a scope, it waits for none that has yet
+/// to start: on a busy machine that can take a thousand times as long as the work.
+struct Invitation {
+    work: RwLock<Option<Work>>,
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
+}
+
+impl Invitation {
+    fn accept(&self) {
+        if let Ok(held) = self.work.try_read()
+            && let Some(work) = *held
+            && let Err(panic) = catch_unwind(AssertUnwindSafe(work))
+        {
+            *unpoisoned(self.panic.lock()) = Some(panic);
+        }
     }
+}
+
+/// Withdraws its invitation even if the calling thread panics.
+struct Host(Arc<Invitation>);
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        *unpoisoned(self.0.work.write()) = None;
+    }
+}
+
+fn unpoisoned<G>(lock: LockResult<G>) -> G {
+    lock.unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The pool, unless it is in use. Never blocking also keeps a child safe that was forked meanwhile.
