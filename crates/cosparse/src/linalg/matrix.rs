@@ -169,7 +169,16 @@ fn product<T: Scalar>(out: MatMut<'_, T>, mode: Accum, scale: T, a: Factor<T>, b
         shares.push((share, b.0.subcols(start, count)));
         rest = others;
     }
-    parallel::for_each(cost, shares.into_iter(), |(out, right)| {
-        matmul_with_conj(out, mode, a.0, a.1, right, b.1, scale, Par::Seq);
+    // A thin product reads its long factor unpacked, and the processor follows only so many rows.
+    let inner = a.0.ncols();
+    let is_thin = a.0.nrows() <= 16 && b.0.col_stride() == 1 && columns * inner >= 4 * SHARE;
+    let depth = if is_thin { 24 } else { inner.max(1) };
+    parallel::for_each(cost, shares.into_iter(), |(mut out, right)| {
+        for first in (0..inner.max(1)).step_by(depth) {
+            let count = depth.min(inner - first);
+            let (left, right) = (a.0.subcols(first, count), right.subrows(first, count));
+            let mode = if first == 0 { mode } else { Accum::Add };
+            matmul_with_conj(out.as_mut(), mode, left, a.1, right, b.1, scale, Par::Seq);
+        }
     });
 }

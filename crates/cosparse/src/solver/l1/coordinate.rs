@@ -15,6 +15,8 @@ use crate::{Result, Scalar, Status};
 
 /// The level stops falling when the support has this share of the measurements.
 const FULL: f64 = 0.85;
+/// Below this error the working set is right.
+const NEAR_END: f64 = 0.1;
 /// The most multiply-adds between two passes, which keeps a step short.
 const STEP_WORK: f64 = 5e8;
 
@@ -160,11 +162,9 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         let mut offset = Padded::zeros(rows);
         let work = (rows * self.set.members().len()) as f64 * self.set.density(rows);
         let lowest_level = self.schedule.level * if self.takes_all { 1e-3 } else { 0.2 };
-        // Near the end the set is right, so aim to finish in this step.
-        let is_pass_dear = self.problem.cols() > 10 * self.set.members().len();
-        let margin = if is_pass_dear { 0.005 } else { 0.1 };
-        let gain = if self.error < 0.1 {
-            (margin * self.problem.tol / self.error).min(0.3)
+        // Near the end, aim to finish in this step.
+        let gain = if self.error < NEAR_END {
+            (0.1 * self.problem.tol / self.error).min(0.3)
         } else {
             0.05
         };
@@ -312,6 +312,9 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         if is_rough && self.error <= problem.tol {
             problem.evaluate(&mut self.point)?;
             self.error = problem.judge(schedule.goal, &self.point)?.error;
+        } else if is_rough && self.error < NEAR_END {
+            // The next step could finish, but not from a residual of single precision.
+            problem.residual(&self.point.x, &mut self.point.residual)?;
         }
         let is_still =
             self.error <= problem.tol || self.tally.change < problem.tol * schedule.lam();
