@@ -13,19 +13,13 @@ from collections import Counter, defaultdict
 
 import judge
 import reference
-from random_problems import ANALYSIS, L1, NONCONVEX, draw
+from random_problems import ANALYSIS, DECODERS, L1, NONCONVEX, problem_for
 
 import cosparse as cs
 
-DECODERS = 2 * L1[:-1] + L1[-1:] + 2 * ANALYSIS + NONCONVEX
 HANG_SECONDS = 30
 SOUND = ["converged", "infeasible", "both gave up", "gave up"]
 FAULTS = ["untrue", "error", "crash or hang"]
-
-
-def problem_for(seed):
-    """Most problems are small, so that there can be many."""
-    return draw(seed, DECODERS, largest=150 if seed % 50 == 0 else 40)
 
 
 def trial(seed):

@@ -77,6 +77,12 @@ class Claim:
         is_free = self.penalty(x) <= self.tol * reach * (problem.decoder in ANALYSIS)
         return {"lam": fits and is_free, "epsilon": is_free, "radius": fits}[self.goal]
 
+    def is_rounding(self):
+        """Whether the penalty is all of the objective, and zero to double precision."""
+        problem = self.problem
+        reach = length(problem.omega) * length(self.x) * length(problem.weights)
+        return self.goal == "epsilon" and self.penalty(self.x) <= ROUNDINGS * 2.0**-52 * reach
+
     def allowed_misfit(self):
         size = length(self.problem.y.astype(complex))
         if self.problem.decoder in ANALYSIS:
@@ -156,7 +162,7 @@ def _beaten(claim, point, price):
     is_optimum_zero = claim.goal == "radius" or claim.cost(point) <= 1e-2 * cost
     if is_optimum_zero and claim.is_as_good_as_zero():
         return None
-    if cost * (1 - allowed) > best:
+    if cost * (1 - allowed) > best + claim.cost_rounding(point) and not claim.is_rounding():
         return f"another point has an objective lower by {(cost - best) / cost:.1e}"
     return None
 
@@ -183,7 +189,10 @@ def _gap_fault(claim):
     elif claim.goal == "epsilon":
         bound = (alignment - claim.value * length(theta)) / max(largest, 1)
     else:
-        bound = (alignment - claim.value * largest) / max(length(theta), 1)
+        # At a least-squares fit, the manual has the norm of x stand in for the radius.
+        is_fit = (pulls * cost <= claim.unit * columns * length(problem.y.astype(complex))).all()
+        radius = min(claim.value, claim.penalty(x)) if is_fit else claim.value
+        bound = (alignment - radius * largest) / max(length(theta), 1)
     gap = (cost - claim.cost_rounding(x) - bound) / cost
     if gap > max(claim.gap, 0) + claim.tol / 100:
         return f"the gap is {gap:.1e}, not {claim.gap:.1e}"

@@ -14,6 +14,7 @@ DTYPES = [np.float32, np.float64, np.complex64, np.complex128]
 L1 = ["basis_pursuit", "bpdn", "lasso", "lasso_constrained", "lasso_path"]
 ANALYSIS = ["analysis_lasso", "analysis_pursuit"]
 NONCONVEX = ["omp", "reweighted", "lomax_map", "recover"]
+DECODERS = 2 * L1[:-1] + L1[-1:] + 2 * ANALYSIS + NONCONVEX
 FORMS = {
     "rows": np.ascontiguousarray,
     "columns": np.asfortranarray,
@@ -147,6 +148,11 @@ def draw(seed, decoders, largest=60):
         if rng.random() < 0.1:
             problem.options["tol"] = pick(rng, [1e-2, float(np.finfo(dtype).eps) ** 0.6])
     return problem
+
+
+def problem_for(seed):
+    """The campaign's problem. Most are small, so that there can be many."""
+    return draw(seed, DECODERS, largest=150 if seed % 50 == 0 else 40)
 
 
 def _measurements(rng, decoder, dtype, largest):

@@ -32,10 +32,13 @@ def solve(claim):
     x = x.clip(0) if nonnegative else x
     if claim.goal == "epsilon":
         x = _made_feasible(A, b, value, x, nonnegative)
-    if is_complex and not nonnegative:
-        x = x[: len(x) // 2] + 1j * x[len(x) // 2 :]
     is_solved = result.status == clarabel.SolverStatus.Solved
     price = norm(result.z[: len(A)]) / a_unit if is_solved else np.inf
+    if claim.goal == "epsilon" and value == 0 and nonnegative and (misfit := b - A @ x).any():
+        # A misfit that the sign keeps in a faint direction is worth more than Clarabel's dual says.
+        price = max(price, norm(lstsq(A, misfit, rcond=1e-15)[0]) / norm(misfit) / a_unit)
+    if is_complex and not nonnegative:
+        x = x[: len(x) // 2] + 1j * x[len(x) // 2 :]
     return (x * x_unit, price), is_solved
 
 

@@ -22,6 +22,7 @@ from random_problems import (
     gaussian,
     half,
     pick,
+    problem_for,
 )
 from registry import assert_close
 
@@ -88,6 +89,22 @@ def test_a_solve_that_is_cut_short_is_not_called_converged(decoder):
         limited = replace(problem, options=problem.options | {"max_iter": 1 + seed % 12})
         (cut,) = judge.claims(limited, limited.solve())
         assert judge.fault(cut, (whole.x, np.inf)) is None, f"seed {seed}: {problem}"
+
+
+@may_stop_short
+@pytest.mark.parametrize(
+    ("seed", "least"), [(1010, 6.8663e9), (5861, 0.95957), (9546, 1.9553e10), (16982, 3255.24)]
+)
+def test_a_penalty_that_hardly_sees_the_signal_excuses_no_poor_objective(seed, least):
+    """The least objectives are Clarabel's, and the last HiGHS's."""
+    found = problem_for(seed).solve()
+    assert not found.converged or found.objective == pytest.approx(least, rel=0.02)
+
+
+@may_stop_short
+@pytest.mark.parametrize("seed", [7901, 20500, 21948, 23932, 27613, 29522])
+def test_the_rounding_of_single_precision_proves_nothing_infeasible(seed):
+    assert problem_for(seed).solve().status in ("converged", "stalled")
 
 
 def posed(seed, dtype=None):

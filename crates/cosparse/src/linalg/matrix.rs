@@ -161,7 +161,16 @@ fn product<T: Scalar>(out: MatMut<'_, T>, mode: Accum, scale: T, a: Factor<T>, b
         0 => 1,
         shares => shares.min(columns / 192).clamp(2, 16) / 2 * 2,
     };
-    let width = columns.div_ceil(blocks).next_multiple_of(8).max(8);
+    // A thin product is bound by reading its long factor. The processor follows only so many of
+    // that factor's rows, and its columns are packed fastest a few at a time.
+    let inner = a.0.ncols();
+    let is_thin = out.nrows() <= 16 && columns * inner >= 4 * SHARE;
+    let even = columns.div_ceil(blocks).next_multiple_of(8).max(8);
+    let (width, depth) = match (is_thin, b.0.col_stride()) {
+        (true, 1) => (even, 24),
+        (true, _) => (even.min(48), inner),
+        (false, _) => (even, inner.max(1)),
+    };
     let (mut rest, mut shares) = (out, Vec::with_capacity(blocks));
     for start in (0..columns).step_by(width) {
         let count = width.min(columns - start);
@@ -169,10 +178,6 @@ fn product<T: Scalar>(out: MatMut<'_, T>, mode: Accum, scale: T, a: Factor<T>, b
         shares.push((share, b.0.subcols(start, count)));
         rest = others;
     }
-    // A thin product reads its long factor unpacked, and the processor follows only so many rows.
-    let inner = a.0.ncols();
-    let is_thin = a.0.nrows() <= 16 && b.0.col_stride() == 1 && columns * inner >= 4 * SHARE;
-    let depth = if is_thin { 24 } else { inner.max(1) };
     parallel::for_each(cost, shares.into_iter(), |(mut out, right)| {
         for first in (0..inner.max(1)).step_by(depth) {
             let count = depth.min(inner - first);

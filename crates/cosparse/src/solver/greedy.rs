@@ -141,6 +141,14 @@ impl<'a, W: Scalar<Part = f64>> MatchingPursuit<'a, W> {
         Ok(overlaps)
     }
 
+    /// Whether no column correlates with the residual, even one that was taken for dependent.
+    fn is_least_squares_fit(&mut self) -> Result<bool> {
+        self.a.adjoint(&self.residual, &mut self.correlations)?;
+        let noise = 32.0 * (self.precision * norm(&self.residual) + f64::EPSILON);
+        let mut columns = self.correlations.iter().zip(&self.norms);
+        Ok(columns.all(|(correlation, (norm, _))| correlation.modulus() <= noise * norm))
+    }
+
     fn add(&mut self, j: usize, mut column: Vec<W>) -> Result<()> {
         scale(&mut column, 1.0 / self.norms[j].0);
         self.covered[j] = 1.0;
@@ -185,10 +193,10 @@ impl<W: Scalar<Part = f64>> Solver for MatchingPursuit<'_, W> {
         }
         let Some(j) = self.best() else {
             let missed = self.epsilon.is_some() && norm(&self.residual) > self.precision.sqrt();
-            return Ok(Step::Stop(if missed {
-                Status::Infeasible
-            } else {
-                Status::Converged
+            return Ok(Step::Stop(match missed {
+                false => Status::Converged,
+                true if self.is_least_squares_fit()? => Status::Infeasible,
+                true => Status::Stalled,
             }));
         };
         let column = self.a.gather(&[j])?;

@@ -48,6 +48,13 @@ pub(super) fn conclude<T: Scalar>(
     standard: Standard,
 ) -> Result<Recovery<T>> {
     if standard.rounds {
+        // A misfit within the rounding of the user's data proves nothing.
+        let rounding = 4.0 * f64::from(f32::EPSILON) * problem.y_norm;
+        if let (Status::Infeasible, Goal::Residual(epsilon)) = (run.status, goal)
+            && norm(&point.residual) <= epsilon + rounding
+        {
+            run.status = Status::Stalled;
+        }
         // The solvers' units are powers of two, so this is the rounding that the user will get.
         point.x = cast::<T::Narrow, T>(&cast(&point.x));
     }

@@ -69,13 +69,6 @@ impl<T: Scalar> Goal<'_, T> {
         Ok(())
     }
 
-    /// Whether the objective is no more than rounding gives to a perfect signal of this norm.
-    pub(super) fn is_rounding(&self, penalty: f64, objective: f64, signal_norm: f64) -> bool {
-        let error = 10.0 * T::PRECISION;
-        let in_omega = error * self.omega_norm * signal_norm * (self.penalty.count() as f64).sqrt();
-        objective <= penalty.min(self.penalty.typical_radius() * in_omega) + error.powi(2)
-    }
-
     /// What the dual residual is compared with, where the penalty exerts no force at the solution.
     pub(super) fn least_force(&self) -> f64 {
         match (self.misfit, self.penalty.typical_radius()) {

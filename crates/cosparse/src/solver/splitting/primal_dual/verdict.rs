@@ -1,7 +1,10 @@
 //! How far the iterates are from a solution, and whether there is none.
 
+use rand::Rng;
+
 use super::{PrimalDual, raise_to};
 use crate::error::ensure;
+use crate::linalg::random;
 use crate::linalg::vector::{norm, real_dot};
 use crate::solver::splitting::{FLOOR_WEIGHT, Fit, Misfit, blend};
 use crate::{Result, Scalar, Status};
@@ -10,6 +13,9 @@ use crate::{Result, Scalar, Status};
 const PATIENCE: usize = 1000;
 /// How much of the dual residual may be put down to rounding, in units of the tolerance.
 const MOST_EXCUSED: f64 = 30.0;
+
+/// The most work, as a share of the objective, that the dual residual may do over the length of `ξ`.
+const MOST_AT_STAKE: f64 = 0.03;
 
 impl<T: Scalar> PrimalDual<'_, T> {
     /// Measures the plain step just taken: the relative error after it, its length, and any verdict.
@@ -20,7 +26,7 @@ impl<T: Scalar> PrimalDual<'_, T> {
             "the operator returned NaN or infinity"
         );
         let signal_norm = norm(&self.signal);
-        let is_rounding = self.goal.is_rounding(penalty, objective, signal_norm);
+        let is_rounding = self.is_rounding(penalty, objective, signal_norm)?;
         let (goal, [sigma, theta_step]) = (&self.goal, self.dual_steps());
         goal.gather(&self.u.next, &[], &mut self.spare, &mut self.signal)?;
         let typical_force = norm(&self.spare).max(goal.least_force());
@@ -46,7 +52,15 @@ impl<T: Scalar> PrimalDual<'_, T> {
         let error = match &goal.fit {
             _ if is_rounding => 0.0,
             Fit::Exact(fit) if goal.by_gap => (slack + fit.excess(&self.force)?) / objective,
-            _ => (slack / objective).max(norm(&self.force) / typical_force - excused),
+            _ => {
+                let residual = norm(&self.force);
+                // Where `Ω` hardly sees most of `x`, a small force can be worth the whole objective.
+                let at_stake = residual * norm(&self.xi.next) / objective;
+                let allowed = (MOST_AT_STAKE / goal.tol).max(100.0);
+                (slack / objective)
+                    .max(residual / typical_force - excused)
+                    .max(at_stake / allowed)
+            }
         };
         let (error, tol) = (error.max(excess), goal.tol);
         let size = norm(&self.xi.next).hypot(self.tau * norm(&self.u.next)) / self.tau.sqrt();
@@ -63,6 +77,24 @@ impl<T: Scalar> PrimalDual<'_, T> {
             is_stuck.then_some(Status::Stalled)
         };
         Ok((error, stride, status))
+    }
+
+    /// Whether the objective is no more than rounding gives to a perfect signal of this norm.
+    fn is_rounding(&mut self, penalty: f64, objective: f64, signal_norm: f64) -> Result<bool> {
+        let (goal, error) = (&self.goal, 10.0 * T::PRECISION);
+        let worth = goal.penalty.typical_radius() * (goal.penalty.count() as f64).sqrt();
+        let is_within = |size: f64| objective <= penalty.min(worth * error * size) + error.powi(2);
+        let is_small = is_within(goal.omega_norm * signal_norm);
+        if !is_small || T::PRECISION < 1e-10 {
+            return Ok(is_small);
+        }
+        // That bound is far too high for single precision if the large entries meet small columns.
+        let generator = &mut random::generator(0);
+        for (flipped, &x) in self.spare.iter_mut().zip(&self.signal) {
+            *flipped = if generator.next_u32() & 1 == 0 { x } else { -x };
+        }
+        goal.omega.apply(&self.spare, &mut self.analysed)?;
+        Ok(is_within(10.0 * norm(&self.analysed)))
     }
 
     /// The penalty, the objective, the part of the duality gap that is not due to the dual
