@@ -37,7 +37,7 @@ def deblurring(images, edges):
         balances = np.geomspace(1e-4, 0.1, 16)
         filtered = (restoration.wiener(blurred, kernel, each, clip=False) for each in balances)
         theirs.append(max(psnr(clean, estimate) for estimate in filtered))
-    workload = f"deblurring {len(images)} Berkeley crops, Gaussian 1.6, noise 2/255, edges {edges}"
+    workload = f"deblurring {len(images)} Berkeley images, Gaussian 1.6, noise 2/255, edges {edges}"
     return margin(workload, np.mean(ours), "Wiener, tuned", np.mean(theirs), 1.3)
 
 
@@ -137,10 +137,11 @@ def rows(data):
         yield from map(memory, ("denoise", "inpaint", "deblur"))
     if data is None:
         return
-    crops = [middle(image) for image in berkeley(data).values()][::6]
+    images = list(berkeley(data).values())[::6]
+    crops = [middle(image) for image in images]
     yield inpainting(crops)
-    yield deblurring(crops, "reflect")
-    yield deblurring(crops, "wrap")
+    yield deblurring(images, "reflect")
+    yield deblurring(images, "wrap")
     yield from mri(data, crops[0])
     real = data / "real"
     yield from signal_rows("an ECG", np.load(real / "ecg_1024.npy").astype(float), 4)

@@ -20,6 +20,8 @@ use crate::model::cascade::product::{Product, Strided, transposed};
 const STRIDE: usize = 4;
 /// The rows of pixels whose groups make one parallel task.
 const BAND: usize = 16;
+/// The bands that each thread filters between two looks for an interrupt.
+const BANDS_PER_PULSE: usize = 12;
 /// The Wiener stage's share of the answer where the image does not repeat itself.
 const SHARE: f32 = 0.3;
 /// A patch joins a group if its mismatch is at most this multiple of the third best, plus this.
@@ -42,7 +44,7 @@ pub(super) fn refine(noisy: &[f32], width: usize, noise: &mut [f32], pulse: Puls
     let mut corners: Vec<Corner> = starts(height)
         .flat_map(|top| starts(width).map(move |left| (top, left)))
         .collect();
-    let (changes, survey) = pass(noisy, width, noise, &corners, Shrinkage::Wiener);
+    let (changes, survey) = pass(noisy, width, noise, &corners, Shrinkage::Wiener, pulse)?;
     add_scaled(noise, SHARE, &changes);
 
     let trust = survey.trust();
@@ -53,8 +55,7 @@ pub(super) fn refine(noisy: &[f32], width: usize, noise: &mut [f32], pulse: Puls
     let mut other = noise.to_vec();
     // Each further pass would amplify rounding errors, through the ties among its matches.
     for shrinkage in [Shrinkage::Threshold, Shrinkage::Wiener] {
-        pulse()?;
-        let (changes, _) = pass(noisy, width, &other, &corners, shrinkage);
+        let (changes, _) = pass(noisy, width, &other, &corners, shrinkage, pulse)?;
         add_scaled(&mut other, 1.0, &changes);
     }
     for (y, (noise, other)) in noise.chunks_mut(width).zip(other.chunks(width)).enumerate() {
@@ -73,23 +74,32 @@ fn pass(
     noise: &[f32],
     corners: &[Corner],
     shrinkage: Shrinkage,
-) -> (Vec<f32>, Survey) {
+    pulse: Pulse,
+) -> Result<(Vec<f32>, Survey)> {
     let (guide, cosines) = (Guide::new(noisy, noise, width), Cosines::new());
     let bands: Vec<&[Corner]> = corners.chunk_by(|a, b| a.0 / BAND == b.0 / BAND).collect();
     let rows = |band: &[Corner]| {
         band[0].0.saturating_sub(REACH)
             ..(noisy.len() / width).min(band[band.len() - 1].0 + REACH + SIDE)
     };
-    let parts = parallel::map(20_000 * corners.len(), bands.len(), |band| {
-        let mut filter = Filter::new(noisy, &guide, &cosines, rows(bands[band]));
-        for &corner in bands[band] {
+    let filter_band = |band: &[Corner]| {
+        let mut filter = Filter::new(noisy, &guide, &cosines, rows(band));
+        for &corner in band {
             vectorized(
                 #[inline(always)]
                 || filter.add_group(corner, shrinkage),
             );
         }
         (filter.sums, filter.survey)
-    });
+    };
+    let mut parts = Vec::new();
+    for some in bands.chunks(BANDS_PER_PULSE * parallel::thread_count()) {
+        pulse()?;
+        let cost = 20_000 * some.iter().map(|band| band.len()).sum::<usize>();
+        parts.extend(parallel::map(cost, some.len(), |band| {
+            filter_band(some[band])
+        }));
+    }
     let mut sums = [(); 2].map(|()| vec![0.0; noisy.len()]);
     let mut survey = Survey::new(0..noisy.len() / width, width);
     for ((part, signs), band) in parts.iter().zip(bands) {
@@ -106,7 +116,7 @@ fn pass(
     for (change, weight) in changes.iter_mut().zip(weights) {
         *change /= weight.max(f32::MIN_POSITIVE);
     }
-    (changes, survey)
+    Ok((changes, survey))
 }
 
 /// One task's workspace. A group is stored by pixel and then by patch.

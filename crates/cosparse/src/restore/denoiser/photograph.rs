@@ -49,7 +49,6 @@ impl Denoiser for Photograph {
             .iter_mut()
             .zip(other)
             .for_each(|(noise, other)| *noise = (*noise + other) / 2.0);
-        pulse()?;
         nonlocal::refine(block, width, &mut noise, pulse)?;
         Ok(noise)
     }
