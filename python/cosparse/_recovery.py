@@ -1,5 +1,6 @@
 """What every decoder takes and returns."""
 
+import math
 import warnings
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -80,8 +81,8 @@ class Problem:
         measured = as_array(y, "y")
         self.dtype = working_dtype(self.operator._least_dtype, measured.dtype, *others)
         self.native = self.operator._native(self.dtype)
-        shape, size = self.operator.output_shape, self.operator.shape[0]
-        rows, self.is_batch = as_rows(measured, shape, size, "y")
+        shape = self.operator.output_shape
+        rows, self.is_batch = as_rows(measured, shape, math.prod(shape), "y")
         if self.is_batch:
             # The core sees one problem at a time, so it could not name the last coordinate.
             refuse_nonfinite(measured, "y")
@@ -110,7 +111,7 @@ class Problem:
         signal, measured = self.operator.input_shape, self.operator.output_shape
         for name, shape in (("x", signal), ("std", signal), ("dual", measured)):
             values = fields[name]
-            if values is None:
+            if values is None or (not batch and len(shape) == 1):
                 continue
             values = values.reshape(batch + shape)
             if batch:

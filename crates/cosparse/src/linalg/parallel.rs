@@ -16,7 +16,11 @@ use rayon_core::{ThreadPool, ThreadPoolBuilder};
 const SMALLEST_SHARED_COST: usize = 200_000;
 /// The most threads that can be asked for.
 const MOST_THREADS: usize = 1024;
+/// How long a helper stays awake for the next loop. Waking it can take as long as that loop.
+const LINGER: Duration = Duration::from_micros(300);
 
+/// How many loops have been shared.
+static LOOPS: AtomicUsize = AtomicUsize::new(0);
 /// Zero until chosen.
 static THREAD_COUNT: AtomicUsize = AtomicUsize::new(0);
 static POOL: Mutex<Option<Pool>> = Mutex::new(None);
@@ -131,10 +135,18 @@ fn share(cost: usize, items: usize, drain: &(dyn Fn() + Sync), poll: &dyn Fn()) 
         work: RwLock::new(Some(lent)),
         panic: Mutex::new(None),
     }));
+    let number = LOOPS.load(Ordering::Relaxed) + 1;
     for _ in 0..helpers {
         let invitation = Arc::clone(&host.0);
-        pool.workers.spawn(move || invitation.accept());
+        pool.workers.spawn(move || {
+            invitation.accept();
+            let start = Instant::now();
+            while LOOPS.load(Ordering::Relaxed) <= number && start.elapsed() < LINGER {
+                std::thread::yield_now();
+            }
+        });
     }
+    LOOPS.store(number, Ordering::Relaxed);
     drain();
     // Waking from sleep takes longer than most kernels' last item, so stay awake at first.
     let start = Instant::now();

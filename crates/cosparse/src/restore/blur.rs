@@ -9,8 +9,9 @@ use super::denoiser::Pulse;
 use super::planes::{Shape, size};
 use super::tiles::Region;
 use crate::linalg::vector::{add_scaled, real_dot};
-use crate::operator::kernel::Direction;
 use crate::operator::kernel::fft::{GridFft, fast_length};
+use crate::operator::kernel::grid::for_each_share;
+use crate::operator::kernel::{Direction, Scratch};
 use crate::{Result, c32};
 
 /// Samples beyond the kernel's reach, which keep the seam of the periodic grid from the image.
@@ -31,6 +32,7 @@ pub(super) struct Blur {
     frame: Vec<usize>,
     fft: GridFft<f32>,
     gains: Vec<c32>,
+    scratch: Scratch<c32>,
 }
 
 impl Blur {
@@ -71,6 +73,7 @@ impl Blur {
             frame,
             fft,
             gains,
+            scratch: Scratch::default(),
         })
     }
 
@@ -143,15 +146,19 @@ impl Blur {
     }
 
     /// Multiplies each frequency by a function of the blur's gain there.
-    fn filtered(&self, grid: &[f32], response: impl Fn(c32) -> c32) -> Vec<f32> {
+    fn filtered(&self, grid: &[f32], response: impl Fn(c32) -> c32 + Sync) -> Vec<f32> {
         let share = 1.0 / grid.len() as f32;
-        let mut spectrum: Vec<c32> = grid.iter().map(|&value| c32::from(share * value)).collect();
-        self.fft.transform(&mut spectrum, Direction::Forward);
-        spectrum
-            .iter_mut()
-            .zip(&self.gains)
-            .for_each(|(value, &gain)| *value *= response(gain));
-        self.fft.transform(&mut spectrum, Direction::Adjoint);
+        let spectrum = &mut *self.scratch.take(grid.len());
+        for_each_share(spectrum, 4, &|start, values| {
+            (values.iter_mut().zip(&grid[start..]))
+                .for_each(|(value, &x)| *value = c32::from(share * x));
+        });
+        self.fft.transform(spectrum, Direction::Forward);
+        for_each_share(spectrum, 8, &|start, values| {
+            (values.iter_mut().zip(&self.gains[start..]))
+                .for_each(|(value, &gain)| *value *= response(gain));
+        });
+        self.fft.transform(spectrum, Direction::Adjoint);
         spectrum.iter().map(|value| value.re).collect()
     }
 }

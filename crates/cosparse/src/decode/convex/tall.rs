@@ -36,7 +36,11 @@ pub(super) fn solve<W: Scalar<Part = f64, Wide = W>>(
 ) -> Result<Vec<(Point<W>, usize)>> {
     // So many columns cost as much in the Gram matrix as the passes of one more round would.
     let is_cached = a.rows() * a.cols() < 1 << 20;
-    let fewest = (a.cols().isqrt() * if is_cached { 4 } else { 6 }).max(FEWEST);
+    let fewest = match goals {
+        // A penalty tells at once which columns violate optimality.
+        [Goal::Penalty(_)] if a.cols() <= 3 * FEWEST => a.cols(),
+        _ => (a.cols().isqrt() * if is_cached { 4 } else { 6 }).max(FEWEST),
+    };
     let (mut chosen, mut found) = (Vec::new(), Vec::<(Point<W>, usize)>::new());
     loop {
         let (last, known) = (found.last().map_or(start, |last| &last.0), chosen.len());
