@@ -42,7 +42,8 @@ def best_time(run, seconds=1.0):
     return min(times)
 
 
-def _status(field):
+def process_size(field):
+    """Return a field of Linux's /proc/self/status, in bytes."""
     return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
@@ -51,9 +52,9 @@ def peak_growth(run):
     # Freed memory that the allocator still holds would hide part of the growth.
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
-    before = _status("VmRSS")
+    before = process_size("VmRSS")
     run()
-    return _status("VmHWM") - before
+    return process_size("VmHWM") - before
 
 
 def duration(seconds):

@@ -1,5 +1,6 @@
 """The l1 decoders and matching pursuit on many kinds of problem, against the fastest peer."""
 
+import contextlib
 import logging
 import time
 import warnings
@@ -173,7 +174,8 @@ def constrained(decoder, *shape, **kind):
     def spg(tol):
         bounds = {"sigma": epsilon} if decoder is cs.bpdn else {"tau": radius}
         tolerances = dict.fromkeys(("opt_tol", "bp_tol", "ls_tol", "dec_tol"), tol)
-        return spgl1.spgl1(F, y, iscomplex=np.iscomplexobj(y), **bounds, **tolerances)[0]
+        with contextlib.redirect_stdout(None):
+            return spgl1.spgl1(F, y, iscomplex=np.iscomplexobj(y), **bounds, **tolerances)[0]
 
     peers = {"spgl1": [partial(spg, tol) for tol in (1e-3, 1e-4, 1e-5, 1e-6, 1e-7)]}
     if not kind:

@@ -1,7 +1,6 @@
 """Dask, on two worker processes that cannot hold the data."""
 
 import os
-import resource
 import tempfile
 import time
 from pathlib import Path
@@ -31,7 +30,8 @@ def noisy(block_id):
 
 
 def peak_memory():
-    return os.getpid(), 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # `getrusage` would count the peak of the process that started this one.
+    return os.getpid(), harness.process_size("VmHWM")
 
 
 def decibels(signal, error):
