@@ -113,3 +113,11 @@ def test_recover_takes_a_lomax_prior():
     (A, _, y), prior = experiment(6, 30, 60, GeneralizedPareto(1, 1)), MultivariateLomax(1, 1)
     found = cs.recover(A, y, prior=prior, noise_std=1)
     np.testing.assert_allclose(found.x, cs.lomax_map(A, y, prior, 1).x)
+
+
+def test_the_last_solve_through_a_transform_has_steps_enough():
+    A = cs.operators.Mask(np.random.default_rng(1).random(8192) < 0.3) @ cs.operators.DCT(8192)
+    x = cs.priors.GeneralizedPareto(0.7).sample(8192, seed=1)
+    found, pursuit = cs.reweighted(A, A @ x), cs.basis_pursuit(A, A @ x)
+    assert found.converged
+    assert np.linalg.norm(found.x - x) < np.linalg.norm(pursuit.x - x)

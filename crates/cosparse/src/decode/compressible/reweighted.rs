@@ -16,6 +16,8 @@ const SOLVES: usize = 5;
 const LEAST_SMOOTHING: f64 = 1e3;
 /// An entry is as good as free below this weight, and less would defeat the certificate.
 const LEAST_WEIGHT: f64 = 1e-8;
+/// Uneven weights slow a first-order method, so the last solve gets more steps than is usual.
+const MOST_LAST_STEPS: usize = 100_000;
 
 /// Options of [`reweighted`].
 #[derive(Clone, Copy)]
@@ -121,6 +123,7 @@ fn by_l1<T: Scalar>(
         let inner = Options {
             weights: weights.as_deref(),
             tol,
+            max_iter: (matrix_free && last).then_some(MOST_LAST_STEPS),
             x0,
             monitor,
             ..Options::default()

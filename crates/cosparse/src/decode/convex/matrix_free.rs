@@ -35,11 +35,15 @@ pub(super) fn solve<T: Scalar>(
         T::PRECISION,
         tol,
     )?;
-    let limit = options.max_iter.unwrap_or(MOST_STEPS);
-    // Forming the matrix and solving it costs a few products for each row.
-    let can_form = a.rows().saturating_mul(a.cols()) <= LARGEST_FORMED;
+    let entries = a.rows().saturating_mul(a.cols());
+    let can_form = entries <= LARGEST_FORMED;
+    // Forming the matrix and solving it costs a few products for each row, or very many of a fast
+    // transform. Only those know a bound on their norm.
+    let is_fast = can_form && a.norm_bound().is_some();
+    let extra = if is_fast { entries / 200 } else { 0 };
+    let limit = options.max_iter.unwrap_or(MOST_STEPS + extra);
     let patience = if can_form {
-        100 + 2 * a.rows().min(a.cols())
+        100 + 2 * a.rows().min(a.cols()) + extra
     } else {
         limit
     };
