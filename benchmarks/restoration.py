@@ -69,7 +69,7 @@ def mri(data, crop):
     limit = best_time(lambda: bm3d.bm3d(noisy(crop, 25) / 255, 0.1))
     missing = np.random.default_rng(0).random(crop.shape) < 0.8
     jobs = {
-        "that slice": lambda: cs.recover(A, kspace[keep], prior="image"),
+        "the brain slice": lambda: cs.recover(A, kspace[keep], prior="image"),
         "inpainting 256×256, 80% missing": lambda: cs.inpaint(crop, missing),
     }
     for name, job in jobs.items():
