@@ -97,3 +97,31 @@ def test_complex_bpdn_closes_its_gap_in_few_steps():
     found = cs.bpdn(A, y, 4.5)
     assert found.iterations < 30
     assert abs(pursuit_gap(A, y, 4.5, found)) <= 1e-6
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+def test_a_matrix_too_large_for_the_cache_gives_the_same_answers(dtype, order):
+    rng = np.random.default_rng(0)
+    A = rng.normal(size=(203, 2603)) * rng.uniform(0.5, 2, 2603)
+    if dtype is np.complex128:
+        A = A * np.exp(7j * rng.random(A.shape))
+    A = np.asarray(A, order=order)
+    y = A[:, :20] @ rng.normal(size=20) + 0.1 * rng.normal(size=203)
+
+    support, outside, residual = [], A, y
+    for _ in range(25):
+        lengths = np.linalg.norm(outside, axis=0)
+        lengths[support] = np.inf
+        support.append(np.argmax(abs(residual.conj() @ outside) / lengths))
+        unit = outside[:, support[-1]] / lengths[support[-1]]
+        outside = outside - np.outer(unit, unit.conj() @ outside)
+        residual = residual - unit * np.vdot(unit, residual)
+    greedy = cs.omp(A, y, sparsity=25)
+    assert set(np.flatnonzero(greedy.x)) == set(support)
+    assert greedy.residual_norm == pytest.approx(np.linalg.norm(residual))
+
+    # At zero, the dual point rests on the first product alone.
+    largest = abs(y.conj() @ A).max()
+    assert not cs.lasso(A, y, 1.0001 * largest).x.any()
+    assert np.flatnonzero(cs.lasso(A, y, 0.99 * largest).x)[0] == abs(y.conj() @ A).argmax()
