@@ -13,8 +13,8 @@ use crate::linalg::vector::add_scaled;
 /// The denoiser's first level, as a share of the contrast: 40 grey levels of 255.
 pub(super) const FIRST_LEVEL: f64 = 0.16;
 
-/// `P`: moves an estimate toward the data. Its error is taken to have the deviation `level`.
-pub(super) type Fit<'a> = &'a mut dyn FnMut(&mut Stack, f64) -> Result<()>;
+/// `P`: moves an estimate toward the data.
+pub(super) type Fit<'a> = &'a mut dyn FnMut(&mut Stack) -> Result<()>;
 
 pub(super) struct Alternation<'a> {
     cleaner: Cleaner<'a>,
@@ -44,22 +44,20 @@ impl<'a> Alternation<'a> {
     }
 
     pub fn round(&mut self, level: f64, fit: Fit, pulse: Pulse) -> Result<()> {
+        self.denoise(level, pulse)?;
+        fit(&mut self.estimate)
+    }
+
+    /// A round up to its fit.
+    pub fn denoise(&mut self, level: f64, pulse: Pulse) -> Result<()> {
         self.add_removed(self.memory);
-        self.find_noise(level, Purpose::Round(self.rounds), pulse)?;
+        self.find_noise(level, pulse)?;
         self.add_removed(-1.0 - self.memory);
         self.rounds += 1;
-        fit(&mut self.estimate, level)
+        Ok(())
     }
 
-    /// Ends on the denoiser rather than on the data, as suits noisy data.
-    pub fn denoised(mut self, level: f64, pulse: Pulse) -> Result<Stack> {
-        self.add_removed(self.memory);
-        self.find_noise(level, Purpose::Final, pulse)?;
-        self.add_removed(-1.0);
-        Ok(self.estimate)
-    }
-
-    fn find_noise(&mut self, level: f64, purpose: Purpose, pulse: Pulse) -> Result<()> {
+    fn find_noise(&mut self, level: f64, pulse: Pulse) -> Result<()> {
         let (levels, len) = (
             vec![level; self.estimate.count()],
             size(self.estimate.shape),
@@ -68,7 +66,7 @@ impl<'a> Alternation<'a> {
             self.cleaner.find_noise(
                 &self.estimate,
                 tile,
-                (&levels, purpose),
+                (&levels, Purpose::Round(self.rounds)),
                 pulse,
                 &mut |plane, start, noise| {
                     let removed = &mut self.removed.values[plane * len + start..];

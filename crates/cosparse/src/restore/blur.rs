@@ -88,6 +88,16 @@ impl Blur {
         (passed.sum::<f64>() / self.gains.len() as f64).sqrt()
     }
 
+    /// Colours `white` noise of unit variance into what a fit lacks of that, where the data's own
+    /// noise has this deviation.
+    pub fn lacking_noise(&self, white: &[f32], damping: f64, deviation: f64) -> Vec<f32> {
+        let (damping, variance) = (damping as f32, deviation.powi(2) as f32);
+        self.filtered(white, |gain| {
+            let passed = gain.norm_sqr() / (gain.norm_sqr() + damping).powi(2);
+            c32::from((1.0 - variance * passed).max(0.0).sqrt())
+        })
+    }
+
     /// Moves `estimate` to the minimum, and returns its value. `observed` covers the grid, but counts
     /// only where it is seen.
     pub fn fit(

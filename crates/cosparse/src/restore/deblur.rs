@@ -6,12 +6,13 @@ use super::denoise::Noise;
 use super::denoiser::{Cleaner, Pulse, choose};
 use super::image::Layout;
 use super::noise::root_mean_square;
-use super::planes::{Stack, Units, size};
+use super::planes::{Planes, Stack, Units, size};
 use super::tiles::Tiling;
 use super::window::Window;
 use super::{Image, Options, Restored};
 use crate::error::ensure;
-use crate::linalg::vector::ensure_finite;
+use crate::linalg::random::{gaussian, generator};
+use crate::linalg::vector::{add_scaled, ensure_finite, scale};
 use crate::model::chunks::proceed;
 use crate::operator::kernel::grid::checked_size;
 use crate::{Result, Scalar};
@@ -20,9 +21,9 @@ use crate::{Result, Scalar};
 const LEAST_NOISE: f64 = 4e-4;
 const ROUNDS: usize = 14;
 /// The weight of the prior against the data.
-const STRENGTH: f64 = 0.2;
+const STRENGTH: f64 = 0.22;
 /// A fit may pass on noise of at most this share of the level, or the denoiser would keep it.
-const MOST_NOISE: f64 = 0.8;
+const MOST_NOISE: f64 = 0.65;
 /// The last level is the geometric mean of this share of the contrast and the noise's.
 const LAST_LEVEL: f64 = 0.03;
 
@@ -182,21 +183,38 @@ fn damping(noise: f64, level: f64) -> f64 {
 }
 
 /// Runs the loop on one tile whose noise has the deviation `noise`.
+///
+/// The denoiser expects white noise. A fit leaves none where the blur hides the image, so the
+/// denoiser would take its own guesses there for certain. Topping each fit up to white noise makes
+/// the result a draw from the posterior instead (after Kawar, Elad, Ermon and Song, "Denoising
+/// diffusion restoration models", 2022). Two draws with opposite noise average to nearly its mean.
 fn sharpen(window: &Window, cleaner: Cleaner, noise: f64, pulse: Pulse) -> Result<Stack> {
-    let mut fit = |estimate: &mut Stack, level: f64| {
-        let mut damping = damping(noise, level);
-        while noise * window.blur.noise_gain(damping) > MOST_NOISE * level {
-            damping *= 1.15;
-        }
-        window.fit(estimate, damping, pulse).map(drop)
-    };
     let last = (LAST_LEVEL * noise).sqrt().max(noise);
     let first = FIRST_LEVEL.max(2.0 * last);
-    let mut start = window.start.clone();
-    fit(&mut start, first)?;
-    let mut alternation = Alternation::new(cleaner, start, 0.0, None);
-    for level in falling(first, last, ROUNDS) {
-        alternation.round(level, &mut fit, pulse)?;
-    }
-    alternation.denoised(last, pulse)
+    let draw = |sign: f64| {
+        let mut alternation = Alternation::new(cleaner, window.start.clone(), 0.0, None);
+        let mut generator = generator(0);
+        for level in falling(first, last, ROUNDS) {
+            let mut damping = damping(noise, level);
+            while noise * window.blur.noise_gain(damping) > MOST_NOISE * level {
+                damping *= 1.15;
+            }
+            window.fit(&mut alternation.estimate, damping, pulse)?;
+            // It is drawn for the mixed planes, so that the data's phase plays no part.
+            for mixed in 0..window.start.count() {
+                let white = gaussian(&mut generator, size(window.start.shape));
+                let lacking = window.blur.lacking_noise(&white, damping, noise / level);
+                for (plane, values) in alternation.estimate.planes_mut().enumerate() {
+                    let weight = sign * level * cleaner.mixing.weight(mixed, plane);
+                    add_scaled(values, weight as f32, &lacking);
+                }
+            }
+            alternation.denoise(level, pulse)?;
+        }
+        Result::Ok(alternation.estimate)
+    };
+    let mut mean = draw(1.0)?;
+    add_scaled(&mut mean.values, 1.0, &draw(-1.0)?.values);
+    scale(&mut mean.values, 0.5);
+    Ok(mean)
 }

@@ -197,7 +197,7 @@ impl Descent<'_> {
             let pulse: Pulse = &|| proceed(self.monitor, done, self.limit);
             let level = (share * self.contrast()).max(self.noise).max(1e-6);
             let damping = STRENGTH * (self.noise / level).powi(2);
-            let fit = &mut |estimate: &mut Stack, _| self.a.fit(estimate, self.y, damping, pulse);
+            let fit = &mut |estimate: &mut Stack| self.a.fit(estimate, self.y, damping, pulse);
             self.alternation.round(level, fit, pulse)?;
             let settled = SETTLED * (1.0 + f64::from(attempt) / 4.0);
             if distance(&before, self.estimate()) <= settled * level * (before.len() as f64).sqrt()

@@ -206,7 +206,7 @@ pub(super) fn descend(
     let mut alternation = Alternation::new(cleaner, start, 1.0, Some(&wanted));
     drop(wanted);
     let (rounds, last) = cleaner.denoiser.descent();
-    let mut fit = |estimate: &mut Stack, _| {
+    let mut fit = |estimate: &mut Stack| {
         put_back(planes, units, estimate);
         Ok(())
     };
