@@ -424,3 +424,18 @@ def test_exact_data_under_a_strong_blur(boundary):
     bell = np.exp(-0.5 * (np.arange(-4, 5) / 1.6) ** 2)
     a, truth = ops.Convolution((48, 48), np.outer(bell, bell), boundary), blocks((48, 48))
     assert error(cs.analysis_pursuit(a, a @ truth, ops.Gradient(truth.shape)).x, truth) < 1e-4
+
+
+@pytest.mark.parametrize("shape", [(5000,), (70, 71), (17, 18, 19)])
+@pytest.mark.parametrize("lam", [0.01, 0.5])
+def test_a_loose_tolerance_holds_and_a_weak_penalty_meets_it_at_once(shape, lam):
+    y, gradient = 0.1 * draw(*shape) + (np.indices(shape)[0] > 9), ops.Gradient(shape)
+    found = cs.analysis_lasso(ops.Identity(shape), y, gradient, lam, isotropic=True, tol=1e-3)
+
+    def objective(x):
+        return 0.5 * np.sum((x - y) ** 2) + lam * np.linalg.norm(gradient @ x, axis=0).sum()
+
+    assert found.converged
+    assert found.objective == pytest.approx(objective(found.x))
+    assert found.objective <= 1.001 * objective(denoise_tv_chambolle(y, lam, 0, 300))
+    assert lam > 0.01 or found.iterations <= 4

@@ -125,3 +125,14 @@ def test_a_matrix_too_large_for_the_cache_gives_the_same_answers(dtype, order):
     largest = abs(y.conj() @ A).max()
     assert not cs.lasso(A, y, 1.0001 * largest).x.any()
     assert np.flatnonzero(cs.lasso(A, y, 0.99 * largest).x)[0] == abs(y.conj() @ A).argmax()
+
+
+@pytest.mark.parametrize("share", [0.5, 0.2, 0.05, 0.01])
+def test_a_tiny_problem_has_one_solution_whether_or_not_it_starts_with_sweeps(share):
+    A, _, y = problem(60, 150, 35, noise=0.1)
+    lam = share * abs(y @ A).max()
+    direct, swept = cs.lasso(A, y, lam), cs.lasso(A, y, lam, max_iter=10_000)
+    assert lasso_gap(A, y, lam, direct.x) <= 1e-6
+    bounded = cs.bpdn(A, y, swept.residual_norm)
+    inside = cs.lasso_constrained(A, y, abs(swept.x).sum())
+    assert max(error(each.x, swept.x) for each in (direct, bounded, inside)) < 1e-6

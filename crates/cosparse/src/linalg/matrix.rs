@@ -9,6 +9,8 @@ use super::{MatMut, MatRef, Scalar, parallel};
 
 /// Entries of the matrix in one thread's share of a matrix-vector product.
 const SHARE: usize = 1 << 16;
+/// The columns that are added to a sum at once.
+const GROUP: usize = 8;
 /// The most partial sums of a matrix-vector product.
 const MOST_PARTS: usize = 8;
 
@@ -94,15 +96,19 @@ fn dot_columns<T: Scalar>(a: MatRef<'_, T>, y: &[T], out: &mut [T]) {
 fn combine_columns<T: Scalar>(a: MatRef<'_, T>, x: &[T], out: &mut [T]) {
     assert_eq!(x.len(), a.ncols());
     let add_range = |range: std::ops::Range<usize>, sum: &mut [T]| {
-        let (mut group, mut held) = ([0; 4], 0);
+        let (mut group, mut held) = ([0; GROUP], 0);
         for j in range.filter(|&j| x[j] != T::zero()) {
             group[held] = j;
-            held = (held + 1) % 4;
+            held = (held + 1) % GROUP;
             if held == 0 {
                 add_combination(sum, group.map(|j| x[j]), group.map(|j| column(a, j)));
             }
         }
-        for &j in &group[..held] {
+        let (triples, rest) = group[..held].as_chunks::<3>();
+        for triple in triples {
+            add_combination(sum, triple.map(|j| x[j]), triple.map(|j| column(a, j)));
+        }
+        for &j in rest {
             add_scaled(sum, x[j], column(a, j));
         }
     };

@@ -94,9 +94,9 @@ impl<T: Scalar> Qr<T> {
 }
 
 impl Qr<f64> {
-    /// `v = R⁻ᵀ v`.
-    pub fn solve_transposed(&self, v: &mut [f64]) {
-        for (j, column) in self.r.iter().enumerate() {
+    /// `v = R⁻ᵀ v`, of which the first entries are `known` already.
+    pub fn solve_transposed(&self, v: &mut [f64], known: usize) {
+        for (j, column) in self.r.iter().enumerate().skip(known) {
             v[j] = (v[j] - dot(&column[..j], &v[..j])) / column[j];
         }
     }

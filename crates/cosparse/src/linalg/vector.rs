@@ -1,5 +1,8 @@
 //! Kernels on slices. Sizes come back as `f64`, so that single-precision data keeps its range.
 
+use std::any::{Any, TypeId};
+use std::borrow::Cow;
+
 use pulp::{Arch, Simd, WithSimd};
 
 use super::{Scalar, vectorized};
@@ -163,10 +166,28 @@ pub fn norm<T: Scalar>(x: &[T]) -> f64 {
             .sqrt()
 }
 
+/// The largest of some numbers, or zero; NaN does not count. It vectorises, unlike a fold of floats.
+#[inline(always)]
+pub(crate) fn largest(values: impl Iterator<Item = f64>) -> f64 {
+    // The bits of positive numbers are in the same order as they.
+    let bits = |value: f64| {
+        if value > 0.0 {
+            value.to_bits() as i64
+        } else {
+            0
+        }
+    };
+    vectorized(
+        #[inline(always)]
+        move || f64::from_bits(values.map(bits).fold(0, i64::max) as u64),
+    )
+}
+
 /// The power of two below a size, by which scaling is exact; one for zero.
 pub fn unit_of(size: f64) -> f64 {
     if size.is_normal() {
-        size.log2().floor().exp2()
+        const EXPONENT: u64 = 0x7ff << 52;
+        f64::from_bits(size.to_bits() & EXPONENT)
     } else {
         1.0
     }
@@ -182,6 +203,22 @@ pub fn near_unit_norm<T: Scalar>(x: &[T]) -> (Vec<T>, f64) {
 /// The same values as another scalar type.
 pub fn cast<T: Scalar, U: Scalar>(x: &[T]) -> Vec<U> {
     x.iter().map(|&x| x.cast()).collect()
+}
+
+/// [`cast`], without a copy if the type is the same.
+pub(crate) fn viewed_as<T: Scalar, U: Scalar>(x: &[T]) -> Cow<'_, [U]> {
+    match TypeId::of::<T>() == TypeId::of::<U>() {
+        true => Cow::Borrowed(bytemuck::cast_slice(x)),
+        false => Cow::Owned(cast(x)),
+    }
+}
+
+/// [`viewed_as`], for values that are not needed again.
+pub(crate) fn converted<T: Scalar, U: Scalar>(x: Vec<T>) -> Vec<U> {
+    let mut held = Some(x);
+    let same = (&mut held as &mut dyn Any).downcast_mut::<Option<Vec<U>>>();
+    same.and_then(Option::take)
+        .unwrap_or_else(|| cast(&held.unwrap_or_default()))
 }
 
 /// Refuses NaN and infinity, naming the first one's position in a row-major array of this shape.

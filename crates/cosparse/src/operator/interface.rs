@@ -1,5 +1,7 @@
 //! The trait that every linear map implements.
 
+use std::borrow::Cow;
+
 use super::Gradient;
 use crate::error::ensure;
 use crate::linalg::vector::{cast, dot, norm, scale};
@@ -113,6 +115,11 @@ pub trait Operator<T: Scalar>: Send + Sync {
         })
     }
 
+    /// Whether `A = I`, so that solvers can do without its products.
+    fn is_identity(&self) -> bool {
+        false
+    }
+
     /// This operator, if it is a gradient, which solvers can apply piece by piece in the cache.
     fn as_gradient(&self) -> Option<&Gradient> {
         None
@@ -130,6 +137,26 @@ pub trait Operator<T: Scalar>: Send + Sync {
             }],
             _ => Vec::new(),
         }
+    }
+}
+
+impl<T: Scalar> dyn Operator<T> + '_ {
+    /// `A x`.
+    pub(crate) fn image<'x>(&self, x: &'x [T]) -> Result<Cow<'x, [T]>> {
+        if self.is_identity() {
+            return Ok(Cow::Borrowed(x));
+        }
+        let mut out = vec![T::zero(); self.rows()];
+        self.apply(x, &mut out).map(|()| Cow::Owned(out))
+    }
+
+    /// `Aᴴ y`.
+    pub(crate) fn adjoint_image<'y>(&self, y: &'y [T]) -> Result<Cow<'y, [T]>> {
+        if self.is_identity() {
+            return Ok(Cow::Borrowed(y));
+        }
+        let mut out = vec![T::zero(); self.cols()];
+        self.adjoint(y, &mut out).map(|()| Cow::Owned(out))
     }
 }
 

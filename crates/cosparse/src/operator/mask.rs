@@ -33,6 +33,10 @@ impl<T: Scalar> Operator<T> for Identity {
     fn adjoint(&self, y: &[T], out: &mut [T]) -> Result<()> {
         self.apply(y, out)
     }
+
+    fn is_identity(&self) -> bool {
+        true
+    }
 }
 
 /// Keeps some entries of a signal, in row-major order.

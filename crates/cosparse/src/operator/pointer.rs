@@ -31,6 +31,7 @@ macro_rules! pointers {
                 norm_bound() -> Option<f64>;
                 bands() -> Option<Vec<u32>>;
                 gram_spectrum(waves: Waves) -> Option<Spectrum>;
+                is_identity() -> bool;
                 as_gradient() -> Option<&Gradient>;
                 vector_fields() -> Vec<VectorField>;
             }

@@ -7,8 +7,8 @@
 use super::columns::Columns;
 use super::lookahead::Lookahead;
 use super::{Solver, Step};
-use crate::linalg::vector::{add_scaled, dot, norm, scale};
-use crate::linalg::{Qr, random};
+use crate::linalg::vector::{add_scaled, dot, largest, near_unit_norm, norm, scale};
+use crate::linalg::{Qr, random, vectorized};
 use crate::{Result, Scalar, Status};
 
 /// With this many probes, half the estimate is too high for about one column in 3,000.
@@ -23,11 +23,14 @@ pub(crate) struct MatchingPursuit<'a, W: Scalar> {
     /// In units of `y_norm`, as are the correlations.
     residual: Vec<W>,
     correlations: Vec<W>,
-    /// Each column's norm, and whether that is exact.
-    norms: Vec<(f64, bool)>,
+    /// The reciprocal of each column's norm, or zero; and whether that is exact.
+    inverses: Vec<f64>,
+    is_exact: Vec<bool>,
     probes_done: usize,
     /// The share of each column's squared norm that lies within the span of the support.
     covered: Vec<f64>,
+    /// How much each column would lower the squared residual; zero unless that is beyond rounding.
+    gains: Vec<f64>,
     pub support: Vec<usize>,
     factor: Qr<W>,
     coordinates: Vec<W>,
@@ -42,15 +45,17 @@ impl<'a, W: Scalar<Part = f64>> MatchingPursuit<'a, W> {
         epsilon: Option<f64>,
         precision: f64,
     ) -> Result<Self> {
-        let (y_norm, mut residual) = (norm(y), y.to_vec());
-        if y_norm > 0.0 {
-            scale(&mut residual, 1.0 / y_norm);
-        }
+        // This is the product that measuring the columns may have taken already.
+        let (y_norm, (mut residual, unit)) = (norm(y), near_unit_norm(y));
         let mut correlations = vec![W::zero(); a.cols()];
         a.adjoint(&residual, &mut correlations)?;
-        let (norms, probes_done) = match a.norms() {
-            Some(norms) => (norms.iter().map(|&norm| (norm, true)).collect(), PROBES),
-            None => (vec![(0.0, false); a.cols()], 0),
+        if y_norm > 0.0 {
+            scale(&mut residual, unit / y_norm);
+            scale(&mut correlations, unit / y_norm);
+        }
+        let (inverses, probes_done) = match a.norms() {
+            Some(norms) => (norms.iter().copied().map(reciprocal).collect(), PROBES),
+            None => (vec![0.0; a.cols()], 0),
         };
         Ok(Self {
             a,
@@ -60,9 +65,11 @@ impl<'a, W: Scalar<Part = f64>> MatchingPursuit<'a, W> {
             y_norm,
             residual,
             correlations,
-            norms,
+            inverses,
+            is_exact: vec![a.norms().is_some(); a.cols()],
             probes_done,
             covered: vec![0.0; a.cols()],
+            gains: vec![0.0; a.cols()],
             support: Vec::new(),
             factor: Qr::new(a.rows()),
             coordinates: Vec::new(),
@@ -80,7 +87,7 @@ impl<'a, W: Scalar<Part = f64>> MatchingPursuit<'a, W> {
         let (mut x, mut values) = (vec![W::zero(); self.a.cols()], self.coordinates.clone());
         self.factor.solve(&mut values);
         for (&j, value) in self.support.iter().zip(values) {
-            x[j] = value.scaled(self.y_norm / self.norms[j].0);
+            x[j] = value.scaled(self.y_norm * self.inverses[j]);
         }
         x
     }
@@ -93,38 +100,35 @@ impl<'a, W: Scalar<Part = f64>> MatchingPursuit<'a, W> {
         let mut image = vec![W::zero(); self.a.cols()];
         self.a.adjoint(&probe, &mut image)?;
         let share = (0.5 / PROBES as f64).sqrt();
-        for ((norm, _), value) in self.norms.iter_mut().zip(image) {
-            *norm = norm.hypot(share * value.modulus());
+        for (inverse, value) in self.inverses.iter_mut().zip(image) {
+            *inverse = reciprocal(reciprocal(*inverse).hypot(share * value.modulus()));
         }
         self.probes_done += 1;
         Ok(())
     }
 
-    /// How much each column would lower the squared residual, where that is beyond rounding.
-    fn gains(&self) -> impl Iterator<Item = (f64, usize)> {
-        let (noise, dependent) = (
-            4.0 * self.precision * norm(&self.residual),
-            64.0 * self.precision,
+    /// Brings the gains up to date, and returns the first of the columns with the largest.
+    fn best(&mut self) -> Option<usize> {
+        let noise = (4.0 * self.precision * norm(&self.residual)).powi(2);
+        let (dependent, count) = (64.0 * self.precision, self.gains.len());
+        let (correlations, inverses) = (&self.correlations[..count], &self.inverses[..count]);
+        let (covered, is_exact) = (&self.covered[..count], &self.is_exact[..count]);
+        let gains = &mut self.gains[..count];
+        vectorized(
+            #[inline(always)]
+            move || {
+                for j in 0..count {
+                    let correlation = correlations[j].scaled(inverses[j]).modulus_sq();
+                    let least = if is_exact[j] { 0.0 } else { 2.0 * dependent };
+                    let outside = (1.0 - covered[j]).max(least);
+                    let counts = (outside > dependent) & (correlation > noise);
+                    gains[j] = if counts { correlation / outside } else { 0.0 };
+                }
+            },
         );
-        let gain = move |(j, &(norm, exact)): (usize, &(f64, bool))| {
-            let inverse = 1.0 / norm;
-            let correlation = self.correlations[j].scaled(inverse).modulus_sq();
-            let outside = 1.0 - self.covered[j];
-            let outside = if exact {
-                outside
-            } else {
-                outside.max(2.0 * dependent)
-            };
-            (outside > dependent && correlation > noise * noise).then(|| (correlation / outside, j))
-        };
-        self.norms.iter().enumerate().filter_map(gain)
-    }
-
-    /// The first of the columns with the largest gain.
-    fn best(&self) -> Option<usize> {
-        let better =
-            |best: (f64, usize), next: (f64, usize)| if next.0 > best.0 { next } else { best };
-        self.gains().reduce(better).map(|best| best.1)
+        let most = largest(self.gains.iter().copied());
+        let first = self.gains.iter().position(|&gain| gain == most);
+        first.filter(|_| most > 0.0)
     }
 
     /// `Aᴴ` of the factor's newest direction, which column `j` has brought.
@@ -132,7 +136,9 @@ impl<'a, W: Scalar<Part = f64>> MatchingPursuit<'a, W> {
         let coordinates = self.factor.newest_coordinates();
         let suits = |_: &_| Lookahead::suits(self.a, coordinates);
         if let Some(mut lookahead) = self.lookahead.take().filter(suits) {
-            let overlaps = lookahead.overlaps(self.a, j, coordinates, self.gains())?;
+            let others = self.gains.iter().copied().zip(0..);
+            let others = others.filter(|&(gain, other)| gain > 0.0 && other != j);
+            let overlaps = lookahead.overlaps(self.a, j, coordinates, others)?;
             self.lookahead = Some(lookahead);
             return Ok(overlaps);
         }
@@ -145,12 +151,12 @@ impl<'a, W: Scalar<Part = f64>> MatchingPursuit<'a, W> {
     fn is_least_squares_fit(&mut self) -> Result<bool> {
         self.a.adjoint(&self.residual, &mut self.correlations)?;
         let noise = 32.0 * (self.precision * norm(&self.residual) + f64::EPSILON);
-        let mut columns = self.correlations.iter().zip(&self.norms);
-        Ok(columns.all(|(correlation, (norm, _))| correlation.modulus() <= noise * norm))
+        let mut columns = self.correlations.iter().zip(&self.inverses);
+        Ok(columns.all(|(correlation, &inverse)| correlation.scaled(inverse).modulus() <= noise))
     }
 
     fn add(&mut self, j: usize, mut column: Vec<W>) -> Result<()> {
-        scale(&mut column, 1.0 / self.norms[j].0);
+        scale(&mut column, self.inverses[j]);
         self.covered[j] = 1.0;
         if self.factor.push(&column).is_err() {
             return Ok(());
@@ -159,10 +165,10 @@ impl<'a, W: Scalar<Part = f64>> MatchingPursuit<'a, W> {
         let (direction, before) = (self.factor.newest(), norm(&self.residual));
         let coordinate = dot(direction, &self.residual);
         add_scaled(&mut self.residual, -coordinate, direction);
-        for ((covered, overlap), (norm, _)) in
-            self.covered.iter_mut().zip(&overlaps).zip(&self.norms)
+        for ((covered, overlap), &inverse) in
+            self.covered.iter_mut().zip(&overlaps).zip(&self.inverses)
         {
-            *covered += overlap.scaled(1.0 / norm).modulus_sq();
+            *covered += overlap.scaled(inverse).modulus_sq();
         }
         self.support.push(j);
         self.coordinates.push(coordinate);
@@ -200,9 +206,9 @@ impl<W: Scalar<Part = f64>> Solver for MatchingPursuit<'_, W> {
             }));
         };
         let column = self.a.gather(&[j])?;
-        if let (estimate, false) = self.norms[j] {
-            self.norms[j] = (norm(&column), true);
-            self.covered[j] *= (estimate / self.norms[j].0).powi(2);
+        if !std::mem::replace(&mut self.is_exact[j], true) {
+            let estimate = std::mem::replace(&mut self.inverses[j], reciprocal(norm(&column)));
+            self.covered[j] *= (self.inverses[j] / estimate).powi(2);
             if self.best() != Some(j) {
                 return Ok(Step::Continue(None));
             }
@@ -213,4 +219,9 @@ impl<W: Scalar<Part = f64>> Solver for MatchingPursuit<'_, W> {
             false => Step::Continue(Some(norm(&self.residual))),
         })
     }
+}
+
+/// Zero stays zero.
+fn reciprocal(size: f64) -> f64 {
+    if size > 0.0 { 1.0 / size } else { 0.0 }
 }

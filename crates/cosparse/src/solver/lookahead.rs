@@ -9,8 +9,8 @@ use crate::linalg::vector::scale;
 use crate::linalg::{MatRef, matrix};
 use crate::{Result, Scalar};
 
-/// The columns in one pass.
-const AHEAD: usize = 12;
+/// The columns in one pass, which fill whole registers.
+const AHEAD: usize = 16;
 /// With less than this of a unit column outside the support's span, subtracting loses digits.
 const LEAST_OUTSIDE: f64 = 0.5;
 
@@ -65,8 +65,7 @@ impl<W: Scalar<Part = f64>> Lookahead<W> {
         likely.retain(|gain| self.products.iter().all(|held| held.0 != gain.1));
         keep_largest(&mut likely, AHEAD - 1);
         let indices: Vec<usize> = likely.iter().map(|gain| gain.1).chain([j]).collect();
-        let mut products = vec![W::zero(); indices.len() * a.cols()];
-        a.multiply(true, &a.gather_unit(&indices)?, &mut products)?;
+        let products = a.correlate(&a.gather_unit(&indices)?);
         let products = products.chunks(a.cols()).map(<[W]>::to_vec);
         self.products.extend(indices.into_iter().zip(products));
         Ok(())

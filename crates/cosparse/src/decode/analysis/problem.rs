@@ -8,7 +8,7 @@ use crate::error::ensure;
 use crate::linalg::vector::{add_scaled, dot, norm, real_dot};
 use crate::operator::{shapes_fit, spectral_norm};
 use crate::solver::Run;
-use crate::solver::splitting::{Misfit, Penalty, blend};
+use crate::solver::splitting::{Analysed, Misfit, Penalty, blend};
 use crate::{Error, Operator, Recovery, Result, Scalar, Status, c64};
 
 /// Up to this many entries in `Ω`'s matrix, iterations are so cheap that the defaults ask for more.
@@ -72,19 +72,22 @@ impl<'a, T: Scalar> Problem<'a, T> {
     }
 
     /// If `Ω` ignores constants, takes out the one that fits best. Then an offset in the data
-    /// changes neither the iterations nor the meaning of the tolerance.
-    fn remove_level(&mut self, a_norm: f64, room: &mut [T]) -> Result<()> {
-        let ones = vec![T::one(); self.a.cols()];
+    /// changes neither the iterations nor the meaning of the tolerance. Returns the norm of the rest.
+    fn remove_level(&mut self, a_norm: f64) -> Result<f64> {
+        let (omega, ones, mut rest) = (
+            self.prior.omega,
+            vec![T::one(); self.a.cols()],
+            self.given_norm,
+        );
         let rounding = 4.0 * T::PRECISION * (ones.len() as f64).sqrt();
-        self.prior.omega.apply(&ones, room)?;
-        if norm(room) > rounding * self.omega_norm {
-            return Ok(());
+        if omega.as_gradient().is_none() && norm(&omega.image(&ones)?) > rounding * self.omega_norm
+        {
+            return Ok(rest);
         }
-        let mut response = vec![T::zero(); self.y.len()];
-        self.a.apply(&ones, &mut response)?;
+        let response = self.a.image(&ones)?;
         let size = norm(&response);
         if size <= 1e3 * rounding * a_norm {
-            return Ok(());
+            return Ok(rest);
         }
         // A second round removes what rounding left of a large level.
         for _ in 0..2 {
@@ -98,11 +101,12 @@ impl<'a, T: Scalar> Problem<'a, T> {
             }
             add_scaled(&mut self.y, -level, &response);
             self.level += level;
-            if overlap.norm() / size < 10.0 * norm(&self.y) {
+            rest = norm(&self.y);
+            if overlap.norm() / size < 10.0 * rest {
                 break;
             }
         }
-        Ok(())
+        Ok(rest)
     }
 
     /// Whether the dual points that the solvers find give a duality gap.
@@ -128,9 +132,8 @@ impl<'a, T: Scalar> Problem<'a, T> {
 
     pub fn solve(mut self) -> Result<Recovery<T>> {
         let (a, omega) = (self.a, self.prior.omega);
-        let (a_norm, mut analysed) = (positive_norm(a)?, vec![T::zero(); omega.rows()]);
-        self.remove_level(a_norm, &mut analysed)?;
-        let size = norm(&self.y);
+        let a_norm = positive_norm(a)?;
+        let size = self.remove_level(a_norm)?;
         let allowed = if let Misfit::Within(epsilon) = self.misfit {
             epsilon
         } else {
@@ -147,7 +150,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
                 method: "closed_form",
                 smoothing: None,
             };
-            return self.report(solution, 1.0, 1.0, analysed);
+            return self.report(solution, 1.0, 1.0);
         }
         blend(&mut self.y, size.recip(), []);
         let (tol, limit) = self.limits();
@@ -195,18 +198,12 @@ impl<'a, T: Scalar> Problem<'a, T> {
         // From a guess this far off, rounding errors would swamp the solution.
         let is_usable = |x: &Vec<T>| norm(x) * T::PRECISION.sqrt() < 1.0;
         let guess = self.options.x0.map(guess).filter(is_usable);
-        let solution = rounds.solve(penalty, guess, &mut analysed)?;
-        self.report(solution, size, size / a_norm, analysed)
+        let solution = rounds.solve(penalty, guess)?;
+        self.report(solution, size, size / a_norm)
     }
 
     /// Measures the solution afresh, given the units of `y` and of `x`.
-    fn report(
-        self,
-        solution: Solution<T>,
-        y_unit: f64,
-        x_unit: f64,
-        mut analysed: Vec<T>,
-    ) -> Result<Recovery<T>> {
+    fn report(mut self, solution: Solution<T>, y_unit: f64, x_unit: f64) -> Result<Recovery<T>> {
         let Solution {
             mut x,
             force,
@@ -214,16 +211,16 @@ impl<'a, T: Scalar> Problem<'a, T> {
             method,
             smoothing,
         } = solution;
-        self.prior.omega.apply(&x, &mut analysed)?;
+        let mut room = Vec::new();
+        let analysed = Analysed::of(self.prior.omega, &x, &mut room)?;
         let penalty = x_unit
             * match smoothing {
-                Some(smoothing) => self.penalty.smoothed_value(&analysed, smoothing),
-                None => self.penalty.value(&analysed),
+                Some(smoothing) => self.penalty.smoothed_value(analysed, smoothing),
+                None => self.penalty.value(analysed),
             };
-        drop(analysed);
-        let mut residual = vec![T::zero(); self.y.len()];
-        self.a.apply(&x, &mut residual)?;
-        blend(&mut residual, -x_unit / y_unit, [(1.0, &self.y)]);
+        drop(room);
+        let mut residual = std::mem::take(&mut self.y);
+        blend(&mut residual, 1.0, [(-x_unit / y_unit, &self.a.image(&x)?)]);
         let residual_norm = y_unit * norm(&residual);
         let objective = match self.misfit {
             Misfit::Squared => penalty + 0.5 * residual_norm.powi(2),
@@ -238,9 +235,8 @@ impl<'a, T: Scalar> Problem<'a, T> {
         let (mut gap, mut dual) = (None, None);
         if let Some(mut force) = force {
             // θ = r + A (Ωᴴu - Aᴴr): the part of the residual that A can reach gives way to the force.
-            let (work, mut reached) = (real_dot(&force, &x), vec![T::zero(); x.len()]);
-            self.a.adjoint(&residual, &mut reached)?;
-            blend(&mut force, 1.0, [(-1.0, &reached)]);
+            let work = real_dot(&force, &x);
+            blend(&mut force, 1.0, [(-1.0, &self.a.adjoint_image(&residual)?)]);
             let excess = penalty + y_unit.powi(2) * (0.5 * real_dot(&force, &force) - work);
             let is_rounding = objective <= (10.0 * T::PRECISION * self.given_norm).powi(2);
             let relative = if is_rounding {
@@ -252,9 +248,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
                 run.status = Status::Stalled;
             }
             gap = Some(relative);
-            reached.resize(residual.len(), T::zero());
-            self.a.apply(&force, &mut reached)?;
-            blend(&mut residual, y_unit, [(y_unit, &reached)]);
+            blend(&mut residual, y_unit, [(y_unit, &self.a.image(&force)?)]);
             dual = Some(residual);
         }
         let unit = T::Part::of(x_unit);

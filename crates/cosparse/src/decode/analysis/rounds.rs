@@ -7,7 +7,7 @@
 use super::plan::Parts;
 use crate::linalg::vector::{distance, norm};
 use crate::prior::resolvable_terms;
-use crate::solver::splitting::{Fit, Goal, Misfit, Penalty, PrimalDual, blend};
+use crate::solver::splitting::{Analysed, Fit, Goal, Misfit, Penalty, PrimalDual, blend};
 use crate::solver::{Run, Solver, drive};
 use crate::{Monitor, Progress, Result, Scalar, Status};
 
@@ -41,13 +41,8 @@ pub struct Rounds<'a, T: Scalar> {
 }
 
 impl<T: Scalar> Rounds<'_, T> {
-    /// `penalty` is on `Ω x / |Ω|`, and `room` has the size of that.
-    pub fn solve(
-        &self,
-        penalty: Penalty<T>,
-        mut guess: Option<Vec<T>>,
-        room: &mut [T],
-    ) -> Result<Solution<T>> {
+    /// `penalty` is on `Ω x / |Ω|`.
+    pub fn solve(&self, penalty: Penalty<T>, mut guess: Option<Vec<T>>) -> Result<Solution<T>> {
         let Parts {
             omega, omega_norm, ..
         } = self.parts;
@@ -59,7 +54,7 @@ impl<T: Scalar> Rounds<'_, T> {
             None,
         );
         if self.by_gap {
-            let (solution, mut dual) = self.denoise(penalty.clone(), guess, room)?;
+            let (solution, mut dual) = self.denoise(penalty.clone(), guess)?;
             run = solution.run;
             if !self.may_go_on(run) {
                 return Ok(solution);
@@ -192,7 +187,7 @@ impl<T: Scalar> Rounds<'_, T> {
             {
                 break;
             }
-            let lengths = plain.lengths(solver.estimate()?.1);
+            let lengths = plain.lengths(Analysed::Stored(solver.estimate()?.1));
             let Some(scale) = prior_scale(&lengths, terms) else {
                 break;
             };

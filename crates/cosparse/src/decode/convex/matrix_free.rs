@@ -25,7 +25,7 @@ pub(super) fn solve<T: Scalar>(
 ) -> Result<Vec<Recovery<T>>> {
     let tol = options.tol.unwrap_or(Standard::MATRIX_FREE_TOL);
     let standard = Standard::new::<T>(options.tol, Standard::MATRIX_FREE_TOL);
-    let size = vec![spectral_norm(a)?];
+    let size = &[spectral_norm(a)?];
     let problem = &Problem::new(
         a,
         size,

@@ -19,7 +19,7 @@ use super::batch::{check_result_count, unless_proceeding};
 use super::input::measured;
 use super::{Decoder, Options, Recovery, check_measurements};
 use crate::error::{ensure, ensure_nonnegative};
-use crate::linalg::vector::{cast, norm, scale};
+use crate::linalg::vector::{cast, near_unit_norm};
 use crate::solver::columns::{Columns, Widened};
 use crate::solver::l1::Goal;
 use crate::{Operator, Result, Scalar};
@@ -149,10 +149,8 @@ pub fn lambda_max<T: Scalar>(a: &dyn Operator<T>, y: &[T], options: &Options<T>)
     } else {
         check(a, y, &options)?;
     }
-    let unit = norm(&residual).max(f64::MIN_POSITIVE);
-    let mut residual = cast::<T, T::Wide>(&residual);
-    scale(&mut residual, 1.0 / unit);
-    measured(a, y)?.adjoint(&residual, &mut back)?;
+    let (direction, unit) = near_unit_norm(&cast::<T, T::Wide>(&residual));
+    Widened::for_measurements(a, &residual)?.adjoint(&direction, &mut back)?;
     let weight = |j: usize| options.weights.map_or(1.0, |weights| weights[j]);
     let pull = |value: T::Wide| {
         if options.nonnegative {

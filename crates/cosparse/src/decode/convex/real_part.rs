@@ -1,7 +1,7 @@
 //! A real signal seen through a complex operator, as a real problem with twice the rows.
 
 use crate::decode::{Options, Recovery};
-use crate::linalg::vector::{cast, parts};
+use crate::linalg::vector::{cast, converted, parts};
 use crate::operator::{Dense, Sparse};
 use crate::solver::columns::Widened;
 use crate::solver::l1::Goal;
@@ -44,10 +44,10 @@ pub(super) fn solve<T: Scalar>(
         goals,
         &options.with_guess(x0.as_deref()),
     )?;
-    let join = |dual: &[T::Real]| bytemuck::cast_slice(dual).to_vec();
+    let join = |dual: Vec<T::Real>| bytemuck::cast_slice(&dual).to_vec();
     Ok(recoveries
         .into_iter()
-        .map(|real| super::report::convert(real, cast, join))
+        .map(|real| super::report::convert(real, converted, join))
         .collect())
 }
 

@@ -77,7 +77,10 @@ pub(super) fn conclude<T: Scalar>(
         status => status,
     };
     let [residual_unit, objective_unit, dual_unit] = problem.report_units(goal);
-    let dual = rescaled(point.direction().to_vec(), verdict.dual_scale * dual_unit);
+    let dual = rescaled(
+        point.dual.unwrap_or(point.residual),
+        verdict.dual_scale * dual_unit,
+    );
     let was_zero = real_dot(&point.x, &point.x) == 0.0;
     let x = rescaled(point.x, problem.x_unit());
     ensure_in_range(&x, was_zero)?;
@@ -114,20 +117,20 @@ pub(in crate::decode) fn ensure_in_range<T: Scalar>(x: &[T], may_be_zero: bool) 
 /// The same report in another scalar type.
 pub(super) fn convert<T: Scalar, U: Scalar>(
     from: Recovery<T>,
-    signal: fn(&[T]) -> Vec<U>,
-    dual: fn(&[T]) -> Vec<U>,
+    signal: fn(Vec<T>) -> Vec<U>,
+    dual: fn(Vec<T>) -> Vec<U>,
 ) -> Recovery<U> {
     let run = Run {
         status: from.status,
         iterations: from.iterations,
     };
     let mut to = Recovery::new(
-        signal(&from.x),
+        signal(from.x),
         from.method,
         run,
         from.objective,
         from.residual_norm,
     );
-    (to.gap, to.dual) = (from.gap, from.dual.as_deref().map(dual));
+    (to.gap, to.dual) = (from.gap, from.dual.map(dual));
     to
 }

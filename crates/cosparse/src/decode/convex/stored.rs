@@ -1,16 +1,21 @@
 //! Which algorithms solve an l1 problem on a stored matrix, and when one hands over to the next.
 //!
 //! Coordinate descent finds the support, and an active-set method finishes exactly once more sweeps
-//! would cost more than that. A tall matrix is first reduced to a small one.
+//! would cost more than that. A tall matrix is first reduced to a small one, and a tiny one first
+//! tries the active set alone.
 
 use super::budget::Budget;
 use super::report::{Standard, conclude, convert, ensure_in_range};
 use super::tall;
 use crate::decode::{Options, Recovery};
-use crate::linalg::vector::{cast, norm};
+use crate::linalg::vector::{converted, norm, viewed_as};
 use crate::solver::columns::{Columns, Widened};
 use crate::solver::l1::{ActiveSet, CoordinateDescent, Goal, Point, Problem, Start};
 use crate::{Result, Scalar, Status};
+
+/// Up to so many entries, so many steps of the active set cost less than setting up the sweeps.
+const TINY: usize = 1 << 15;
+const DIRECT_STEPS: usize = 28;
 
 /// Solves for each goal in turn. `default_tol` is accepted unless the options have their own.
 #[inline(never)]
@@ -21,7 +26,7 @@ pub(super) fn solve<T: Scalar>(
     options: &Options<T>,
     default_tol: f64,
 ) -> Result<Vec<Recovery<T>>> {
-    let (y, x0) = (cast(y), options.x0.map(cast::<T, T::Wide>));
+    let (y, x0) = (viewed_as(y), options.x0.map(viewed_as::<T, T::Wide>));
     let standard = Standard::new::<T>(options.tol, default_tol);
     let options = options.with_guess(x0.as_deref());
     let mut wide = solve_wide(a, &y, goals, &options, standard)?;
@@ -50,7 +55,7 @@ pub(super) fn solve<T: Scalar>(
     }
     let narrow = |wide: Recovery<T::Wide>| {
         let is_zero = norm(&wide.x) == 0.0;
-        let narrow = convert(wide, cast, cast);
+        let narrow = convert(wide, converted, converted);
         ensure_in_range(&narrow.x, is_zero).map(|()| narrow)
     };
     wide.into_iter().map(narrow).collect()
@@ -67,7 +72,7 @@ pub(super) fn solve_wide<W: Scalar<Part = f64, Wide = W>>(
     let tol = options
         .tol
         .unwrap_or(Standard::STORED_TOL.max(100.0 * standard.precision));
-    let norms = a.norms().unwrap_or_default().to_vec();
+    let norms = a.norms().unwrap_or_default();
     let (weights, nonnegative) = (options.weights, options.nonnegative);
     let problem = &Problem::new(a, norms, y, weights, nonnegative, standard.precision, tol)?;
     let pivots = if W::IS_COMPLEX { 1000 } else { 100 };
@@ -81,6 +86,7 @@ pub(super) fn solve_wide<W: Scalar<Part = f64, Wide = W>>(
         start: problem.start(options.x0)?,
         descent: None,
         exact: None,
+        may_go_direct: options.max_iter.is_none() && options.x0.is_none(),
     };
     // A limit on the iterations is one on the time, which the reduction would not keep to.
     let reduces = tall::suits(a, &goals)
@@ -118,6 +124,8 @@ struct Stages<'a, W: Scalar> {
     start: Point<W>,
     descent: Option<CoordinateDescent<'a, W>>,
     exact: Option<ActiveSet<'a, W>>,
+    /// Whether the start is zero, and short steps cannot use up a limit on the iterations.
+    may_go_direct: bool,
 }
 
 impl<W: Scalar<Part = f64>> Stages<'_, W> {
@@ -131,6 +139,8 @@ impl<W: Scalar<Part = f64>> Stages<'_, W> {
             return Ok((self.start.clone(), "none"));
         } else if let Some(direct) = Start::from_guess(problem, a, goal, &self.start.x) {
             self.exact = Some(ActiveSet::new(problem, a, goal, direct));
+        } else if let Some(point) = self.go_direct(goal, budget)? {
+            return Ok((point, "active set"));
         } else {
             self.descent = Some(CoordinateDescent::new(problem, a, goal, self.start.clone()));
         }
@@ -152,5 +162,24 @@ impl<W: Scalar<Part = f64>> Stages<'_, W> {
             (self.exact, self.start) = (None, point.clone());
         }
         Ok((point, "active set"))
+    }
+
+    /// The solution, if the problem is tiny and a few steps of the active set find it.
+    fn go_direct(&mut self, goal: Goal, budget: &mut Budget) -> Result<Option<Point<W>>> {
+        let problem = self.problem;
+        let may_be_sparse = match goal {
+            Goal::Penalty(lam) => 25.0 * lam >= problem.dual_norm(&self.start.correlations),
+            Goal::Residual(epsilon) => 20.0 * epsilon >= problem.y_norm,
+            Goal::Radius(_) => true,
+        };
+        let is_tiny = !W::IS_COMPLEX && problem.rows() * problem.cols() <= TINY;
+        if !(std::mem::take(&mut self.may_go_direct) && is_tiny && may_be_sparse) {
+            return Ok(None);
+        }
+        let mut exact = ActiveSet::new(problem, self.a, goal, Start::default());
+        if budget.spend(&mut exact, DIRECT_STEPS)? != Status::Converged {
+            return Ok(None);
+        }
+        self.exact.insert(exact).take_point().map(Some)
     }
 }

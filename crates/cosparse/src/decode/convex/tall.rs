@@ -39,7 +39,7 @@ pub(super) fn solve<W: Scalar<Part = f64, Wide = W>>(
     let fewest = match goals {
         // A penalty tells at once which columns violate optimality.
         [Goal::Penalty(_)] if a.cols() <= 3 * FEWEST => a.cols(),
-        _ => (a.cols().isqrt() * if is_cached { 4 } else { 6 }).max(FEWEST),
+        _ => (a.cols().isqrt() * if is_cached { 3 } else { 4 }).max(FEWEST),
     };
     let (mut chosen, mut found) = (Vec::new(), Vec::<(Point<W>, usize)>::new());
     loop {
@@ -67,7 +67,7 @@ pub(super) fn solve<W: Scalar<Part = f64, Wide = W>>(
             return Ok(found);
         };
         found = problem
-            .evaluate_all(a, signals)?
+            .evaluate_all(a, signals)
             .into_iter()
             .zip(steps)
             .collect();

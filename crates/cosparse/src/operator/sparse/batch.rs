@@ -6,11 +6,13 @@ use pulp::{Arch, Simd, WithSimd};
 
 use crate::Scalar;
 use crate::linalg::parallel;
-use crate::linalg::vector::add_combination_with;
+use crate::linalg::vector::{add_combination_with, add_scaled};
 use crate::operator::SparseColumns;
 
 /// Threads share the adjoint's columns in this many runs.
 const RUNS: usize = 32;
+/// The partial sums of a very wide matrix's product.
+const PARTS: usize = 4;
 /// The least mean length of a column for each thread that takes some of its rows.
 const SEARCHED: usize = 4;
 
@@ -19,6 +21,9 @@ impl<T: Scalar> SparseColumns<'_, T> {
     pub fn multiply(&self, x: &[T], out: &mut [T]) {
         let count = self.starts.len() - 1;
         let width = x.len() / count;
+        if out.len() * PARTS * 8 <= x.len() {
+            return self.multiply_wide(x, out);
+        }
         // Each sum keeps its order however the rows are shared, so this may count the threads.
         let shares = (self.rows.len() / (SEARCHED * count)).clamp(1, parallel::thread_count());
         let rows = (out.len() / width).div_ceil(shares);
@@ -27,6 +32,26 @@ impl<T: Scalar> SparseColumns<'_, T> {
             let rows = index * rows..index * rows + out.len() / width;
             Arch::new().dispatch(Scatter(*self, rows, x, out));
         });
+    }
+
+    /// [`SparseColumns::multiply`] where `out` is so small that each run of columns can have its own.
+    fn multiply_wide(&self, x: &[T], out: &mut [T]) {
+        let (count, len) = (self.starts.len() - 1, out.len());
+        let width = x.len() / count;
+        let sums = parallel::map(self.rows.len() * width, PARTS, |part| {
+            let (first, end) = (part * count / PARTS, (part + 1) * count / PARTS);
+            let (starts, x) = (&self.starts[first..=end], &x[first * width..end * width]);
+            let mut sum = vec![T::zero(); len];
+            Arch::new().dispatch(Scatter(
+                Self { starts, ..*self },
+                0..len / width,
+                x,
+                &mut sum,
+            ));
+            sum
+        });
+        out.fill(T::zero());
+        sums.iter().for_each(|sum| add_scaled(out, T::one(), sum));
     }
 
     /// `out = Aᴴ Y`, for row-major matrices with a column for each signal.

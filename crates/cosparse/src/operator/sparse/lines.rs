@@ -1,7 +1,7 @@
 //! The columns of a sparse matrix, and their inner products with a vector.
 
 use crate::Scalar;
-use crate::linalg::parallel;
+use crate::linalg::{parallel, vectorized};
 use crate::operator::SparseColumns;
 use crate::operator::kernel::grid::SHARE;
 
@@ -33,7 +33,15 @@ impl<T: Scalar> Lines<T> {
             order.sort_by_key(|&j| (starts[j as usize + 1] - starts[j as usize]).min(LONG));
         }
         Self {
-            height: rows.iter().max().map_or(0, |&last| last as usize + 1),
+            height: vectorized(
+                #[inline(always)]
+                || {
+                    rows.iter()
+                        .copied()
+                        .max()
+                        .map_or(0, |last| last as usize + 1)
+                },
+            ),
             starts,
             rows,
             values,

@@ -64,8 +64,11 @@ impl<T: Scalar> Sparse<T> {
         };
         for j in 0..shape[1] {
             let (rows, _) = matrix.columns.view().column(j);
+            // A loop without an early exit vectorises.
+            let pairs = rows.iter().zip(rows.iter().skip(1));
             ensure!(
-                rows.is_sorted_by(|a, b| a < b) && rows.iter().all(|&row| (row as usize) < height),
+                pairs.fold(true, |rises, (a, b)| rises & (a < b))
+                    && rows.last().is_none_or(|&row| (row as usize) < height),
                 "the rows in column {j} of the sparse matrix must rise, and stay below {height}"
             );
         }

@@ -5,6 +5,9 @@ use crate::linalg::vector::{add_scaled, dot, norm};
 use crate::linalg::{Mat, MatRef, matrix, parallel, vectorized};
 use crate::{Monitor, Progress, Scalar};
 
+/// The rows that are read side by side.
+const GROUP: usize = 8;
+
 /// Copies some columns, each times its factor, to `out`.
 pub(super) fn copy<T: Scalar, U: Scalar>(
     a: MatRef<'_, T>,
@@ -23,6 +26,10 @@ pub(super) fn copy<T: Scalar, U: Scalar>(
                     }
                 }
                 return;
+            }
+            if let ([out], &[(j, factor)]) = (&mut *out, columns) {
+                let values = a.col(j).iter();
+                return (out.iter_mut().zip(values)).for_each(|(out, &x)| *out = entry(x, factor));
             }
             // Eight rows at a time keep as many reads in flight, and fill a register.
             for first in (0..rows).step_by(8) {
@@ -86,41 +93,88 @@ pub(super) fn norms_and_product<T: Scalar>(a: MatRef<'_, T>, y: &[T]) -> (Vec<f6
 fn sum_rows<T: Scalar>(a: MatRef<'_, T>, y: &[T]) -> (Vec<f64>, Vec<T>) {
     let mut squares = vec![0.0; a.ncols()];
     let mut product = vec![T::zero(); if y.is_empty() { 0 } else { a.ncols() }];
-    let square = |value: T| value.cast::<T::Wide>().modulus_sq();
-    let row = |i| &matrix::column(a.transpose(), i)[..a.ncols()];
-    let factor = |i: usize| y.get(i).map_or(T::zero(), |y| y.conjugate());
+    let whole = a.nrows() / GROUP * GROUP;
+    for first in (0..whole).step_by(GROUP) {
+        add_rows::<T, GROUP>(a, first, y, &mut squares, &mut product);
+    }
+    for first in whole..a.nrows() {
+        add_rows::<T, 1>(a, first, y, &mut squares, &mut product);
+    }
+    (squares, product)
+}
+
+/// Adds `K` rows, from the `first` on, to the sums of [`sum_rows`].
+fn add_rows<T: Scalar, const K: usize>(
+    a: MatRef<'_, T>,
+    first: usize,
+    y: &[T],
+    squares: &mut [f64],
+    product: &mut [T],
+) {
+    const LANES: usize = 8;
+    let rows: [&[T]; K] = std::array::from_fn(|k| matrix::column(a.transpose(), first + k));
+    let factors: [T; K] =
+        std::array::from_fn(|k| y.get(first + k).map_or(T::zero(), |y| y.conjugate()));
     vectorized(
         #[inline(always)]
-        || {
-            let whole = a.nrows() / 4 * 4;
-            for i in (0..whole).step_by(4) {
-                let entries =
-                    (row(i).iter().zip(row(i + 1))).zip(row(i + 2).iter().zip(row(i + 3)));
-                let entries = entries.map(|((&p, &q), (&r, &s))| [p, q, r, s]);
-                let squared = |[p, q, r, s]: [T; 4]| square(p) + square(q) + square(r) + square(s);
-                if y.is_empty() {
-                    for (sum, four) in squares.iter_mut().zip(entries) {
-                        *sum += squared(four);
-                    }
-                    continue;
-                }
-                let y = [i, i + 1, i + 2, i + 3].map(factor);
-                for ((sum, term), four) in squares.iter_mut().zip(&mut product).zip(entries) {
-                    *sum += squared(four);
-                    *term += y[0] * four[0] + y[1] * four[1] + y[2] * four[2] + y[3] * four[3];
-                }
+        move || {
+            let whole = squares.len() / LANES * LANES;
+            for start in (0..whole).step_by(LANES) {
+                add_block::<T, K, LANES>(rows, factors, start, squares, product);
             }
-            for i in whole..a.nrows() {
-                for (sum, &value) in squares.iter_mut().zip(row(i)) {
-                    *sum += square(value);
-                }
-                for (term, &value) in product.iter_mut().zip(row(i)) {
-                    *term += factor(i) * value;
-                }
+            for start in whole..squares.len() {
+                add_block::<T, K, 1>(rows, factors, start, squares, product);
             }
         },
     );
-    (squares, product)
+}
+
+#[inline(always)]
+fn add_block<T: Scalar, const K: usize, const N: usize>(
+    rows: [&[T]; K],
+    factors: [T; K],
+    start: usize,
+    squares: &mut [f64],
+    product: &mut [T],
+) {
+    let (mut sizes, mut terms) = ([0.0; N], [T::zero(); N]);
+    for k in 0..K {
+        let entries = &rows[k][start..][..N];
+        for i in 0..N {
+            sizes[i] += entries[i].cast::<T::Wide>().modulus_sq();
+            terms[i] += factors[k] * entries[i];
+        }
+    }
+    let squares = &mut squares[start..][..N];
+    (0..N).for_each(|i| squares[i] += sizes[i]);
+    if let Some(product) = product.get_mut(start..start + N) {
+        (0..N).for_each(|i| product[i] += terms[i]);
+    }
+}
+
+/// Some columns, each times its factor, and then `last`, in the matrix's own memory order.
+fn copy_band<'a, T: Scalar>(
+    a: MatRef<'_, T>,
+    columns: &[(usize, f64)],
+    last: &[T::Wide],
+    room: &'a mut [T::Wide],
+) -> MatRef<'a, T::Wide> {
+    let (rows, size) = (a.nrows(), columns.len() + 1);
+    if matrix::is_column_major(a) {
+        let mut out: Vec<_> = room.chunks_mut(rows).collect();
+        copy(a, columns, &mut out);
+        out[size - 1].copy_from_slice(last);
+        return MatRef::from_column_major_slice(room, rows, size);
+    }
+
+    for (i, out) in room.chunks_exact_mut(size).enumerate() {
+        let row = matrix::column(a.transpose(), i);
+        for (out, &(j, factor)) in out.iter_mut().zip(columns) {
+            *out = row[j].cast::<T::Wide>().scaled(factor);
+        }
+        out[size - 1] = last[i];
+    }
+    MatRef::from_row_major_slice(room, rows, size)
 }
 
 /// The lower triangle of `BᴴB`, where `B` is some columns, each times its factor, and then `last`.
@@ -149,12 +203,10 @@ pub(super) fn gram<T: Scalar>(
                     error,
                 })
                 .then_some(())?;
-            let mut out: Vec<_> = entries.chunks_mut(count).take(size).collect();
-            copy(a.subrows(first, count), columns, &mut out);
-            out[size - 1].copy_from_slice(&last[first..][..count]);
+            let (a, last) = (a.subrows(first, count), &last[first..][..count]);
+            let band = copy_band(a, columns, last, &mut entries[..size * count]);
             // Transposed, it gives the conjugate of the product.
-            let band = MatRef::from_row_major_slice(&entries[..size * count], size, count);
-            add_lower_gram(sum.as_mut(), band);
+            add_lower_gram(sum.as_mut(), band.transpose());
         }
         Some(sum)
     };

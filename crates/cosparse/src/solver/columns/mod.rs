@@ -1,9 +1,10 @@
 //! An operator seen column by column, in double precision whatever its own.
 
 mod dense;
+mod products;
 
-use crate::linalg::vector::{cast, near_unit_norm, norm, scale};
-use crate::linalg::{Mat, MatMut, MatRef, matrix};
+use crate::linalg::vector::{cast, converted, near_unit_norm, norm, scale, viewed_as};
+use crate::linalg::{Mat, MatRef, parallel};
 use crate::operator::{Dense, Sparse};
 use crate::{Monitor, Operator, Result, Scalar};
 
@@ -11,7 +12,11 @@ use crate::{Monitor, Operator, Result, Scalar};
 const LARGEST_COPY: usize = 1 << 24;
 
 /// A dense matrix with this many entries takes longer to read than to multiply.
-const UNCACHED: usize = 1 << 19;
+const UNCACHED: usize = 1 << 18;
+/// Columns that one thread gathers at a time.
+const GATHERED: usize = 8;
+/// With this many entries, a product is worth taking along with the norms.
+const LEAST_FUSED: usize = 1 << 14;
 
 /// What the exact solvers need of a matrix. They see only this, so they compile for two types.
 pub(crate) trait Columns<W: Scalar>: Operator<W> {
@@ -28,8 +33,10 @@ pub(crate) trait Columns<W: Scalar>: Operator<W> {
     fn unit_gram(&self, indices: &[usize], last: &[W], monitor: &dyn Monitor) -> Option<Mat<W>>;
     /// Whether the matrix is dense, and so large that one product costs nearly as much as several.
     fn is_slow_to_read(&self) -> bool;
-    /// A dense matrix or its adjoint times several vectors, one after the other.
-    fn multiply(&self, is_adjoint: bool, vectors: &[W], out: &mut [W]) -> Result<()>;
+    /// A dense matrix's adjoint times several vectors, one after the other.
+    fn correlate(&self, vectors: &[W]) -> Vec<W>;
+    /// Takes `factor A x` from a residual for each of the signals `x`, and [correlates](Self::correlate) those.
+    fn subtract_and_correlate(&self, signals: &[W], factor: f64, residuals: &mut [W]) -> Vec<W>;
 
     /// [`Columns::gather`] of stored, non-zero columns, each scaled to unit norm.
     fn gather_unit(&self, indices: &[usize]) -> Result<Vec<W>> {
@@ -60,7 +67,7 @@ impl<'a, T: Scalar> Widened<'a, T> {
     pub fn for_measurements(inner: &'a dyn Operator<T>, y: &[T]) -> Result<Self> {
         let mut known_product = None;
         let norms = match (inner.matrix(), inner.sparse_columns()) {
-            (Some(a), _) if y.len() == a.nrows() && y.len() * a.ncols() >= UNCACHED => {
+            (Some(a), _) if y.len() == a.nrows() && y.len() * a.ncols() >= LEAST_FUSED => {
                 let y = near_unit_norm(y).0;
                 let (norms, product) = dense::norms_and_product(a, &y);
                 known_product = Some((y, product));
@@ -166,7 +173,10 @@ impl<T: Scalar<Wide = W>, W: Scalar> Columns<W> for Widened<'_, T> {
         let mut out: Vec<_> = columns.chunks_mut(self.rows()).collect();
         if let Some(a) = self.inner.matrix() {
             let whole: Vec<_> = indices.iter().map(|&j| (j, 1.0)).collect();
-            dense::copy(a, &whole, &mut out);
+            let shares = whole.chunks(GATHERED).zip(out.chunks_mut(GATHERED));
+            // In a row-major matrix each entry lies in a cache line of its own.
+            let cost = 12 * a.nrows() * indices.len();
+            parallel::for_each(cost, shares, |(whole, out)| dense::copy(a, whole, out));
             return Ok(columns);
         }
         for (column, &j) in out.into_iter().zip(indices) {
@@ -202,25 +212,14 @@ impl<T: Scalar<Wide = W>, W: Scalar> Columns<W> for Widened<'_, T> {
     }
 
     fn is_slow_to_read(&self) -> bool {
-        self.inner.matrix().is_some() && self.rows() * self.cols() >= UNCACHED / 2
+        self.inner.matrix().is_some() && self.rows() * self.cols() >= UNCACHED
     }
 
-    fn multiply(&self, is_adjoint: bool, vectors: &[W], out: &mut [W]) -> Result<()> {
-        let (a, (rows, cols)) = (self.dense(), self.dense().shape());
-        let (taken, given) = if is_adjoint {
-            (rows, cols)
-        } else {
-            (cols, rows)
-        };
-        Self::convert(vectors, out, |vectors, out| {
-            let count = vectors.len() / taken;
-            let vectors = MatRef::from_column_major_slice(vectors, taken, count);
-            let out = MatMut::from_column_major_slice_mut(out, given, count);
-            match is_adjoint {
-                true => matrix::multiply(out, a.adjoint(), vectors),
-                false => matrix::multiply(out, a, vectors),
-            }
-            Ok(())
-        })
+    fn correlate(&self, vectors: &[W]) -> Vec<W> {
+        converted(products::correlate(self.dense(), &viewed_as(vectors)))
+    }
+
+    fn subtract_and_correlate(&self, signals: &[W], factor: f64, residuals: &mut [W]) -> Vec<W> {
+        products::subtract_and_correlate(self.dense(), &viewed_as(signals), factor, residuals)
     }
 }

@@ -30,6 +30,8 @@ pub(crate) struct ActiveSet<'a, W: Scalar> {
     factor: Qr<f64>,
     residual: Vec<W>,
     lam: f64,
+    /// `R⁻ᵀ` of the weights, as the last approach found it.
+    slope: Vec<f64>,
     /// The starting atoms that are not factored yet, and whether to fill a basis from them.
     waiting: Option<(Vec<Atom<W>>, bool)>,
     dual_guess: Option<Vec<W>>,
@@ -60,6 +62,7 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
             factor: Qr::new(parts(&problem.y).len()),
             residual: problem.y.clone(),
             lam: 0.0,
+            slope: Vec::new(),
             waiting: Some((start.atoms, start.whole)),
             dual_guess: start.dual,
             arrived: false,
@@ -222,15 +225,28 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
     }
 
     /// One step toward the optimum on the present atoms. Returns the position of one that left.
-    fn approach(&mut self) -> Option<usize> {
-        let mut slope: Vec<f64> = self.atoms.iter().map(|atom| self.weight(atom)).collect();
-        self.factor.solve_transposed(&mut slope);
-        let mut change = self.factor.coordinates(parts(&self.residual));
+    ///
+    /// If all but the last atom `were_optimal` at the same penalty, only that one's direction is new.
+    fn approach(&mut self, were_optimal: bool) -> Option<usize> {
+        let mut slope = std::mem::take(&mut self.slope);
+        let mut change = if were_optimal {
+            let known = slope.iter().map(|slope| self.lam * slope);
+            known
+                .chain([dot(self.factor.newest(), parts(&self.residual))])
+                .collect()
+        } else {
+            slope.clear();
+            self.factor.coordinates(parts(&self.residual))
+        };
+        let known = slope.len();
+        slope.extend(self.atoms[known..].iter().map(|atom| self.weight(atom)));
+        self.factor.solve_transposed(&mut slope, known);
         self.lam = self.level(&change, &slope);
         change
             .iter_mut()
-            .zip(slope)
+            .zip(&slope)
             .for_each(|(change, slope)| *change -= self.lam * slope);
+        self.slope = slope;
         let mut direction = change.clone();
         self.factor.solve(&mut direction);
         let (length, blocking) = self.advance(&direction);
@@ -315,7 +331,15 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
             let unit = correlation.scaled(residual_norm / problem.size(j));
             (self.violation(j, unit, residual_norm), j)
         };
-        let violations = correlations.into_iter().enumerate().map(violation);
+        // Most columns are ruled out without a division.
+        let level = 0.999 * self.lam / residual_norm;
+        let is_near =
+            |&(j, c): &(usize, W)| pull(c, problem.nonnegative) >= level * problem.weights[j];
+        let violations = correlations
+            .into_iter()
+            .enumerate()
+            .filter(is_near)
+            .map(violation);
         let mut worst: Vec<_> = violations.filter(|violator| violator.0 > 0.0).collect();
         keep_largest(&mut worst, (problem.cols() / 32).clamp(8, 64));
         let indices: Vec<usize> = worst.iter().map(|violator| violator.1).collect();
@@ -405,15 +429,18 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
     /// Adds an atom. Returns false if rounding errors were all that spoke for it.
     fn enter(&mut self, mut atom: Atom<W>, column: &[W]) -> bool {
         self.arrived = false;
+        let pushed = self.factor.push(parts(column));
+        let were_optimal =
+            pushed.is_ok() && matches!(self.goal, Goal::Penalty(lam) if lam == self.lam);
         // A dependent column enters at the expense of the others, which leaves the fit as it is.
-        if let Err(coordinates) = self.factor.push(parts(column))
+        if let Err(coordinates) = pushed
             && !self.exchange(&mut atom, coordinates)
         {
             return false;
         }
         self.atoms.push(atom);
         let last = self.atoms.len() - 1;
-        self.approach() != Some(last) || atom.amount > 0.0
+        self.approach(were_optimal) != Some(last) || atom.amount > 0.0
     }
 
     /// No column violates optimality: certifies the solution, or finds why there is none.
@@ -474,7 +501,7 @@ impl<W: Scalar<Part = f64>> Solver for ActiveSet<'_, W> {
             return Ok(Step::Continue(None));
         }
         if !self.arrived {
-            self.approach();
+            self.approach(false);
             if !self.arrived {
                 return Ok(Step::Continue(None));
             }

@@ -37,6 +37,7 @@ impl<W: Scalar<Part = f64>> Atom<W> {
 }
 
 /// Where the method starts.
+#[derive(Default)]
 pub(crate) struct Start<W> {
     /// The surest first.
     pub atoms: Vec<Atom<W>>,

@@ -9,6 +9,7 @@ use super::schedule::Schedule;
 use super::working_set::{Padded, Sweep, Tally, WorkingSet};
 use crate::linalg::random::{self, Generator};
 use crate::linalg::vector::{norm, scale};
+use crate::linalg::vectorized;
 use crate::solver::columns::Columns;
 use crate::solver::{Solver, Step, keep_largest};
 use crate::{Result, Scalar, Status};
@@ -30,6 +31,8 @@ pub(crate) struct CoordinateDescent<'a, W: Scalar> {
     tally: Tally,
     /// The verdict of the last pass.
     error: f64,
+    /// Whether the next sweeps aim for the tolerance.
+    is_finishing: bool,
     /// Whether the falling level sweeps every column.
     takes_all: bool,
     /// Gives each sweep a new order, once a fixed one has failed.
@@ -63,6 +66,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
                 ..Tally::default()
             },
             error: 1.0,
+            is_finishing: false,
             takes_all: false,
             shuffler: None,
         }
@@ -70,7 +74,8 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
 
     /// Goes on from the last solution to a smaller penalty.
     pub fn retarget(&mut self, goal: Goal) {
-        (self.schedule.goal, self.schedule.settled, self.error) = (goal, None, 1.0);
+        (self.schedule.goal, self.schedule.settled) = (goal, None);
+        (self.error, self.is_finishing) = (1.0, false);
     }
 
     /// Where an exact method should start.
@@ -123,7 +128,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         // How near the threshold a column must be, and how many of those are taken.
         let (reach, room) = match schedule.settled {
             None if self.takes_all => (0.0, problem.cols()),
-            None => (0.2, (rank * 3 / 10).max(support / 2) + 16),
+            None => (0.1, (rank * 3 / 10).max(support / 2) + 16),
             Some(_) if schedule.has_multipliers() => (0.6, (rank / 6).max(support / 3) + 16),
             Some(_) => (0.5, (rank / 4).max(support * 2 / 3) + 16),
         };
@@ -161,10 +166,9 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         let (origin, mut residual) = (self.z.clone(), self.point.residual.clone());
         let mut offset = Padded::zeros(rows);
         let work = (rows * self.set.members().len()) as f64 * self.set.density(rows);
-        let lowest_level = self.schedule.level * if self.takes_all { 1e-3 } else { 0.2 };
-        // Near the end, aim to finish in this step.
-        let gain = if self.error < NEAR_END {
-            (0.1 * self.problem.tol / self.error).min(0.3)
+        let lowest_level = self.schedule.level * if self.takes_all { 1e-3 } else { 0.1 };
+        let gain = if self.is_finishing {
+            (0.25 * self.problem.tol / self.error).min(0.3)
         } else {
             0.05
         };
@@ -231,17 +235,21 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         offset: &mut Padded<W::Narrow>,
     ) {
         let (rows, schedule) = (origin.len(), &mut self.schedule);
-        let (z, residual, entries) = (
-            &mut self.z[..rows],
-            &mut residual[..rows],
-            &mut offset.entries_mut()[..rows],
+        let (z, residual, memory) = (&mut self.z[..rows], &mut residual[..rows], schedule.memory);
+        let entries = &mut offset.entries_mut()[..rows];
+        vectorized(
+            #[inline(always)]
+            || {
+                let vectors = z.iter_mut().zip(&mut *residual);
+                for ((z, residual), (entry, &origin)) in vectors.zip(entries.iter_mut().zip(origin))
+                {
+                    let next = *residual + z.scaled(memory);
+                    *entry = (next - origin).cast();
+                    *z = next - entry.cast::<W>();
+                    *residual -= entry.cast::<W>();
+                }
+            },
         );
-        for i in 0..rows {
-            let next = residual[i] + z[i].scaled(schedule.memory);
-            entries[i] = (next - origin[i]).cast();
-            z[i] = next - entries[i].cast::<W>();
-            residual[i] -= entries[i].cast::<W>();
-        }
         let sweep = Sweep {
             level: schedule.level,
             nonnegative: self.problem.nonnegative,
@@ -250,10 +258,15 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
             averaging: 4.0 / (4 + schedule.settled.unwrap_or(0)) as f64,
         };
         self.tally = self.set.sweep(sweep, offset);
-        for (i, entry) in offset.entries()[..rows].iter().enumerate() {
-            z[i] += entry.cast::<W>();
-            residual[i] += entry.cast::<W>();
-        }
+        vectorized(
+            #[inline(always)]
+            || {
+                for ((z, residual), entry) in z.iter_mut().zip(residual).zip(offset.entries()) {
+                    *z += entry.cast::<W>();
+                    *residual += entry.cast::<W>();
+                }
+            },
+        );
         if let Some(done) = &mut schedule.settled {
             *done += 1;
         }
@@ -296,7 +309,9 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         let restart = schedule.settled.is_some() && !schedule.has_multipliers();
         self.point.dual = (!restart).then(|| self.z.clone());
         // Far from the end, the sweeps' own residual is accurate enough to choose the next set.
-        let is_rough = self.error > 0.4 && norm(&self.point.residual) > 1e-3 * problem.y_norm;
+        let is_rough = self.error > 0.4
+            && !self.is_finishing
+            && norm(&self.point.residual) > 1e-3 * problem.y_norm;
         match is_rough {
             true => problem.correlate(&mut self.point)?,
             false => problem.evaluate(&mut self.point)?,
@@ -309,10 +324,13 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         if schedule.settled.is_some() {
             self.error = problem.judge(schedule.goal, &self.point)?.error;
         }
+        // On a small support the sweeps settle so soon that another pass would cost more.
+        let is_quick = restart && fullness < 0.3;
+        self.is_finishing = self.error < NEAR_END || (is_quick && self.error < 0.75);
         if is_rough && self.error <= problem.tol {
             problem.evaluate(&mut self.point)?;
             self.error = problem.judge(schedule.goal, &self.point)?.error;
-        } else if is_rough && self.error < NEAR_END {
+        } else if is_rough && self.is_finishing {
             // The next step could finish, but not from a residual of single precision.
             problem.residual(&self.point.x, &mut self.point.residual)?;
         }

@@ -1,8 +1,9 @@
 //! An l1 problem, scaled so that its data is of unit size.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 
-use crate::linalg::vector::{add_scaled, near_unit_norm, norm, scale, unit_of};
+use crate::linalg::vector::{largest, near_unit_norm, norm, scale, unit_of};
 use crate::linalg::vectorized;
 use crate::solver::columns::Columns;
 use crate::solver::keep_largest;
@@ -33,7 +34,7 @@ pub(crate) struct Problem<'a, T: Scalar> {
     pub free: Vec<usize>,
     pub nonnegative: bool,
     /// The norm of each column, or only one value: a bound on the operator's norm.
-    sizes: Vec<f64>,
+    sizes: Cow<'a, [f64]>,
     /// The precision of the operator's arithmetic, which may be lower than `T`'s.
     pub precision: f64,
     /// The gap to reach.
@@ -66,21 +67,24 @@ impl<'a, T: Scalar> Problem<'a, T> {
     /// `sizes` holds the columns' norms or, for a matrix-free operator, a bound on its own.
     pub fn new(
         a: &'a dyn Operator<T>,
-        mut sizes: Vec<f64>,
+        sizes: &'a [f64],
         y: &[T],
         weights: Option<&[f64]>,
         nonnegative: bool,
         precision: f64,
         tol: f64,
     ) -> Result<Self> {
-        let largest = |values: &[f64]| values.iter().copied().fold(0.0, f64::max);
-        let gain = match unit_of(largest(&sizes)) {
+        let gain = match unit_of(largest(sizes.iter().copied())) {
             1e-3..1e3 => 1.0,
             unit => 1.0 / unit,
         };
-        scale(&mut sizes, gain);
+        let mut sizes = Cow::Borrowed(sizes);
+        if gain != 1.0 {
+            scale(sizes.to_mut(), gain);
+        }
         let (y, y_unit) = near_unit_norm(y);
-        let weight_unit = weights.map_or(1.0, |weights| unit_of(largest(weights)));
+        let weight_unit = weights.map_or(1.0, |weights| unit_of(largest(weights.iter().copied())));
+        let weighted = weights.map_or(0, <[f64]>::len);
         let weights: Vec<T::Real> = match weights {
             Some(weights) => weights
                 .iter()
@@ -94,7 +98,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
             y_norm: norm(&y),
             penalised_norm: norm(&y),
             y,
-            free: (0..a.cols())
+            free: (0..weighted)
                 .filter(|&j| weights[j].real_f64() == 0.0)
                 .collect(),
             weights,
@@ -189,20 +193,18 @@ impl<'a, T: Scalar> Problem<'a, T> {
     /// The evaluated point at the user's guess, or at zero.
     pub fn start(&self, guess: Option<&[T]>) -> Result<Point<T>> {
         let mut x = vec![T::zero(); self.cols()];
-        for (j, &value) in guess.into_iter().flatten().enumerate() {
-            if value != T::zero() && self.size(j) > 0.0 && self.y_norm > 0.0 {
-                let value = value.cast::<T::Wide>().scaled(1.0 / self.x_unit()).cast();
-                x[j] = shrink(value, Scalar::of(0.0), self.nonnegative);
+        for (j, &value) in guess.unwrap_or_default().iter().enumerate() {
+            if value == T::zero() || self.size(j) == 0.0 || self.y_norm == 0.0 {
+                continue;
             }
-        }
-        // Rounding errors in so large a guess would swamp the data.
-        let swamps = |(j, x): (usize, &T)| {
-            let part = x.modulus().real_f64() * self.size(j);
-            !part.is_finite() || part * self.precision.sqrt() > self.y_norm
-        };
-        let mut nonzeros = x.iter().enumerate().filter(|&(_, &x)| x != T::zero());
-        if guess.is_some() && nonzeros.any(swamps) {
-            x.fill(T::zero());
+            let value = value.cast::<T::Wide>().scaled(1.0 / self.x_unit()).cast();
+            x[j] = shrink(value, Scalar::of(0.0), self.nonnegative);
+            // Rounding errors in so large a guess would swamp the data.
+            let part = x[j].modulus().real_f64() * self.size(j);
+            if !part.is_finite() || part * self.precision.sqrt() > self.y_norm {
+                x.fill(T::zero());
+                break;
+            }
         }
         let (residual, correlations) = (self.y.clone(), vec![T::zero(); self.cols()]);
         let mut point = Point {
@@ -225,25 +227,12 @@ impl<'a, T: Scalar> Problem<'a, T> {
     }
 
     /// The evaluated points at several signals, by matrix products with the dense `columns`.
-    pub fn evaluate_all(
-        &self,
-        columns: &dyn Columns<T>,
-        signals: Vec<Vec<T>>,
-    ) -> Result<Vec<Point<T>>> {
+    pub fn evaluate_all(&self, columns: &dyn Columns<T>, signals: Vec<Vec<T>>) -> Vec<Point<T>> {
         let (rows, cols, count) = (self.rows(), self.cols(), signals.len());
-        let (mut residuals, mut correlations) = (vec![T::zero(); rows * count], signals.concat());
-        if count == 1 {
-            self.residual(&signals[0], &mut residuals)?;
-            self.adjoint(&residuals, &mut correlations)?;
-        } else {
-            columns.multiply(false, &correlations, &mut residuals)?;
-            scale(&mut residuals, -self.gain);
-            residuals
-                .chunks_mut(rows)
-                .for_each(|residual| add_scaled(residual, T::one(), &self.y));
-            columns.multiply(true, &residuals, &mut correlations)?;
-            self.amplify(&mut correlations);
-        }
+        let mut residuals = self.y.repeat(count);
+        let mut correlations =
+            columns.subtract_and_correlate(&signals.concat(), self.gain, &mut residuals);
+        self.amplify(&mut correlations);
         let products = residuals.chunks(rows).zip(correlations.chunks(cols));
         let point = |(x, (residual, correlations)): (_, (&[T], &[T]))| Point {
             x,
@@ -251,7 +240,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
             dual: None,
             correlations: correlations.to_vec(),
         };
-        Ok(signals.into_iter().zip(products).map(point).collect())
+        signals.into_iter().zip(products).map(point).collect()
     }
 
     /// The largest correlation for its weight among some penalised columns.
@@ -296,52 +285,47 @@ impl<'a, T: Scalar> Problem<'a, T> {
     /// `Σ w|x|`.
     pub fn penalty(&self, x: &[T]) -> f64 {
         let blocks = x.chunks(BLOCK).zip(self.weights.chunks(BLOCK));
-        let add = |sum, x: T, weight| sum + x.modulus() * weight;
         blocks
-            .flat_map(|(x, weights)| fold_lanes(x, weights, add))
+            .flat_map(|(x, weights)| weighted_sums(x, weights))
             .sum()
     }
 
     /// The least `lam` for which these correlations are dual feasible on the penalised entries.
     pub fn dual_norm(&self, correlations: &[T]) -> f64 {
-        let nonnegative = self.nonnegative;
-        let keep_larger = |largest, correlation: T, weight| {
-            let ratio = pull(correlation, nonnegative) / weight;
-            if (ratio > largest) & (weight > T::Real::of(0.0)) {
+        let pairs = correlations.iter().zip(&self.weights);
+        let ratio = |pull: T::Real, weight: T::Real| {
+            let ratio = (pull / weight).real_f64();
+            if weight > T::Real::of(0.0) {
                 ratio
             } else {
-                largest
+                0.0
             }
         };
-        fold_lanes(correlations, &self.weights, keep_larger)
-            .into_iter()
-            .fold(0.0, f64::max)
+        match self.nonnegative {
+            true => largest(pairs.map(|(&c, &weight)| ratio(pull(c, true), weight))),
+            false => largest(pairs.map(|(&c, &weight)| ratio(pull(c, false), weight))),
+        }
     }
 }
 
 const BLOCK: usize = 2048;
 const LANES: usize = 16;
 
-/// Folds from zero into independent lanes, which the compiler can vectorise.
-#[inline(always)]
-fn fold_lanes<T: Scalar>(
-    values: &[T],
-    weights: &[T::Real],
-    fold: impl Fn(T::Real, T, T::Real) -> T::Real,
-) -> [f64; LANES] {
+/// `Σ w|x|` in independent lanes, which the compiler can vectorise.
+fn weighted_sums<T: Scalar>(values: &[T], weights: &[T::Real]) -> [f64; LANES] {
     let (values, last_values) = values.as_chunks::<LANES>();
     let (weights, last_weights) = weights.as_chunks::<LANES>();
     vectorized(
         #[inline(always)]
-        || {
+        move || {
             let mut lanes = [T::Real::of(0.0); LANES];
             for (values, weights) in values.iter().zip(weights) {
                 for i in 0..LANES {
-                    lanes[i] = fold(lanes[i], values[i], weights[i]);
+                    lanes[i] += values[i].modulus() * weights[i];
                 }
             }
             for (i, (&value, &weight)) in last_values.iter().zip(last_weights).enumerate() {
-                lanes[i] = fold(lanes[i], value, weight);
+                lanes[i] += value.modulus() * weight;
             }
             lanes.map(Scalar::real_f64)
         },

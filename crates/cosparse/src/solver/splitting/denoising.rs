@@ -16,6 +16,12 @@ const CONVEXITY: f64 = 0.5;
 /// The gap falls about as this power of the iteration count, which tells when to look again.
 const DECAY: f64 = 3.2;
 
+/// So many steps of the projected gradient on the dual come first. They solve a weak penalty at
+/// once, where the accelerated `x` would still lag.
+pub const PLAIN_STEPS: usize = 4;
+/// Their length, of which 2 is the limit.
+const PLAIN_LENGTH: f64 = 1.9;
+
 /// The iterates, for a `y` of about unit size.
 pub struct Denoising<'a, T: Scalar> {
     omega: &'a dyn Operator<T>,
@@ -31,8 +37,9 @@ pub struct Denoising<'a, T: Scalar> {
     /// `Ωᴴ u`.
     force: Vec<T>,
     ahead: Vec<T>,
-    analysed: &'a mut [T],
+    analysed: Vec<T>,
     step_size: f64,
+    plain_steps: usize,
     taken: usize,
     next_look: usize,
 }
@@ -42,10 +49,12 @@ impl<'a, T: Scalar> Denoising<'a, T> {
         (omega, omega_norm): (&'a dyn Operator<T>, f64),
         penalty: &'a Penalty<T>,
         (y, constant): (&'a [T], f64),
-        x: Vec<T>,
+        guess: Option<Vec<T>>,
         tol: f64,
-        analysed: &'a mut [T],
     ) -> Self {
+        // The plain steps would forget a guess.
+        let plain_steps = if guess.is_none() { PLAIN_STEPS } else { 0 };
+        let x = guess.unwrap_or_else(|| y.to_vec());
         Self {
             omega,
             omega_norm,
@@ -56,7 +65,8 @@ impl<'a, T: Scalar> Denoising<'a, T> {
             u: vec![T::zero(); omega.rows()],
             force: vec![T::zero(); y.len()],
             ahead: x.clone(),
-            analysed,
+            analysed: Vec::new(),
+            plain_steps,
             x,
             step_size: 1.0,
             taken: 0,
@@ -70,13 +80,7 @@ impl<'a, T: Scalar> Denoising<'a, T> {
     }
 
     /// The primal step, in one pass. For a gradient it computes `force` on the way.
-    fn descend(&mut self) {
-        let tau = self.step_size;
-        let (pull, momentum) = (
-            tau / (1.0 + tau),
-            (1.0 + 2.0 * CONVEXITY * tau).sqrt().recip(),
-        );
-        self.step_size *= momentum;
+    fn descend(&mut self, pull: f64, momentum: f64) {
         let (pull, momentum) = (T::Part::of(pull), T::Part::of(momentum));
         let (gradient, u, y) = (self.omega.as_gradient(), &self.u, self.y);
         let shares = self.x.chunks_mut(SHARE).zip(self.ahead.chunks_mut(SHARE));
@@ -101,19 +105,22 @@ impl<'a, T: Scalar> Denoising<'a, T> {
 
     /// The relative duality gap.
     fn gap(&mut self) -> Result<f64> {
-        self.omega.apply(&self.x, self.analysed)?;
-        let penalty = self.penalty.value(self.analysed);
+        let penalty = self
+            .penalty
+            .value(Analysed::of(self.omega, &self.x, &mut self.analysed)?);
         let sums = parallel::map(8 * self.y.len(), self.y.len().div_ceil(SHARE), |index| {
             let share = index * SHARE..self.y.len().min((index + 1) * SHARE);
             let mut error = self.x[share.clone()].to_vec();
             add_scaled(&mut error, -T::one(), &self.y[share.clone()]);
             let misfit = real_dot(&error, &error);
-            add_scaled(&mut error, T::one(), &self.force[share]);
-            [0.5 * misfit, 0.5 * real_dot(&error, &error)]
+            add_scaled(&mut error, T::one(), &self.force[share.clone()]);
+            let work = real_dot(&self.force[share.clone()], &self.x[share]);
+            [0.5 * misfit, 0.5 * real_dot(&error, &error), work]
         });
-        let [misfit, imbalance] = [0, 1].map(|k| sums.iter().map(|sum| sum[k]).sum::<f64>());
+        let [misfit, imbalance, work] =
+            [0, 1, 2].map(|k| sums.iter().map(|sum| sum[k]).sum::<f64>());
         // This form of `primal - dual` subtracts nothing as large as `|y|²`.
-        let gap = penalty - real_dot(&self.u, self.analysed) + imbalance;
+        let gap = penalty - work + imbalance;
         ensure!(gap.is_finite(), "the operator returned NaN or infinity");
         let objective = misfit + self.constant + penalty;
         let is_rounding = objective <= T::PRECISION.powi(2);
@@ -127,21 +134,20 @@ impl<'a, T: Scalar> Denoising<'a, T> {
 
 impl<T: Scalar> Solver for Denoising<'_, T> {
     fn step(&mut self) -> Result<Step> {
-        let sigma = 1.0 / (self.step_size * self.omega_norm.powi(2));
-        if let Some(gradient) = self.omega.as_gradient() {
-            self.penalty.project(
-                &mut self.u,
-                1.0,
-                sigma,
-                Analysed::Slopes(gradient, &self.ahead),
-            );
+        let tau = self.step_size;
+        let (length, pull, momentum) = if self.taken < self.plain_steps {
+            (PLAIN_LENGTH, 1.0, 0.0)
         } else {
-            self.omega.apply(&self.ahead, self.analysed)?;
-            self.penalty
-                .project(&mut self.u, 1.0, sigma, Analysed::Stored(self.analysed));
+            self.step_size /= (1.0 + 2.0 * CONVEXITY * tau).sqrt();
+            (1.0 / tau, tau / (1.0 + tau), self.step_size / tau)
+        };
+        let analysed = Analysed::of(self.omega, &self.ahead, &mut self.analysed)?;
+        let sigma = length / self.omega_norm.powi(2);
+        self.penalty.project(&mut self.u, 1.0, sigma, analysed);
+        if self.omega.as_gradient().is_none() {
             self.omega.adjoint(&self.u, &mut self.force)?;
         }
-        self.descend();
+        self.descend(pull, momentum);
         self.taken += 1;
         if self.taken < self.next_look {
             return Ok(Step::Continue(None));

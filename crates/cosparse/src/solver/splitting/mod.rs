@@ -9,7 +9,7 @@ mod penalty;
 mod primal_dual;
 
 pub use chain::denoise_chain;
-pub use denoising::Denoising;
+pub use denoising::{Denoising, PLAIN_STEPS};
 pub use fit::{Diagonal, Fit, Misfit};
 pub use goal::{FLOOR_WEIGHT, Goal};
 pub use metric::{Metric, WaveBasis};

@@ -21,6 +21,32 @@ pub enum Analysed<'a, T> {
     Slopes(&'a Gradient, &'a [T]),
 }
 
+impl<'a, T: Scalar> Analysed<'a, T> {
+    /// `Ω x`, which is stored in `room` only if it must be.
+    pub fn of(omega: &'a dyn Operator<T>, x: &'a [T], room: &'a mut Vec<T>) -> Result<Self> {
+        if let Some(gradient) = omega.as_gradient() {
+            return Ok(Self::Slopes(gradient, x));
+        }
+        room.resize(omega.rows(), T::zero());
+        omega.apply(x, room).map(|()| Self::Stored(room))
+    }
+
+    /// The outputs from `start` on, of which at least as many as `room` holds.
+    #[inline(always)]
+    fn piece<'r>(self, start: usize, room: &'r mut [T]) -> &'r [T]
+    where
+        'a: 'r,
+    {
+        match self {
+            Self::Stored(z) => &z[start..],
+            Self::Slopes(gradient, x) => {
+                gradient.apply_piece(x, start, room);
+                room
+            }
+        }
+    }
+}
+
 /// A weighted sum of the lengths of vectors, most often of one entry each.
 #[derive(Clone)]
 pub struct Penalty<T: Scalar> {
@@ -120,25 +146,24 @@ impl<T: Scalar> Penalty<T> {
     }
 
     /// The length of each vector of `z`.
-    pub fn lengths(&self, z: &[T]) -> Vec<T::Part> {
+    pub fn lengths(&self, z: Analysed<'_, T>) -> Vec<T::Part> {
         let mut lengths = vec![T::Part::of(0.0); self.count()];
         for (before, field) in self.placed() {
-            measure(
-                &z[field.start..],
-                field,
-                &mut lengths[before..][..field.points],
-            );
+            let blocks = lengths[before..][..field.points].chunks_mut(BLOCK);
+            for (first, lengths) in (0..).step_by(BLOCK).zip(blocks) {
+                measure(z, field, first, lengths);
+            }
         }
         lengths
     }
 
     /// The penalty of `z`.
-    pub fn value(&self, z: &[T]) -> f64 {
+    pub fn value(&self, z: Analysed<'_, T>) -> f64 {
         let of_field = |(before, field): (usize, VectorField)| {
             let of_block = |first: usize| {
                 let mut lengths = [T::Part::of(0.0); BLOCK];
                 let lengths = &mut lengths[..BLOCK.min(field.points - first)];
-                measure(&z[field.start + first..], field, lengths);
+                measure(z, field, first, lengths);
                 let ones = [T::Part::of(1.0); BLOCK];
                 let weights = self
                     .weights
@@ -151,7 +176,7 @@ impl<T: Scalar> Penalty<T> {
                 firsts.step_by(BLOCK).map(of_block).sum::<f64>()
             };
             sum(&parallel::map(
-                4 * z.len(),
+                4 * field.components * field.points,
                 field.points.div_ceil(SHARE),
                 of_share,
             ))
@@ -171,7 +196,7 @@ impl<T: Scalar> Penalty<T> {
     }
 
     /// The penalty of `z`, with each length `t` replaced by `smoothing · ln(1 + t / smoothing)`.
-    pub fn smoothed_value(&self, z: &[T], smoothing: f64) -> f64 {
+    pub fn smoothed_value(&self, z: Analysed<'_, T>, smoothing: f64) -> f64 {
         let lengths = self.lengths(z).into_iter().enumerate();
         let terms =
             lengths.map(|(i, length)| self.weight(i) * (length.real_f64() / smoothing).ln_1p());
@@ -226,15 +251,23 @@ fn sum<R: Scalar>(values: &[R]) -> f64 {
     values.iter().map(|value| value.real_f64()).sum()
 }
 
-/// The lengths of the first few vectors of a field that starts `z`.
+/// The lengths of up to a block of a field's vectors, from the `first` on.
 #[inline(never)]
-fn measure<T: Scalar>(z: &[T], field: VectorField, lengths: &mut [T::Part]) {
+fn measure<T: Scalar>(
+    z: Analysed<'_, T>,
+    field: VectorField,
+    first: usize,
+    lengths: &mut [T::Part],
+) {
     vectorized(
         #[inline(always)]
         move || {
             lengths.fill(T::Part::of(0.0));
+            let mut slopes = [T::zero(); BLOCK];
             for component in 0..field.components {
-                for (square, z) in lengths.iter_mut().zip(&z[component * field.points..]) {
+                let at = field.start + component * field.points + first;
+                let z = z.piece(at, &mut slopes[..lengths.len()]);
+                for (square, z) in lengths.iter_mut().zip(z) {
                     *square += z.modulus_sq();
                 }
             }
@@ -263,14 +296,7 @@ fn project<T: Scalar>(
                 let mut sizes = [T::Part::of(0.0); BLOCK];
                 let sizes = &mut sizes[..BLOCK.min(len - first)];
                 for (k, u) in u.iter_mut().enumerate() {
-                    let at = start + k * stride + first;
-                    let z = match z {
-                        Analysed::Stored(z) => &z[at..],
-                        Analysed::Slopes(gradient, x) => {
-                            gradient.apply_piece(x, at, &mut slopes[..sizes.len()]);
-                            &slopes[..]
-                        }
-                    };
+                    let z = z.piece(start + k * stride + first, &mut slopes[..sizes.len()]);
                     let pairs = u[first..].iter_mut().zip(z);
                     for (square, (u, z)) in sizes.iter_mut().zip(pairs) {
                         *u = u.scaled(keep) + z.scaled(factor);

@@ -6,7 +6,7 @@ use super::{PrimalDual, raise_to};
 use crate::error::ensure;
 use crate::linalg::random;
 use crate::linalg::vector::{norm, real_dot};
-use crate::solver::splitting::{FLOOR_WEIGHT, Fit, Misfit, blend};
+use crate::solver::splitting::{Analysed, FLOOR_WEIGHT, Fit, Misfit, blend};
 use crate::{Result, Scalar, Status};
 
 /// Steps as small as rounding errors, with no gain, after which a solve has stalled.
@@ -103,7 +103,7 @@ impl<T: Scalar> PrimalDual<'_, T> {
         let lagrangian = self.unclipped_lagrangian()?;
         self.estimate()?;
         let (goal, theta) = (&self.goal, &self.theta.next);
-        let penalty = goal.penalty.value(&self.analysed);
+        let penalty = goal.penalty.value(Analysed::Stored(&self.analysed));
         let (residual, theta_slack) = match &goal.fit {
             Fit::Exact(fit) if lagrangian.is_some() => {
                 let clipped = goal.metric.coordinates(&self.signal)?;
