@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 /// `ln x` for a positive normal `x`, and finite for a smaller one.
 #[inline(always)]
-pub(super) fn ln(x: f64) -> f64 {
+pub(crate) fn ln(x: f64) -> f64 {
     const ONE: u64 = 1f64.to_bits();
     const TWO_TO_52: f64 = (1u64 << 52) as f64;
     // x = 2^k m with m from 1/√2 to √2, and ln m = 2 artanh((m - 1) / (m + 1)).

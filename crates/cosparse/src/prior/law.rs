@@ -10,8 +10,8 @@ use std::f64::consts::{PI, SQRT_2};
 use statrs::function::erf::{erfc, erfc_inv};
 
 use super::special::{
-    Side, beta_side, gamma_side, ln_beta, ln_complement, ln_gamma, polygammas_of_large, sigmoid,
-    sigmoids, softplus,
+    Side, beta_side, gamma_side, ln_beta, ln_complement, ln_gamma, ln_one_plus,
+    polygammas_of_large, sigmoid, sigmoids, softplus,
 };
 
 /// A probability beside its complement, so that whichever is small keeps its digits.
@@ -93,14 +93,22 @@ impl Law {
         }
     }
 
+    /// The logarithm of the normalising constant.
+    pub fn ln_norm(self) -> f64 {
+        match self {
+            Self::LogGamma { ln_norm, .. } | Self::LogBetaPrime { ln_norm, .. } => ln_norm,
+            Self::Normal => 0.5 * (2.0 * PI).ln(),
+        }
+    }
+
     /// The log-density at a finite `u`.
     pub fn ln_density(self, u: f64) -> f64 {
         match self {
             Self::LogGamma { a, ln_norm } => a * u - u.exp() - ln_norm,
             Self::LogBetaPrime { a, b, ln_norm } => {
-                a * u.min(0.0) - b * u.max(0.0) - (a + b) * (-u.abs()).exp().ln_1p() - ln_norm
+                a * u.min(0.0) - b * u.max(0.0) - (a + b) * ln_one_plus((-u.abs()).exp()) - ln_norm
             }
-            Self::Normal => -0.5 * (u * u + (2.0 * PI).ln()),
+            Self::Normal => -0.5 * u * u - self.ln_norm(),
         }
     }
 

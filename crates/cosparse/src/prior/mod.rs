@@ -26,7 +26,7 @@ mod special;
 pub use compressibility::Compressibility;
 pub use curve_fit::Fit;
 pub use decay::{Decay, resolvable_terms};
-pub(crate) use elementary::exp;
+pub(crate) use elementary::{exp, ln};
 pub use family::Family;
 pub use forecast::Forecast;
 pub use lomax::MultivariateLomax;

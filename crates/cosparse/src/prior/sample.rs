@@ -44,6 +44,15 @@ impl Prior {
                 factor: (g.sample::<f64, _>(Exp1) / b).exp_m1(),
                 exponent: 0.0,
             }),
+            Law::LogBetaPrime { a: 1.0, b: 1.0, .. } => self.fill(job, |g| {
+                // The odds of a uniform draw, with the digits of both tails.
+                let bits = g.next_u64();
+                let [below, above] = [bits, !bits].map(|bits| (bits >> 1) as i64 as f64 + 0.5);
+                Split {
+                    factor: below / above,
+                    exponent: 0.0,
+                }
+            }),
             Law::LogBetaPrime { a, b, .. } => {
                 let (top, bottom) = (GammaSampler::new(a), GammaSampler::new(b));
                 self.fill(job, |g| top.draw(g).over(bottom.draw(g)));

@@ -5,6 +5,7 @@ use std::fmt;
 
 use super::family::{Family, check_scale, check_shape};
 use super::law::{Law, Tails};
+use super::special::ln_one_plus;
 use crate::error::Result;
 
 /// Any scalar prior: a [`Family`] with its shape `q` and its scale.
@@ -130,6 +131,10 @@ impl Prior {
         if x < 0.0 || x == f64::INFINITY {
             return f64::NEG_INFINITY;
         }
+        let z = x / self.scale;
+        if self.family == Family::GeneralizedPareto && z.is_finite() {
+            return -(self.q + 1.0) * ln_one_plus(z) - self.law.ln_norm() - self.ln_scale;
+        }
         if x != 0.0 {
             let ln_z = self.ln_relative(x);
             return self.law.ln_density(self.power * ln_z) + self.ln_power - ln_z - self.ln_scale;
@@ -138,9 +143,7 @@ impl Prior {
         match (self.family, self.law) {
             (Family::Frechet, _) | (_, Law::Normal) => f64::NEG_INFINITY,
             (family, _) if !family.is_signed() && self.q != 1.0 => (1.0 - self.q) * f64::INFINITY,
-            (_, Law::LogGamma { ln_norm, .. } | Law::LogBetaPrime { ln_norm, .. }) => {
-                self.ln_power - ln_norm - self.ln_scale
-            }
+            _ => self.ln_power - self.law.ln_norm() - self.ln_scale,
         }
     }
 
@@ -150,7 +153,7 @@ impl Prior {
         }
         let z = x / self.scale;
         if self.family == Family::GeneralizedPareto && z.is_normal() {
-            return Tails::from_ln_upper(-self.q * z.ln_1p());
+            return Tails::from_ln_upper(-self.q * ln_one_plus(z));
         }
         self.oriented(self.law.tails(self.power * self.ln_relative(x)))
     }

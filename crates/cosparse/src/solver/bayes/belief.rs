@@ -33,8 +33,9 @@ pub struct Beliefs {
     window: Window,
     /// For each band, the weights of the window's components.
     weights: Vec<Vec<f64>>,
-    /// The cavities last learned from.
+    /// The cavities last learned from, and how many of them each band has.
     cavities: Vec<Cavity>,
+    sizes: Vec<usize>,
     rows: Vec<f64>,
 }
 
@@ -57,6 +58,7 @@ impl Beliefs {
             window: Window::new(least, 4.0 * ceiling, false),
             weights: Vec::new(),
             cavities: Vec::new(),
+            sizes: Vec::new(),
             rows: Vec::new(),
         };
         beliefs.weigh();
@@ -68,8 +70,8 @@ impl Beliefs {
         self.models.len()
     }
 
-    /// Learns from each band's cavities by `rate` of a full step, and returns their posteriors.
-    pub fn learn(&mut self, bands: &[Vec<Cavity>], circular: bool, rate: f64) -> Vec<Vec<Moments>> {
+    /// Learns from each band's cavities by `rate` of a full step.
+    pub fn learn(&mut self, bands: &[Vec<Cavity>], circular: bool, rate: f64) {
         self.cavities = bands.concat();
         let least = (self.cavities.iter()).fold(f64::MAX, |least, c| least.min(c.variance));
         let most = match &self.given {
@@ -86,34 +88,48 @@ impl Beliefs {
         }
         self.weigh();
 
-        let (mut rows, mut largest) = (self.rows.chunks_exact(width), 0.0f64);
-        let mut posteriors = Vec::with_capacity(bands.len());
+        // Without a ceiling, a heavy tail would read huge entries into the noise on weak columns.
+        let (mut rows, mut largest) = (self.rows.chunks_exact(width), self.energy);
         for (cavities, weights) in bands.iter().zip(&self.weights) {
-            let mut moments = Vec::with_capacity(cavities.len());
+            for (&cavity, row) in cavities.iter().zip(&mut rows) {
+                if cavity.square > largest {
+                    let gain = self.window.moments(weights, row, cavity).gain;
+                    largest = largest.max(gain.powi(2) * cavity.square);
+                }
+            }
+        }
+        self.ceiling = 4.0 * largest;
+        self.sizes = bands.iter().map(Vec::len).collect();
+    }
+
+    /// The posteriors of the cavities last learned from, band by band.
+    pub fn posteriors(&self) -> Vec<Vec<Moments>> {
+        let mut readings = self
+            .cavities
+            .iter()
+            .zip(self.rows.chunks_exact(self.window.len()));
+        let of_band = |(&size, weights): (&usize, &Vec<f64>)| {
+            let mut moments = Vec::with_capacity(size);
             vectorized(
                 #[inline(always)]
                 || {
-                    for (&cavity, row) in cavities.iter().zip(&mut rows) {
-                        let posterior = self.window.moments(weights, row, cavity);
-                        largest = largest.max(posterior.gain.powi(2) * cavity.square);
-                        moments.push(posterior);
+                    for (&cavity, row) in readings.by_ref().take(size) {
+                        moments.push(self.window.moments(weights, row, cavity));
                     }
                 },
             );
-            posteriors.push(moments);
-        }
-        // Without a ceiling, a heavy tail would read huge entries into the noise on weak columns.
-        self.ceiling = 4.0 * largest.max(self.energy);
-        posteriors
+            moments
+        };
+        self.sizes.iter().zip(&self.weights).map(of_band).collect()
     }
 
-    /// [`Beliefs::learn`] from every entry's reading and its variance, in the entries' order.
+    /// [`Beliefs::learn`] from every entry's reading and its variance.
     pub fn learn_from<W: Scalar<Part = f64>>(
         &mut self,
         bands: &[u32],
         readings: &[(W, f64)],
         rate: f64,
-    ) -> Vec<Moments> {
+    ) {
         let mut cavities = vec![Vec::new(); self.bands()];
         let mut alignment = Alignment::default();
         for (&band, &(reading, variance)) in bands.iter().zip(readings) {
@@ -124,8 +140,12 @@ impl Beliefs {
                 count: 1.0,
             });
         }
-        let by_band = self.learn(&cavities, alignment.is_circular(), rate);
-        let mut by_band: Vec<_> = by_band.into_iter().map(Vec::into_iter).collect();
+        self.learn(&cavities, alignment.is_circular(), rate);
+    }
+
+    /// [`Beliefs::posteriors`] after [`Beliefs::learn_from`], in the entries' order.
+    pub fn entry_posteriors(&self, bands: &[u32]) -> Vec<Moments> {
+        let mut by_band: Vec<_> = self.posteriors().into_iter().map(Vec::into_iter).collect();
         let next = |&band: &u32| by_band[band as usize].next();
         bands.iter().filter_map(next).collect()
     }

@@ -209,9 +209,10 @@ impl<'a, T: Scalar> MessagePassing<'a, T> {
             alignment.add(reading, channels[band as usize].variance);
         }
         let cavities: Vec<_> = tables.iter().map(Table::cavities).collect();
-        let moments = posterior
+        posterior
             .beliefs
             .learn(&cavities, alignment.is_circular(), 1.0);
+        let moments = posterior.beliefs.posteriors();
 
         // Each band's new site variance, as a multiple of its cavity's.
         let (mut widths, mut spread) = (Vec::new(), 1e-3);

@@ -11,7 +11,7 @@ pub const RUNGS: usize = 112;
 /// The rung whose variance is one.
 const UNIT_RUNG: usize = 64;
 /// Windows hold a multiple of this many rungs, to fill SIMD registers.
-const LANES: usize = 8;
+pub const LANES: usize = 8;
 /// No component is ruled out, so that no reading is impossible.
 const LEAST_WEIGHT: f64 = 1e-60;
 
@@ -101,12 +101,13 @@ impl Window {
         let (complex, variances) = (self.complex, self.variances.as_slice());
         vectorized(
             #[inline(always)]
-            || {
+            move || {
                 for (cavity, row) in cavities.iter().zip(rows.chunks_exact_mut(variances.len())) {
                     let (c, rate) = (cavity.variance, half * cavity.square);
                     let least = 1.0 / (c + widest);
                     let blocks = row.as_chunks_mut::<LANES>().0.iter_mut();
-                    for (out, v) in blocks.zip(variances.as_chunks::<LANES>().0) {
+                    // A block is copied, or the compiler would fear that it overlaps `out`.
+                    for (out, &v) in blocks.zip(variances.as_chunks::<LANES>().0) {
                         for lane in 0..LANES {
                             let precision = 1.0 / (c + v[lane]);
                             let height = c * precision;
@@ -137,14 +138,20 @@ impl Window {
                 sums[3][lane] += share * kept * lost;
             }
         }
-        let total: f64 = sums[0].iter().sum();
-        let mean = |sum: &[f64; LANES]| sum.iter().sum::<f64>() / total;
+        let whole = total(sums[0]);
+        let mean = |sum: &[f64; LANES]| total(*sum) / whole;
         let gain = mean(&sums[1]);
         // The variance of the gain, in a form that is accurate both near zero and near one.
         let spread = (gain * mean(&sums[2]) - mean(&sums[3])).max(0.0);
         let variance = gain * cavity.variance + spread * cavity.square;
         Moments { gain, variance }
     }
+}
+
+/// The sum of the lanes, half by half.
+#[inline(always)]
+pub fn total([a, b, c, d, e, f, g, h]: [f64; LANES]) -> f64 {
+    ((a + e) + (c + g)) + ((b + f) + (d + h))
 }
 
 /// `exp(-x)` to eight digits, for `x ≥ 0`; it levels off at 1e-130.

@@ -135,7 +135,10 @@ impl<W: Scalar<Part = f64>> Solver for Propagation<'_, W> {
         let whitened = self.system.whiten(means, variances, &mut self.noise);
         let (readings, linear_means) = whitened.read(means, variances);
         self.posterior.beliefs.doubt_zeros(self.noise.is_suspect());
-        let moments = (self.posterior.beliefs).learn_from(self.bands, &readings, 1.0);
+        self.posterior
+            .beliefs
+            .learn_from(self.bands, &readings, 1.0);
+        let moments = self.posterior.beliefs.entry_posteriors(self.bands);
 
         let (mut mismatch, mut spread, mut level) = (0.0, 1e-3, 0.0);
         for (j, &(reading, c)) in readings.iter().enumerate() {

@@ -3,8 +3,9 @@
 //! The t is a Gaussian whose variance is inverse gamma. Each call takes one Gauss-Newton step on
 //! `Σ ln Σ_k w_k N(r; 0, c + v_k)`, the likelihood of the cavities.
 
-use super::mixture::{Cavity, Ladder, RUNGS, Window, rung_variance};
-use crate::linalg::{MatRef, matrix};
+use super::mixture::{Cavity, LANES, Ladder, RUNGS, Window, rung_variance, total};
+use crate::linalg::vectorized;
+use crate::prior::ln;
 
 /// `ln q`, the logarithm of the typical variance `scale² / q`, and the log odds of a non-zero.
 pub type Shape = [f64; 3];
@@ -173,14 +174,37 @@ impl Readings<'_> {
     /// Each row's weighted sum.
     fn mix(&self, weights: &[f64]) -> Vec<f64> {
         let mut sums = vec![0.0; self.cavities.len()];
-        let rows = MatRef::from_column_major_slice(self.rows, weights.len(), sums.len());
-        matrix::adjoint(rows, weights, &mut sums);
+        let (rows, weights) = (
+            self.rows.chunks_exact(weights.len()),
+            weights.as_chunks::<LANES>().0,
+        );
+        vectorized(
+            #[inline(always)]
+            || {
+                for (sum, row) in sums.iter_mut().zip(rows) {
+                    let mut lanes = [0.0; LANES];
+                    for (row, weights) in row.as_chunks::<LANES>().0.iter().zip(weights) {
+                        (0..LANES).for_each(|lane| lanes[lane] += row[lane] * weights[lane]);
+                    }
+                    *sum = total(lanes);
+                }
+            },
+        );
         sums
     }
 
     fn log_likelihood(&self, densities: &[f64]) -> f64 {
-        let terms = self.cavities.iter().zip(densities);
-        terms.map(|(cavity, p)| cavity.count * p.ln()).sum()
+        let mut terms = densities.to_vec();
+        vectorized(
+            #[inline(always)]
+            || {
+                // The product with zero keeps a NaN.
+                for (p, cavity) in terms.iter_mut().zip(self.cavities) {
+                    *p = cavity.count * ln(p.abs()) + 0.0 * *p;
+                }
+            },
+        );
+        terms.iter().sum()
     }
 }
 

@@ -7,8 +7,8 @@
 use super::bands::{band_sizes, band_sums, better_power};
 use super::{Noise, column_mut};
 use crate::linalg::matrix::{self, column};
-use crate::linalg::vector::{add_scaled, dot, norm, real_dot, scale};
-use crate::linalg::{Mat, MatRef, Scalar, factor};
+use crate::linalg::vector::{add_scaled, dot, norm, real_dot};
+use crate::linalg::{Mat, MatRef, Scalar, factor, vectorized};
 use crate::{Error, Monitor, Progress, Result};
 
 /// Eigenvalues of a Gram matrix are trusted down to this share of the largest.
@@ -103,15 +103,25 @@ impl<W: Scalar<Part = f64>> System<W> {
 
     /// The lower Cholesky factor of the covariance of the first `rank` entries of `z`.
     pub(super) fn factor(&self, rank: usize, variances: &[f64], noise: f64) -> Mat<W> {
-        let mut scaled = self.rows.subrows(0, rank).to_owned();
-        for (j, variance) in variances.iter().enumerate() {
-            scale(column_mut(scaled.as_mut(), j), variance.sqrt());
-        }
-        let gram = factor::lower_gram(scaled.as_ref());
+        let mut scaled = Vec::with_capacity(rank * variances.len());
+        vectorized(
+            #[inline(always)]
+            || {
+                for (j, variance) in variances.iter().enumerate() {
+                    let (entries, size) = (&column(self.rows.as_ref(), j)[..rank], variance.sqrt());
+                    scaled.extend(entries.iter().map(|entry| entry.scaled(size)));
+                }
+            },
+        );
+        let gram = factor::lower_gram(MatRef::from_column_major_slice(
+            &scaled,
+            rank,
+            variances.len(),
+        ));
         let trace: f64 = (0..rank).map(|i| gram[(i, i)].real()).sum();
-        let mut lower = gram.clone();
+        let mut lower = Mat::new();
         for jitter in [1e-14, 1e-11, 1e-7, 1e-3] {
-            lower.copy_from(&gram);
+            lower = gram.clone();
             for (i, gain) in self.noise_gains[..rank].iter().enumerate() {
                 lower[(i, i)] += W::of(noise * gain * gain + jitter * trace / rank as f64);
             }

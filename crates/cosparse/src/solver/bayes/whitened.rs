@@ -1,9 +1,9 @@
 //! A small system under Gaussian sites, multiplied by `L⁻¹`, where `L Lᴴ` is the covariance of `z`.
 
-use super::{Noise, System, column_mut};
+use super::{Noise, System};
 use crate::linalg::matrix::{self, column};
 use crate::linalg::vector::{dots, norm, real_dot};
-use crate::linalg::{Mat, MatRef, Scalar, factor, vectorized};
+use crate::linalg::{MatMut, MatRef, Scalar, factor, vectorized};
 
 /// A row whose signal has less than this share of its noise's variance tells only of the noise.
 const INAUDIBLE: f64 = 0.01;
@@ -13,7 +13,8 @@ const STRIKING: f64 = 12.0;
 /// The whitened matrix and residual.
 pub struct Whitened<W> {
     /// `L⁻¹ V`, then `L⁻¹` times the noise gains, then the residual.
-    columns: Mat<W>,
+    entries: Vec<W>,
+    rank: usize,
     unknowns: usize,
     /// `ln det C + rᴴ C⁻¹ r` for all the measurements, up to a constant.
     pub surprise: f64,
@@ -53,15 +54,18 @@ impl<W: Scalar<Part = f64>> System<W> {
     ) -> Whitened<W> {
         let (n, level) = (self.unknowns(), noise.variance);
         let lower = self.factor(rank, variances, level);
-        let mut columns = Mat::<W>::zeros(rank, n + rank + 1);
-        (columns.subcols_mut(0, n)).copy_from(self.rows.subrows(0, rank));
+        let mut entries = Vec::with_capacity(rank * (n + rank + 1));
+        (0..n).for_each(|j| entries.extend_from_slice(&column(self.rows.as_ref(), j)[..rank]));
+        entries.resize(rank * (n + rank), W::zero());
         for (i, &gain) in self.noise_gains[..rank].iter().enumerate() {
-            columns[(i, n + i)] = W::of(gain);
+            entries[rank * (n + i) + i] = W::of(gain);
         }
-        column_mut(columns.as_mut(), n + rank).copy_from_slice(&residual[..rank]);
+        entries.extend_from_slice(&residual[..rank]);
+        let mut columns = MatMut::from_column_major_slice_mut(&mut entries, rank, n + rank + 1);
         factor::solve_lower(lower.as_ref(), columns.as_mut());
 
-        let (gains, whitened) = (columns.subcols(n, rank), column(columns.as_ref(), n + rank));
+        let columns = columns.as_ref();
+        let (gains, whitened) = (columns.subcols(n, rank), column(columns, n + rank));
         let mut misfit = vec![W::zero(); rank];
         matrix::adjoint(gains, whitened, &mut misfit);
         let trace: f64 = (0..rank).map(|i| norm(column(gains, i)).powi(2)).sum();
@@ -78,7 +82,8 @@ impl<W: Scalar<Part = f64>> System<W> {
         let determinant = 2.0 * (0..rank).map(pivot).sum::<f64>() + spare * level.ln();
         Whitened {
             surprise: determinant + real_dot(whitened, whitened) + outside,
-            columns,
+            entries,
+            rank,
             unknowns: n,
         }
     }
@@ -87,12 +92,16 @@ impl<W: Scalar<Part = f64>> System<W> {
 impl<W: Scalar<Part = f64>> Whitened<W> {
     /// `L⁻¹ V`.
     pub fn matrix(&self) -> MatRef<'_, W> {
-        self.columns.subcols(0, self.unknowns)
+        MatRef::from_column_major_slice(
+            &self.entries[..self.rank * self.unknowns],
+            self.rank,
+            self.unknowns,
+        )
     }
 
     /// `L⁻¹ (z - V means)`.
     pub fn residual(&self) -> &[W] {
-        column(self.columns.as_ref(), self.columns.ncols() - 1)
+        &self.entries[self.entries.len() - self.rank..]
     }
 
     /// Each entry's [`cavity`], and its mean, under the sites for which this was whitened.

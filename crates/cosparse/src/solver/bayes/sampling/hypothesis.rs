@@ -5,9 +5,9 @@
 
 use super::pool::Sample;
 use crate::Scalar;
-use crate::linalg::MatRef;
 use crate::linalg::matrix::{self, column};
 use crate::linalg::vector::{add_scaled, dot, norm, real_dot};
+use crate::linalg::{Mat, MatRef};
 use crate::solver::bayes::System;
 
 /// Beyond this many columns for each row, putting them in order would cost more than sampling.
@@ -30,23 +30,10 @@ impl<'a, W: Scalar<Part = f64>> Hypothesis<'a, W> {
     /// The entries themselves, whose `columns` are compared as given.
     pub fn entries(system: &'a System<W>, bands: &'a [u32], columns: MatRef<'_, W>) -> Self {
         let (rank, n) = columns.shape();
-        let mut order: Vec<usize> = (0..n).collect();
-        if n <= MOST_ORDERED * rank {
-            let weights: Vec<f64> = (0..n)
-                .map(|j| 1.0 / norm(column(columns, j)).max(1e-100))
-                .collect();
-            let mut overlaps = vec![W::zero(); n];
-            for place in 1..n {
-                matrix::adjoint(columns, column(columns, order[place - 1]), &mut overlaps);
-                // Rounded, so that ties fall the same way whatever the units.
-                let likeness = |k: &usize| {
-                    let j = order[*k];
-                    ((overlaps[j].modulus() * weights[j]) as f32).to_bits()
-                };
-                let next = (place..n).max_by_key(likeness).unwrap_or(place);
-                order.swap(place, next);
-            }
-        }
+        let order = match n <= MOST_ORDERED * rank {
+            true => like_by_like(columns),
+            false => (0..n).collect(),
+        };
         Self {
             system,
             bands,
@@ -87,6 +74,32 @@ impl<'a, W: Scalar<Part = f64>> Hypothesis<'a, W> {
             }
         }
     }
+}
+
+/// An order in which each column is followed by the one most like it of those that remain.
+fn like_by_like<W: Scalar<Part = f64>>(columns: MatRef<'_, W>) -> Vec<usize> {
+    let (rank, n) = columns.shape();
+    let weight = |j| 1.0 / norm(column(columns, j)).max(1e-100);
+    let weights: Vec<f64> = (0..n).map(weight).collect();
+    // The unit columns' conjugates, as rows that are kept in the order.
+    let mut rows = Mat::from_fn(n, rank, |j, i| {
+        columns[(i, j)].conjugate().scaled(weights[j])
+    });
+    let (mut order, mut overlaps) = (Vec::from_iter(0..n), vec![W::zero(); n]);
+    for place in 1..n {
+        let (last, overlaps) = (column(columns, order[place - 1]), &mut overlaps[place..]);
+        matrix::apply(rows.subrows(place, n - place), last, overlaps);
+        // Rounded, so that ties fall the same way whatever the units.
+        let likeness = |overlap: &W| (overlap.modulus() as f32).to_bits();
+        let most = overlaps.iter().map(likeness).max();
+        let next = overlaps
+            .iter()
+            .rposition(|overlap| Some(likeness(overlap)) == most);
+        let next = place + next.unwrap_or(0);
+        order.swap(place, next);
+        (0..rank).for_each(|i| rows[(next, i)] = rows[(place, i)]);
+    }
+    order
 }
 
 /// The runs of `order` whose columns differ only by a phase.
