@@ -1,6 +1,7 @@
 """The ``cosparse`` command, which ``python -m cosparse`` runs too."""
 
-import signal
+# The module behind `signal`, whose enumerations would take a fifth of the command's start.
+import _signal as signal  # type: ignore[import-not-found]
 import sys
 from collections.abc import Sequence
 

@@ -1,5 +1,6 @@
 //! An array's numbers in memory. The integers of pictures and sounds stay as narrow as they are.
 
+use crate::error::Result;
 use crate::memory;
 
 /// Real numbers, or the parts of complex numbers in turn.
@@ -97,6 +98,15 @@ impl Values {
             Self::Shorts(_) => Self::Shorts(memory::collect(numbers.map(|x| x as i16))),
             _ => Self::floats(self.is_single(), numbers),
         }
+    }
+
+    /// Makes room for `count` values in all.
+    pub fn reserve(&mut self, count: usize) -> Result<()> {
+        each!(self, numbers => {
+            let first = std::mem::replace(numbers, memory::reserve(count)?);
+            numbers.extend(first);
+        });
+        Ok(())
     }
 
     /// Appends values that are of the same type.

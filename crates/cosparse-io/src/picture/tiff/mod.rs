@@ -50,11 +50,15 @@ pub(crate) fn read(file: Vec<u8>) -> Result<Array> {
         array.metadata.colour_profile = pages.bytes(Tag::IccProfile);
     }
     array.metadata.pixels_per_metre = pages.resolution(&description)?;
+    let stated = pages.stated_count(&array, &description);
     require!(
-        pages.has_more() || !pages.hides_more(&array, &description),
+        pages.has_more() || stated == 1,
         "its header lists only the first page of a stack: resave it as BigTIFF or OME-TIFF"
     );
     let (mut array, mut count) = (upright(array, orientation), 1);
+    if stated > 1 {
+        array.values.reserve(stated * array.size())?;
+    }
     while pages.has_more() {
         pages.advance()?;
         if pages.number(Tag::NewSubfileType)?.unwrap_or(0u32) & AUXILIARY != 0 {

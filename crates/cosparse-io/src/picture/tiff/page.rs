@@ -45,12 +45,16 @@ impl Pages {
         self.decoder.more_images()
     }
 
-    /// Whether more pages follow this one's samples than there are headers, as in ImageJ's stacks
-    /// beyond 4 GiB.
-    pub fn hides_more(&self, page: &Array, description: &Description) -> bool {
+    /// The pages that the description states, if the file is long enough for their samples; else 1.
+    /// In ImageJ's stacks beyond 4 GiB they are more than the headers.
+    pub fn stated_count(&self, page: &Array, description: &Description) -> usize {
         let stated = description.pages(page);
         let bytes = stated.saturating_mul(page.size() * page.metadata.element.bytes());
-        stated > 1 && bytes as u64 <= self.length
+        if bytes as u64 <= self.length {
+            stated.max(1)
+        } else {
+            1
+        }
     }
 
     pub fn advance(&mut self) -> Result<()> {
