@@ -18,7 +18,7 @@ from sporco.admm.tvl2 import TVL2Denoise
 import cosparse as cs
 import harness
 from cosparse import operators as ops
-from survey import Case, quick_time, summary
+from survey import Case, duel, quick_time, summary
 from total_variation import phantom, slopes
 
 TOL = 1e-3
@@ -43,18 +43,22 @@ def race(name, a, y, lam, isotropic, peers):
     enough = (1 + TOL) * objective(ours(tol=TOL / 10).x)
     tol = next(tol for tol in (100 * TOL, 10 * TOL, TOL) if objective(ours(tol=tol).x) <= enough)
     our_time = quick_time(partial(ours, tol=tol))
-    best = 5 * our_time
+    best, charged = 5 * our_time, None
     for peer in peers:
-        count, short = 1, 0.0
+        count, short, previous = 1, 0.0, 1
         while short < best and count < 10**6:
             start = time.perf_counter()
             x = peer(count)
             seconds = time.perf_counter() - start
             if objective(x) <= enough:
-                best = min(best, short or seconds)
+                if (short or seconds) < best:
+                    best, charged = short or seconds, partial(peer, previous)
                 break
-            count, short = count + 1 + count // 2, seconds
-    return Case(f"{name}, lam = {lam:g}", our_time, best)
+            count, short, previous = count + 1 + count // 2, seconds, count
+    name = f"{name}, lam = {lam:g}"
+    if charged is None:
+        return Case(name, our_time, best)
+    return duel(name, partial(ours, tol=tol), charged, close=4)
 
 
 def sporco(y, lam, count):

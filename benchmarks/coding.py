@@ -10,7 +10,7 @@ from skimage import data as pictures
 import cosparse as cs
 import harness
 from learning import dct_atoms, objective, unit_patches
-from survey import Case, quick_time, summary
+from survey import Case, against_one_thread, duel, quick_time, summary
 
 # Atoms, their samples, the atoms in a greedy code, and the signals.
 SIZES = [(16, 8, 2, 50_000), (50, 20, 3, 30_000), (256, 64, 8, 5000), (1024, 256, 16, 1000)]
@@ -54,7 +54,7 @@ def race(atoms, signals, **coding):
         lam, slack = (value, 1e-5) if name == "lam" else (0, 1e-3)
         assert score(ours, lam=lam) <= (1 + slack) * score(theirs, lam=lam)
     size = f"{len(signals)} in {len(atoms)}×{atoms.shape[1]} {atoms.dtype}"
-    return Case(f"{name} = {value:.2g}, {size}", *(quick_time(run, 0.1) for run in runs))
+    return duel(f"{name} = {value:.2g}, {size}", *runs, 0.1, close=2.5)
 
 
 def coding(single):
@@ -129,10 +129,7 @@ def second_core(patches):
         "`Patches` with a matrix": lambda: every_patch.H @ (every_patch @ image),
     }
     for name, job in jobs.items():
-        both = quick_time(job, 0.4)
-        cs.set_num_threads(1)
-        yield Case(name, both, quick_time(job, 0.4))
-        cs.set_num_threads(None)
+        yield against_one_thread(name, job)
 
 
 def rows(data):

@@ -54,15 +54,14 @@ def command(line):
 def race(name, line, *peers):
     """Each run writes a new file, so that nobody waits for the disk."""
 
-    def time(run):
-        def fresh():
-            run()
-            for path in Path().glob("out.*"):
-                path.unlink()
+    def fresh(run):
+        run()
+        for path in Path().glob("out.*"):
+            path.unlink()
 
-        return survey.quick_time(fresh, 0.1)
-
-    return survey.Case(name, time(partial(command, line)), min(map(time, peers)))
+    ours, *peers = (partial(fresh, run) for run in (partial(command, line), *peers))
+    fastest = min(peers, key=survey.quick_time) if len(peers) > 1 else peers[0]
+    return survey.duel(name, ours, fastest, 0.1, close=1.05)
 
 
 def start_rows():
@@ -76,8 +75,8 @@ def start_rows():
             seconds = time(EXECUTABLE, *line.split())
             shown = harness.duration(seconds)
             yield harness.Row(f"`cosparse {line}`", shown, "", shown, "10 ms", seconds < 0.01)
-    bare = time(sys.executable, "-c", "")
-    ours = time(sys.executable, "-m", "cosparse", "--version")
+    lines = ["-c", ""], ["-m", "cosparse", "--version"]
+    bare, ours = harness.in_turns(lambda words: time(sys.executable, *words), *lines)
     yield harness.Row(
         "`python -m cosparse --version`",
         harness.duration(ours),

@@ -8,7 +8,7 @@ from scipy import stats
 
 import harness
 from cosparse import priors
-from survey import Case, quick_time, summary
+from survey import Case, duel, summary
 
 # Each family, SciPy's distribution of it (of its magnitude, for the Pareto), and the maps from
 # our (q, scale) to SciPy's (shape, scale) and back.
@@ -72,8 +72,7 @@ def cases(job):
     for family in FAMILIES:
         name = family[0].__name__
         for n, q in ((n, q) for n in SIZES for q in SHAPES):
-            times = (quick_time(run, 0.003) for run in runs(job, n, q, *family))
-            yield Case(f"{name}, q = {q}, {n:,} values", *times)
+            yield duel(f"{name}, q = {q}, {n:,} values", *runs(job, n, q, *family), 0.003)
         if name in QUICKEST[job]:
             times = map(once, runs(job, LARGEST, SHAPES[0], *family))
             yield Case(f"{name}, {LARGEST:,} values", *times)

@@ -42,6 +42,11 @@ def best_time(run, seconds=1.0):
     return min(times)
 
 
+def in_turns(time, *runs, turns=2):
+    """Return each run's least ``time(run)`` over some turns, so that all meet the same drift."""
+    return [min(times) for times in zip(*([*map(time, runs)] for _ in range(turns)), strict=True)]
+
+
 def process_size(field):
     """Return a field of Linux's /proc/self/status, in bytes."""
     return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
@@ -66,37 +71,41 @@ def race(workload, target, accurate, ours, peers):
     """Time ``ours()`` against the fastest peer that is as accurate.
 
     ``accurate(result)`` is the check that everyone must pass. ``peers`` maps a name to its runs,
-    loosest setting first; the first that passes is timed.
+    loosest setting first; the first that passes is timed. The fastest then takes turns with us.
     """
     passed = accurate(ours())
-    our_time = best_time(ours)
-    times = {}
-    for name, runs in peers.items():
-        seconds = _time_peer(runs, accurate, min(times.values(), default=None))
-        if seconds is not None:
-            times[name] = seconds
-    shown = duration(our_time) + ("" if passed else ", not accurate enough")
-    if not times:
-        return Row(workload, shown, "none is accurate enough", "", f"{target:g}×", passed)
-    fastest = min(times, key=times.get)
-    ratio = times[fastest] / our_time
-    peer = f"{fastest}, {duration(times[fastest])}"
+    our_time, fault = best_time(ours), "" if passed else ", not accurate enough"
+    times, chosen = {}, {}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for name, runs in peers.items():
+            if found := _time_peer(runs, accurate, min(times.values(), default=None)):
+                times[name], chosen[name] = found
+        if not times:
+            shown = duration(our_time) + fault, "none is accurate enough", ""
+            return Row(workload, *shown, f"{target:g}×", passed)
+        fastest = min(times, key=times.get)
+        their_time = times[fastest]
+        if their_time < 2:
+            again = in_turns(lambda run: best_time(run, 0.3), ours, chosen[fastest])
+            our_time, their_time = map(min, again, (our_time, their_time))
+    ratio, shown = their_time / our_time, duration(our_time) + fault
+    peer = f"{fastest}, {duration(their_time)}"
     return Row(workload, shown, peer, f"{ratio:.1f}×", f"{target:g}×", passed and ratio >= target)
 
 
 def _time_peer(runs, accurate, time_to_beat):
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        for index, run in enumerate(runs):
-            start = time.perf_counter()
-            result = run()
-            seconds = time.perf_counter() - start
-            # The first run may include compiling. A later one this slow cannot be the fastest.
-            is_slow = time_to_beat is not None and seconds > 2 * time_to_beat + 0.05
-            if accurate(result):
-                return seconds if is_slow and index else best_time(run)
-            if is_slow and index:
-                return None
+    """Return the time of the first run that is accurate, and that run."""
+    for index, run in enumerate(runs):
+        start = time.perf_counter()
+        result = run()
+        seconds = time.perf_counter() - start
+        # The first run may include compiling. A later one this slow cannot be the fastest.
+        is_slow = time_to_beat is not None and seconds > 2 * time_to_beat + 0.05
+        if accurate(result):
+            return seconds if is_slow and index else best_time(run), run
+        if is_slow and index:
+            return None
     return None
 
 

@@ -1,11 +1,15 @@
 """The machine's limits, the second core, and the cost of a call."""
 
+import time
+import timeit
+
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import cosparse as cs
 import harness
 from harness import Row, best_time, duration
+from survey import against_one_thread
 
 # The cascade's multiply-adds for a pixel. Its convolutions take a quarter of the plain count.
 ENDS = 2 * 64 * 48 / 4 + 2 * 192 * 64 / 16
@@ -38,14 +42,9 @@ def patch_filtering(rng):
 
 
 def second_core(workload, run):
-    times = []
-    for count in (1, 2):
-        cs.set_num_threads(count)
-        times.append(best_time(run, seconds=0.5))
-    cs.set_num_threads(None)
-    ratio = times[0] / times[1]
-    shown = duration(times[1]), f"one thread, {duration(times[0])}", f"{ratio:.2f}×"
-    return Row(f"two threads: {workload}", *shown, "1.6×", ratio >= 1.6)
+    case = against_one_thread(workload, run)
+    shown = duration(case.ours), f"one thread, {duration(case.peer)}", f"{case.ratio:.2f}×"
+    return Row(f"two threads: {workload}", *shown, "1.6×", case.ratio >= 1.6)
 
 
 def second_core_of_the_machine(rng):
@@ -58,7 +57,7 @@ def second_core_of_the_machine(rng):
 
 
 def overhead(workload, run):
-    seconds = best_time(lambda: [run() for _ in range(1000)], seconds=0.3) / 1000
+    seconds = min(timeit.repeat(run, number=1000, repeat=50)) / 1000
     return Row(
         f"a whole call of {workload}", f"{seconds * 1e6:.1f} µs", "", "", "20 µs", seconds < 20e-6
     )
@@ -70,6 +69,7 @@ def rows(data):
     yield patch_filtering(rng)
 
     yield second_core_of_the_machine(rng)
+    time.sleep(0.3)  # OpenBLAS's idle threads spin for a while.
     A, Y = rng.normal(size=(100, 300)), rng.normal(size=(100, 200))
     image, volume = rng.normal(size=(500, 500)).cumsum(0), rng.normal(size=(48, 48, 48))
     yield second_core("200 problems of basis pursuit", lambda: cs.basis_pursuit(A, Y))

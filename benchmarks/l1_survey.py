@@ -22,7 +22,7 @@ from l1 import (
     sparse_signal,
     spgl1,
 )
-from survey import Case, quick_time, summary
+from survey import Case, duel, quick_time, summary
 
 # A peer that has taken this many times as long as we do, and is not yet accurate, is out.
 HOPELESS = 12
@@ -59,7 +59,7 @@ def describe(rows, cols, density=None, count=1, dtype=float, order="C"):
 def race(name, accurate, ours, peers):
     """``peers`` maps a name to its runs, loosest first. A slow peer counts for the time it took."""
     time.sleep(0.1)  # idle BLAS threads spin for a while
-    our_time, times = quick_time(ours), {}
+    our_time, times, chosen = quick_time(ours), {}, {}
     assert accurate(ours()), name
     for peer, runs in peers.items():
         for run in runs:
@@ -70,10 +70,14 @@ def race(name, accurate, ours, peers):
                 times[peer] = seconds
                 break
             if accurate(result):
-                times[peer] = min(seconds, quick_time(run))
+                times[peer], chosen[peer] = min(seconds, quick_time(run)), run
                 break
     fastest = min(times, key=times.get)
-    return Case(f"{name}, against {fastest}", our_time, times[fastest])
+    case = Case(f"{name}, against {fastest}", our_time, times[fastest])
+    if case.ratio < 4 and fastest in chosen:
+        again = duel(case.name, ours, chosen[fastest], 0.03, pause=0.15, close=4)
+        return Case(case.name, *map(min, case[1:], again[1:]))
+    return case
 
 
 def columns(array):

@@ -10,7 +10,7 @@ from sklearn.linear_model import LassoCV
 import cosparse as cs
 import harness
 from recovery_problems import MATRICES, add_noise, gaussian, pareto, regressions
-from survey import Case, quick_time, summary
+from survey import Case, duel, quick_time, summary
 
 SHAPES = [(10, 20), (61, 127), (200, 200), (50, 2003), (2003, 50), (400, 1000), (1500, 600)]
 LARGE_SHAPES = [(800, 800), (500, 3000)]
@@ -25,11 +25,12 @@ def race(name, A, y):
     start = time.perf_counter()
     peer.fit(stored, y)
     theirs = time.perf_counter() - start
-    if theirs < 0.1:
-        theirs = quick_time(lambda: peer.fit(stored, y))
+    case = Case(f"{name}, {A.shape[0]}×{A.shape[1]}", ours, theirs)
+    if theirs < 0.1 or case.ratio < 3:
+        case = duel(case.name, lambda: cs.recover(A, y), lambda: peer.fit(stored, y), 0.01, 0.1, 3)
     # The peer's idle threads spin for a while.
     time.sleep(0.1)
-    return Case(f"{name}, {A.shape[0]}×{A.shape[1]}", ours, theirs)
+    return case
 
 
 def measured(name, A, rng):

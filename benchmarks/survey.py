@@ -9,6 +9,7 @@ import sys
 import time
 from typing import NamedTuple
 
+import cosparse as cs
 import harness
 
 
@@ -33,6 +34,33 @@ def quick_time(run, seconds=0.01):
         elapsed = time.perf_counter() - start
         best, total, count = min(best, elapsed), total + elapsed, count + 1
     return best
+
+
+def duel(name, ours, peer, seconds=0.01, pause=0, close=1.5):
+    """Time both runs in turns: once, and three times more if the ratio is below ``close``.
+
+    ``pause`` lets idle BLAS and OpenMP threads stop spinning.
+    """
+
+    def rested_time(run):
+        time.sleep(pause)
+        return quick_time(run, seconds)
+
+    case = Case(name, rested_time(ours), rested_time(peer))
+    if case.ratio >= close:
+        return case
+    return Case(name, *map(min, case[1:], harness.in_turns(rested_time, ours, peer, turns=3)))
+
+
+def against_one_thread(name, job):
+    """Race a job on every core against itself on one."""
+
+    def on(count):
+        cs.set_num_threads(count)
+        job()
+        cs.set_num_threads(None)
+
+    return duel(name, lambda: on(None), lambda: on(1), 0.3, close=1.8)
 
 
 def summary(workload, peer, target, cases):

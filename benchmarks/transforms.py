@@ -13,7 +13,7 @@ import scipy.sparse
 
 import harness
 from cosparse import operators as ops
-from survey import Case, quick_time, summary
+from survey import duel, summary
 
 DTYPES = [np.float32, np.float64, np.complex64, np.complex128]
 LINES = [(16,), (1009,), (4096,), (100_003,), (2**19,)]
@@ -40,10 +40,7 @@ def race(name, operator, x, forward, backward):
         (name, (lambda: operator @ x, lambda: forward(x))),
         (f"{name}, adjoint", (lambda: adjoint @ ours, lambda: backward(theirs))),
     ]:
-        case = Case(label, *map(quick_time, runs))
-        if case.ratio < 1.3:  # A close race deserves more runs of both.
-            case = Case(label, *(quick_time(run, 0.05) for run in runs))
-        yield case
+        yield duel(label, *runs)
 
 
 def scipy_pair(x, *functions):
