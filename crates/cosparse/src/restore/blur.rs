@@ -8,7 +8,7 @@ use super::conjugate::solve;
 use super::denoiser::Pulse;
 use super::planes::{Shape, size};
 use super::tiles::Region;
-use crate::linalg::vector::{add_scaled, real_dot};
+use crate::linalg::vector::{add_scaled, norm, real_dot};
 use crate::operator::kernel::fft::{GridFft, fast_length};
 use crate::operator::kernel::grid::for_each_share;
 use crate::operator::kernel::{Direction, Scratch};
@@ -83,9 +83,12 @@ impl Blur {
 
     /// The share of white noise's deviation that a fit passes on to the estimate.
     pub fn noise_gain(&self, damping: f64) -> f64 {
-        let powers = self.gains.iter().map(|gain| f64::from(gain.norm_sqr()));
-        let passed = powers.map(|power| power / (power + damping).powi(2));
-        (passed.sum::<f64>() / self.gains.len() as f64).sqrt()
+        let mut passed = vec![0.0; self.gains.len()];
+        for_each_share(&mut passed, 8, &|start, shares| {
+            (shares.iter_mut().zip(&self.gains[start..]))
+                .for_each(|(share, &gain)| *share = passed_power(gain, damping as f32).sqrt());
+        });
+        norm(&passed) / (passed.len() as f64).sqrt()
     }
 
     /// Colours `white` noise of unit variance into what a fit lacks of that, where the data's own
@@ -93,8 +96,11 @@ impl Blur {
     pub fn lacking_noise(&self, white: &[f32], damping: f64, deviation: f64) -> Vec<f32> {
         let (damping, variance) = (damping as f32, deviation.powi(2) as f32);
         self.filtered(white, |gain| {
-            let passed = gain.norm_sqr() / (gain.norm_sqr() + damping).powi(2);
-            c32::from((1.0 - variance * passed).max(0.0).sqrt())
+            c32::from(
+                (1.0 - variance * passed_power(gain, damping))
+                    .max(0.0)
+                    .sqrt(),
+            )
         })
     }
 
@@ -169,6 +175,15 @@ impl Blur {
                 .for_each(|(value, &gain)| *value *= response(gain));
         });
         self.fft.transform(spectrum, Direction::Adjoint);
-        spectrum.iter().map(|value| value.re).collect()
+        let mut out = vec![0.0; grid.len()];
+        for_each_share(&mut out, 4, &|start, values| {
+            (values.iter_mut().zip(&spectrum[start..])).for_each(|(x, value)| *x = value.re);
+        });
+        out
     }
+}
+
+/// The share of the noise's power that a fit passes on, at a frequency where the blur has this gain.
+fn passed_power(gain: c32, damping: f32) -> f32 {
+    gain.norm_sqr() / (gain.norm_sqr() + damping).powi(2)
 }

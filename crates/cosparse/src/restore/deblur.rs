@@ -191,30 +191,43 @@ fn damping(noise: f64, level: f64) -> f64 {
 fn sharpen(window: &Window, cleaner: Cleaner, noise: f64, pulse: Pulse) -> Result<Stack> {
     let last = (LAST_LEVEL * noise).sqrt().max(noise);
     let first = FIRST_LEVEL.max(2.0 * last);
-    let draw = |sign: f64| {
-        let mut alternation = Alternation::new(cleaner, window.start.clone(), 0.0, None);
-        let mut generator = generator(0);
-        for level in falling(first, last, ROUNDS) {
-            let mut damping = damping(noise, level);
-            while noise * window.blur.noise_gain(damping) > MOST_NOISE * level {
-                damping *= 1.15;
-            }
-            window.fit(&mut alternation.estimate, damping, pulse)?;
-            // It is drawn for the mixed planes, so that the data's phase plays no part.
-            for mixed in 0..window.start.count() {
-                let white = gaussian(&mut generator, size(window.start.shape));
-                let lacking = window.blur.lacking_noise(&white, damping, noise / level);
-                for (plane, values) in alternation.estimate.planes_mut().enumerate() {
-                    let weight = sign * level * cleaner.mixing.weight(mixed, plane);
-                    add_scaled(values, weight as f32, &lacking);
-                }
-            }
-            alternation.denoise(level, pulse)?;
+    let mut draws = [1.0, -1.0].map(|sign| {
+        (
+            sign,
+            Alternation::new(cleaner, window.start.clone(), 0.0, None),
+        )
+    });
+    let mut generator = generator(0);
+    for level in falling(first, last, ROUNDS) {
+        let mut damping = damping(noise, level);
+        while noise * window.blur.noise_gain(damping) > MOST_NOISE * level {
+            damping *= 1.15;
         }
-        Result::Ok(alternation.estimate)
-    };
-    let mut mean = draw(1.0)?;
-    add_scaled(&mut mean.values, 1.0, &draw(-1.0)?.values);
+        // It is drawn for the mixed planes, so that the data's phase plays no part.
+        let mut lacking = Stack::zeros(window.start.shape, window.start.count());
+        for mixed in 0..lacking.count() {
+            let white = gaussian(&mut generator, size(lacking.shape));
+            let coloured = window.blur.lacking_noise(&white, damping, noise / level);
+            for (plane, values) in lacking.planes_mut().enumerate() {
+                add_scaled(
+                    values,
+                    cleaner.mixing.weight(mixed, plane) as f32,
+                    &coloured,
+                );
+            }
+        }
+        for (sign, draw) in &mut draws {
+            window.fit(&mut draw.estimate, damping, pulse)?;
+            add_scaled(
+                &mut draw.estimate.values,
+                *sign * level as f32,
+                &lacking.values,
+            );
+            draw.denoise(level, pulse)?;
+        }
+    }
+    let [mut mean, other] = draws.map(|(_, draw)| draw.estimate);
+    add_scaled(&mut mean.values, 1.0, &other.values);
     scale(&mut mean.values, 0.5);
     Ok(mean)
 }
