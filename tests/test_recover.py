@@ -268,3 +268,16 @@ def test_sampling_survives_finding_an_exact_fit(seed):
     A, x = np.random.default_rng(seed).standard_normal((32, 384)), np.zeros(384)
     x[100:108] = 1
     assert norm(cs.recover(A, A @ x).x - x) < 1.5 * norm(x)
+
+
+def test_a_matrix_with_dear_rounds_keeps_its_accuracy_and_its_error_bars():
+    rng = np.random.default_rng(7)
+    A, x = rng.standard_normal((200, 400)), spikes(rng, 400, 90)
+    assert norm(cs.recover(A, A @ x).x - x) < 1e-8
+    x = spikes(rng, 400, 30)
+    y = A @ x + 0.3 * rng.standard_normal(200)
+    found = cs.recover(A, y)
+    assert found.method == "expectation_propagation"
+    assert found.noise_std == pytest.approx(0.3, rel=0.2)
+    assert norm(found.x - x) < 0.7 * best_lasso_error(A, y, x)
+    assert norm(found.std) == pytest.approx(norm(found.x - x), rel=0.4)

@@ -160,10 +160,11 @@ fn propagate<W: Scalar<Part = f64>>(
 ) -> Result<(Run, bool)> {
     let (mut iterations, mut level) = (0, f64::INFINITY);
     loop {
+        let is_pooled = solver.is_pooled();
         let Run {
             status,
             iterations: more,
-        } = drive(solver, STAGE, monitor)?;
+        } = drive(solver, if is_pooled { 1 } else { STAGE }, monitor)?;
         iterations += more;
         let run = Run { status, iterations };
         let plain = || solver.ambiguity() < MOST_AMBIGUITY;
@@ -171,9 +172,12 @@ fn propagate<W: Scalar<Part = f64>>(
             let trusted = status == Status::Converged && (solver.is_exact(precision) || plain());
             return Ok((run, trusted));
         }
+        if is_pooled {
+            continue;
+        }
         // On ambiguous columns only an exact fit will do, and toward one the level keeps falling.
         let falling = solver.level() < level - 2.0;
-        if iterations == STAGE * MOST_STAGES || !(falling || plain()) {
+        if iterations >= STAGE * MOST_STAGES || !(falling || plain()) {
             return Ok((run, false));
         }
         level = solver.level();

@@ -4,6 +4,9 @@
 //! would. On incoherent columns this finds the posterior mean in tens of rounds. On collinear ones
 //! it cycles or diverges, so it reports convergence only when the two views of the means agree:
 //! small steps alone prove nothing.
+//!
+//! On a large, well-conditioned system the first rounds pool the sites' variances, which leaves nothing to factor. They
+//! learn the prior and the noise, and a few full rounds then finish.
 
 use super::{Noise, Posterior, Start, System, Trend};
 use crate::linalg::matrix::{self, column};
@@ -21,6 +24,9 @@ const PATIENCE: usize = 6;
 const WIDEST_SITE: f64 = 1e3;
 /// Singular values within this ratio are too alike to tell noise from small entries.
 const FLAT: f64 = 4.0;
+/// Where a round takes so many multiply-adds, up to so many first ones are pooled.
+const LEAST_POOLED_COST: usize = 10_000_000;
+const POOLED_ROUNDS: usize = 20;
 
 /// The state of expectation propagation.
 pub struct Propagation<'a, W> {
@@ -31,6 +37,8 @@ pub struct Propagation<'a, W> {
     noise: Noise,
     trend: Trend,
     damping: f64,
+    /// The most rounds still to take in which all sites share one variance.
+    pooled_rounds: usize,
     /// The latest estimate.
     pub posterior: Posterior<W>,
 }
@@ -49,6 +57,12 @@ impl<'a, W: Scalar<Part = f64>> Propagation<'a, W> {
         } else {
             noise
         };
+        let is_dear = system.rank().pow(2) * n >= LEAST_POOLED_COST;
+        let pooled_rounds = if is_dear && beliefs.bands() == 1 && system.is_well_conditioned() {
+            POOLED_ROUNDS
+        } else {
+            0
+        };
         Self {
             system,
             bands,
@@ -57,6 +71,7 @@ impl<'a, W: Scalar<Part = f64>> Propagation<'a, W> {
             noise,
             trend: Trend::new(),
             damping: 0.8,
+            pooled_rounds,
             posterior: Posterior {
                 mean: vec![W::zero(); n],
                 variance: vec![1.0; n],
@@ -92,6 +107,11 @@ impl<'a, W: Scalar<Part = f64>> Propagation<'a, W> {
         worst
     }
 
+    /// Whether all sites still share one variance.
+    pub fn is_pooled(&self) -> bool {
+        self.pooled_rounds > 0
+    }
+
     /// The mean logarithm of the cavities' variances, which falls as long as the fit sharpens.
     pub fn level(&self) -> f64 {
         self.trend.level
@@ -104,7 +124,7 @@ impl<'a, W: Scalar<Part = f64>> Propagation<'a, W> {
     }
 
     /// Moves each site toward the one that reproduces its entry's posterior.
-    fn update_sites(&mut self, readings: &[(W, f64)]) {
+    fn update_sites(&mut self, readings: &[(W, f64)], damping: f64) {
         let Posterior { mean, variance, .. } = &self.posterior;
         // A posterior wider than its cavity would need a negative variance. Clipping it alone
         // would shrink the error bars round after round, so the other entries take up the excess.
@@ -115,15 +135,25 @@ impl<'a, W: Scalar<Part = f64>> Propagation<'a, W> {
             room += (1.0 - ratio).max(0.0);
         }
         let taken_up = (excess / room).min(0.5);
+        let precision =
+            |ratio: f64, c: f64| (1.0 / ratio.max(1e-80) - 1.0).max(1.0 / WIDEST_SITE) / c;
+        let pooled = self.is_pooled().then(|| {
+            let (count, pairs) = (readings.len() as f64, readings.iter().zip(variance));
+            let ratio = pairs.map(|(&(_, c), variance)| variance / c).sum::<f64>() / count;
+            precision(
+                ratio,
+                count / readings.iter().map(|&(_, c)| 1.0 / c).sum::<f64>(),
+            )
+        });
         for (j, &(reading, c)) in readings.iter().enumerate() {
             let ratio = (variance[j] / c).min(1.0);
-            let ratio = ratio + taken_up * (1.0 - ratio);
-            let precision = (1.0 / ratio.max(1e-80) - 1.0).max(1.0 / WIDEST_SITE) / c;
+            let precision =
+                pooled.unwrap_or_else(|| precision(ratio + taken_up * (1.0 - ratio), c));
             let shift = mean[j].scaled(precision) + (mean[j] - reading).scaled(1.0 / c);
-            let old = (1.0 - self.damping) / self.site_variances[j];
-            let damped = 1.0 / (self.damping * precision + old);
+            let old = (1.0 - damping) / self.site_variances[j];
+            let damped = 1.0 / (damping * precision + old);
             self.site_means[j] =
-                (shift.scaled(self.damping) + self.site_means[j].scaled(old)).scaled(damped);
+                (shift.scaled(damping) + self.site_means[j].scaled(old)).scaled(damped);
             self.site_variances[j] = damped;
         }
     }
@@ -153,6 +183,19 @@ impl<W: Scalar<Part = f64>> Solver for Propagation<'_, W> {
             return Ok(Step::Stop(Status::Stalled));
         }
         let distance = self.trend.record((mismatch / spread).sqrt(), level);
+        if self.is_pooled() {
+            self.pooled_rounds -= 1;
+            if distance < TOLERANCE || self.trend.idle >= PATIENCE / 2 {
+                self.pooled_rounds = 0;
+            }
+            // The shared variance says nothing about each site's own, so the first step is whole.
+            let damping = if self.is_pooled() { self.damping } else { 1.0 };
+            self.update_sites(&readings, damping);
+            if !self.is_pooled() {
+                self.trend = Trend::new();
+            }
+            return Ok(Step::Continue(None));
+        }
         let impatient = self.trend.idle >= PATIENCE;
         if distance
             < if impatient {
@@ -173,7 +216,7 @@ impl<W: Scalar<Part = f64>> Solver for Propagation<'_, W> {
         if impatient {
             self.damping = 0.4;
         }
-        self.update_sites(&readings);
+        self.update_sites(&readings, self.damping);
         Ok(Step::Continue(Some(distance)))
     }
 }

@@ -28,6 +28,8 @@ pub struct System<W> {
     pub leftover: f64,
     /// The dimensions outside that range which tell of the noise.
     pub(super) spare: usize,
+    /// Whether the rows are orthonormal, as they are unless the unknowns are steps.
+    is_orthonormal: bool,
 }
 
 impl<W: Scalar<Part = f64>> System<W> {
@@ -80,6 +82,7 @@ impl<W: Scalar<Part = f64>> System<W> {
             leftover: if repeats { 0.0 } else { leftover },
             spare: if repeats { 0 } else { m - rank },
             noise_gains,
+            is_orthonormal: true,
         })
     }
 
@@ -96,9 +99,30 @@ impl<W: Scalar<Part = f64>> System<W> {
         }
     }
 
+    /// Whether three quarters of the singular values lie within a decade of the largest.
+    pub fn is_well_conditioned(&self) -> bool {
+        let gains = &self.noise_gains;
+        gains
+            .get(gains.len() * 3 / 4)
+            .is_some_and(|gain| *gain < 10.0 * gains[0])
+    }
+
     /// N.
     pub fn unknowns(&self) -> usize {
         self.rows.ncols()
+    }
+
+    /// The deviation of each of the first `rank` entries of `z`, if these are independent.
+    pub(super) fn deviations(
+        &self,
+        rank: usize,
+        variances: &[f64],
+        noise: f64,
+    ) -> Option<Vec<f64>> {
+        let is_even = variances.iter().all(|&variance| variance == variances[0]);
+        let deviation = |gain: &f64| (variances[0] + noise * gain * gain).sqrt();
+        (is_even && self.is_orthonormal)
+            .then(|| self.noise_gains[..rank].iter().map(deviation).collect())
     }
 
     /// The lower Cholesky factor of the covariance of the first `rank` entries of `z`.
@@ -165,7 +189,10 @@ impl<W: Scalar<Part = f64>> System<W> {
         if n < FEWEST_STEPS || 2 * (1..n).filter(alike).count() < n {
             return None;
         }
-        let mut steps = self.clone();
+        let mut steps = Self {
+            is_orthonormal: false,
+            ..self.clone()
+        };
         for j in (1..n).rev() {
             let (left, right) = steps.rows.as_mut().split_at_col_mut(j);
             add_scaled(column_mut(left, j - 1), W::one(), column(right.as_ref(), 0));

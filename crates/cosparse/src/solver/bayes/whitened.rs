@@ -53,7 +53,6 @@ impl<W: Scalar<Part = f64>> System<W> {
         noise: &mut Noise,
     ) -> Whitened<W> {
         let (n, level) = (self.unknowns(), noise.variance);
-        let lower = self.factor(rank, variances, level);
         let mut entries = Vec::with_capacity(rank * (n + rank + 1));
         (0..n).for_each(|j| entries.extend_from_slice(&column(self.rows.as_ref(), j)[..rank]));
         entries.resize(rank * (n + rank), W::zero());
@@ -61,10 +60,9 @@ impl<W: Scalar<Part = f64>> System<W> {
             entries[rank * (n + i) + i] = W::of(gain);
         }
         entries.extend_from_slice(&residual[..rank]);
-        let mut columns = MatMut::from_column_major_slice_mut(&mut entries, rank, n + rank + 1);
-        factor::solve_lower(lower.as_ref(), columns.as_mut());
+        let pivots = self.solve_factor(&mut entries, rank, variances, level);
 
-        let columns = columns.as_ref();
+        let columns = MatRef::from_column_major_slice(&entries, rank, n + rank + 1);
         let (gains, whitened) = (columns.subcols(n, rank), column(columns, n + rank));
         let mut misfit = vec![W::zero(); rank];
         matrix::adjoint(gains, whitened, &mut misfit);
@@ -78,7 +76,7 @@ impl<W: Scalar<Part = f64>> System<W> {
             level * trace + spare,
             self.rank() + self.spare,
         );
-        let pivot = |i: usize| (lower[(i, i)].real() / self.noise_gains[i]).ln();
+        let pivot = |i: usize| (pivots[i] / self.noise_gains[i]).ln();
         let determinant = 2.0 * (0..rank).map(pivot).sum::<f64>() + spare * level.ln();
         Whitened {
             surprise: determinant + real_dot(whitened, whitened) + outside,
@@ -86,6 +84,29 @@ impl<W: Scalar<Part = f64>> System<W> {
             rank,
             unknowns: n,
         }
+    }
+
+    /// Multiplies columns of `rank` entries by `L⁻¹`, and returns the diagonal of `L`.
+    fn solve_factor(
+        &self,
+        entries: &mut [W],
+        rank: usize,
+        variances: &[f64],
+        noise: f64,
+    ) -> Vec<f64> {
+        if let Some(deviations) = self.deviations(rank, variances, noise) {
+            let weights: Vec<f64> = deviations.iter().map(|deviation| 1.0 / deviation).collect();
+            for column in entries.chunks_exact_mut(rank) {
+                (column.iter_mut().zip(&weights)).for_each(|(x, &weight)| *x = x.scaled(weight));
+            }
+            return deviations;
+        }
+        let (lower, count) = (self.factor(rank, variances, noise), entries.len() / rank);
+        factor::solve_lower(
+            lower.as_ref(),
+            MatMut::from_column_major_slice_mut(entries, rank, count),
+        );
+        (0..rank).map(|i| lower[(i, i)].real()).collect()
     }
 }
 
