@@ -12,7 +12,7 @@ mod lomax;
 pub use lomax::lomax_from_py;
 
 use cosparse::parallel;
-use cosparse::prior::{self, Band, Decay, Family, Prior, Proceed, Threshold};
+use cosparse::prior::{self, Band, Decay, Family, Function, Prior, Proceed, Threshold};
 use numpy::{PyArray1, PyUntypedArray};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -70,26 +70,35 @@ fn patiently<R: Send>(
     watched(py, None, |monitor| job(&|| monitor.proceed(progress)))
 }
 
-/// Fills `out` with `value(0), value(1), …`, on all threads, and stops for Ctrl-C.
-fn tabulate<const K: usize>(
+/// `count` values, of which `fill(first, block)` gives some; on all threads, and stopped by Ctrl-C.
+fn in_blocks<V: Copy + Default + Send>(
     py: Python<'_>,
     count: usize,
-    value: &(dyn Fn(usize) -> [f64; K] + Sync),
-) -> PyResult<Vec<f64>> {
+    fill: &(dyn Fn(usize, &mut [V]) + Sync),
+) -> PyResult<Vec<V>> {
     const BLOCK: usize = 1024;
-    let mut out = vec![[0.0; K]; count];
+    let mut out = vec![V::default(); count];
     patiently(py, |proceed| {
         let blocks = out.chunks_mut(BLOCK).enumerate();
         parallel::for_each(50 * count, blocks, |(index, block)| {
             if proceed() {
-                (index * BLOCK..)
-                    .zip(block)
-                    .for_each(|(i, slot)| *slot = value(i));
+                fill(index * BLOCK, block);
             }
         });
         Ok(())
     })?;
-    Ok(out.into_flattened())
+    Ok(out)
+}
+
+/// `value(0), value(1), …`, [`in_blocks`].
+fn tabulate<V: Copy + Default + Send>(
+    py: Python<'_>,
+    count: usize,
+    value: &(dyn Fn(usize) -> V + Sync),
+) -> PyResult<Vec<V>> {
+    in_blocks(py, count, &|first, block| {
+        (first..).zip(block).for_each(|(i, slot)| *slot = value(i));
+    })
 }
 
 #[pyfunction]
@@ -99,21 +108,23 @@ fn check(prior: &Object<'_>) -> PyResult<()> {
 
 #[pyfunction]
 fn evaluate<'py>(prior: &Object<'py>, function: &str, x: &Array<'py>) -> Values<'py> {
-    let function: fn(&Prior, f64) -> f64 = match function {
-        "pdf" => Prior::pdf,
-        "logpdf" => Prior::ln_pdf,
-        "cdf" => Prior::cdf,
-        "magnitude_cdf" => Prior::magnitude_cdf,
-        "magnitude_sf" => Prior::magnitude_sf,
-        "magnitude_quantile" => Prior::magnitude_quantile,
-        "magnitude_isf" => Prior::magnitude_isf,
+    let function = match function {
+        "pdf" => Function::Pdf,
+        "logpdf" => Function::LnPdf,
+        "cdf" => Function::Cdf,
+        "magnitude_cdf" => Function::MagnitudeCdf,
+        "magnitude_sf" => Function::MagnitudeSf,
+        "magnitude_quantile" => Function::MagnitudeQuantile,
+        "magnitude_isf" => Function::MagnitudeIsf,
         other => return Err(PyValueError::new_err(format!("no function {other}"))),
     };
     let (py, prior, x) = (prior.py(), prior_from_py(prior)?, Buffer::<f64>::new(x)?);
     let x = x.as_ref();
     Ok(PyArray1::from_vec(
         py,
-        tabulate(py, x.len(), &|i| [function(&prior, x[i])])?,
+        in_blocks(py, x.len(), &|first, block| {
+            prior.evaluate(function, &x[first..][..block.len()], block)
+        })?,
     ))
 }
 
@@ -134,7 +145,7 @@ fn order_statistics<'py>(prior: &Object<'py>, n: usize, ranks: &Array<'py>) -> V
     let ranks = ranks.as_ref();
     Ok(PyArray1::from_vec(
         py,
-        tabulate(py, ranks.len(), &|i| [prior.order_statistic(ranks[i], n)])?,
+        tabulate(py, ranks.len(), &|i| prior.order_statistic(ranks[i], n))?,
     ))
 }
 
@@ -159,7 +170,7 @@ fn band<'py>(
     let ends = tabulate(py, ranks.len(), &|i| {
         prior.order_statistic_band(ranks[i], n, level, band)
     })?;
-    Ok(PyArray1::from_vec(py, ends))
+    Ok(PyArray1::from_vec(py, ends.into_flattened()))
 }
 
 #[pyfunction]

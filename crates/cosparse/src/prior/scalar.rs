@@ -74,32 +74,22 @@ impl Prior {
 
     /// The logarithm of the density at `x`.
     pub fn ln_pdf(&self, x: f64) -> f64 {
-        if self.family.is_signed() {
-            self.ln_magnitude_pdf(x.abs()) - LN_2
-        } else {
-            self.ln_magnitude_pdf(x)
-        }
+        self.ln_pdf_at(x, self.ln_relative(x))
     }
 
     /// `P(X ≤ x)`.
     pub fn cdf(&self, x: f64) -> f64 {
-        if !self.family.is_signed() {
-            self.magnitude_cdf(x)
-        } else if x < 0.0 {
-            0.5 * self.magnitude_sf(-x)
-        } else {
-            0.5 + 0.5 * self.magnitude_cdf(x)
-        }
+        self.cdf_at(x, self.ln_relative(x))
     }
 
     /// `P(|X| ≤ x)`.
     pub fn magnitude_cdf(&self, x: f64) -> f64 {
-        self.magnitude_tails(x).lower
+        self.magnitude_tails(x, self.ln_relative(x)).lower
     }
 
     /// `P(|X| > x)`, accurate however small.
     pub fn magnitude_sf(&self, x: f64) -> f64 {
-        self.magnitude_tails(x).upper
+        self.magnitude_tails(x, self.ln_relative(x)).upper
     }
 
     /// The `x` with `P(|X| ≤ x) = u`.
@@ -119,7 +109,11 @@ impl Prior {
                 return self.scale * z;
             }
         }
-        (self.ln_relative_magnitude(tails) + self.ln_scale).exp()
+        self.ln_magnitude_at(tails).exp()
+    }
+
+    pub(super) fn ln_magnitude_at(&self, tails: Tails) -> f64 {
+        self.ln_relative_magnitude(tails) + self.ln_scale
     }
 
     /// `ln(x / scale)` at the quantile `x`, which stays finite where `x` overflows.
@@ -127,7 +121,32 @@ impl Prior {
         self.law.quantile(self.oriented(tails)) / self.power
     }
 
+    /// Here and below, `ln_z` is [`Prior::ln_relative`] of `x`.
+    pub(super) fn ln_pdf_at(&self, x: f64, ln_z: f64) -> f64 {
+        if self.family.is_signed() {
+            self.ln_magnitude_pdf_at(x.abs(), ln_z) - LN_2
+        } else {
+            self.ln_magnitude_pdf_at(x, ln_z)
+        }
+    }
+
+    pub(super) fn cdf_at(&self, x: f64, ln_z: f64) -> f64 {
+        if !self.family.is_signed() {
+            return self.magnitude_tails(x, ln_z).lower;
+        }
+        let tails = self.magnitude_tails(x.abs(), ln_z);
+        if x < 0.0 {
+            0.5 * tails.upper
+        } else {
+            0.5 + 0.5 * tails.lower
+        }
+    }
+
     pub(super) fn ln_magnitude_pdf(&self, x: f64) -> f64 {
+        self.ln_magnitude_pdf_at(x, self.ln_relative(x))
+    }
+
+    fn ln_magnitude_pdf_at(&self, x: f64, ln_z: f64) -> f64 {
         if x < 0.0 || x == f64::INFINITY {
             return f64::NEG_INFINITY;
         }
@@ -136,7 +155,6 @@ impl Prior {
             return -(self.q + 1.0) * ln_one_plus(z) - self.law.ln_norm() - self.ln_scale;
         }
         if x != 0.0 {
-            let ln_z = self.ln_relative(x);
             return self.law.ln_density(self.power * ln_z) + self.ln_power - ln_z - self.ln_scale;
         }
         // Near zero the density is a multiple of x^(q-1) or a constant, or else vanishes.
@@ -147,7 +165,7 @@ impl Prior {
         }
     }
 
-    fn magnitude_tails(&self, x: f64) -> Tails {
+    pub(super) fn magnitude_tails(&self, x: f64, ln_z: f64) -> Tails {
         if x < 0.0 {
             return Tails::from_lower(0.0);
         }
@@ -155,16 +173,16 @@ impl Prior {
         if self.family == Family::GeneralizedPareto && z.is_normal() {
             return Tails::from_ln_upper(-self.q * ln_one_plus(z));
         }
-        self.oriented(self.law.tails(self.power * self.ln_relative(x)))
+        self.oriented(self.law.tails(self.power * ln_z))
     }
 
-    /// `ln(magnitude / scale)`.
-    fn ln_relative(&self, magnitude: f64) -> f64 {
-        let z = magnitude / self.scale;
+    /// `ln(|x| / scale)`.
+    pub(super) fn ln_relative(&self, x: f64) -> f64 {
+        let z = x.abs() / self.scale;
         if z.is_normal() {
             z.ln()
         } else {
-            magnitude.ln() - self.ln_scale
+            x.abs().ln() - self.ln_scale
         }
     }
 
