@@ -26,11 +26,12 @@ def test_a_tall_matrix_is_reduced_for_every_goal(dtype, form):
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.complex128])
-def test_a_tall_path_is_certified_at_every_penalty(dtype):
-    A, _, y = problem(600, 100, 20, noise=1.0, dtype=dtype)
+@pytest.mark.parametrize(("cols", "count"), [(100, 12), (140, 45)])
+def test_a_tall_path_is_certified_at_every_penalty(dtype, cols, count):
+    A, _, y = problem(600, cols, 20, noise=1.0, dtype=dtype)
     A[:, 7] = 0
-    path = cs.lasso_path(1e-9 * A, y, count=12)
-    assert REDUCED in path.method
+    path = cs.lasso_path(1e-9 * A, y, count=count)
+    assert path.method == REDUCED
     assert all(
         lasso_gap(1e-9 * A, y, lam, x) <= 1e-6 for lam, x in zip(path.lams, path.x.T, strict=True)
     )
@@ -136,3 +137,23 @@ def test_a_tiny_problem_has_one_solution_whether_or_not_it_starts_with_sweeps(sh
     bounded = cs.bpdn(A, y, swept.residual_norm)
     inside = cs.lasso_constrained(A, y, abs(swept.x).sum())
     assert max(error(each.x, swept.x) for each in (direct, bounded, inside)) < 1e-6
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_where_a_matrix_lies_in_memory_changes_no_digit(dtype):
+    A, _, y = problem(43, 203, 8, noise=0.1, dtype=dtype)
+    room, results = np.zeros(A.size + 16, dtype), set()
+    for offset in range(16):
+        moved = room[offset:][: A.size].reshape(A.shape)
+        moved[:] = A
+        product = cs.operators.Dense(moved).H @ y
+        assert error(product, y @ A.conj()) < 10 * np.finfo(dtype).eps
+        results.add(product.tobytes() + cs.omp(moved, y, sparsity=8).x.tobytes())
+    assert len(results) == 1
+
+
+def test_a_sparse_matrix_with_unsorted_and_repeated_rows_is_solved_and_kept():
+    rows = np.array([1, 0, 1, 2], np.int32)
+    A = scipy.sparse.csc_array(([1.0, 2.0, 4.0, 3.0], rows, [0, 3, 4]), shape=(3, 2))
+    np.testing.assert_allclose(cs.basis_pursuit(A, [2.0, 5.0, 6.0]).x, [1, 2])
+    assert A.indices.tolist() == [1, 0, 1, 2]

@@ -60,12 +60,15 @@ class LentSparse(Sparse):
     """A sparse matrix that the core reads at once, so that it needs no copy of its own here."""
 
     def _columns(self, matrix: Any) -> Any:
-        if matrix.format == "csc" and matrix.dtype == self._least_dtype:
-            # A new header, since SciPy's note that a matrix is canonical can outlive the fact.
-            lent = type(matrix)((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
-            if lent.has_canonical_format:
-                return lent
-        return super()._columns(matrix)
+        is_ready = matrix.format == "csc" and matrix.dtype == self._least_dtype
+        return matrix if is_ready else super()._columns(matrix)
+
+    def _build(self, dtype: DType) -> Native:
+        try:
+            return super()._build(dtype)
+        except ValueError:  # The core checks that the rows rise, which is quicker than SciPy's way.
+            self.matrix = _canonical_columns(self.matrix, self._least_dtype)
+            return super()._build(dtype)
 
 
 def _canonical_columns(matrix: Any, dtype: DType) -> Any:

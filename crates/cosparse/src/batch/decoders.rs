@@ -4,7 +4,7 @@ use super::{Decoder, each};
 use crate::decode::batch::{check_result_count, map};
 use crate::decode::{Options, check_measurements, greedy_report, lasso_path, path_penalties};
 use crate::error::ensure;
-use crate::linalg::vector::{cast, norm};
+use crate::linalg::vector::{cast, norm, viewed_as};
 use crate::model::{Codes, Coding, Dictionary, Grid, Patterns, Signals};
 use crate::solver::Run;
 use crate::solver::columns::{Columns, Widened};
@@ -44,22 +44,25 @@ pub fn decode<T: Scalar>(
             codes.of(index).for_each(|(j, value)| x[j] = T::of(value));
             (x, codes.of(index).count())
         });
-        let x0 = match (&coded, decoder) {
+        let guess = match (coded, decoder) {
             (Some((x, iterations)), Decoder::Omp { sparsity, epsilon }) => {
-                let (status, iterations) = (Status::Converged, *iterations);
-                let found = greedy_report(a.inner, y, x.clone(), Run { status, iterations })?;
+                let status = Status::Converged;
+                let found = greedy_report(a.inner, y, x, Run { status, iterations })?;
                 // Short of both limits, the Gram matrix may have hidden a column that would help.
-                let least = epsilon.unwrap_or(0.0).max(16.0 * T::PRECISION * norm(y));
+                let y_norm = norm(y);
+                let least = epsilon.unwrap_or(0.0).max(16.0 * T::PRECISION * y_norm);
                 if found.residual_norm <= least
-                    || (Some(iterations) == sparsity && found.residual_norm <= norm(y))
+                    || (Some(iterations) == sparsity && found.residual_norm <= y_norm)
                 {
                     return Ok(found);
                 }
                 None
             }
-            (Some((x, _)), _) if norm(x).is_finite() => Some(&x[..]),
-            _ => options.x0.map(|x0| &x0[index * cols..][..cols]),
+            (coded, _) => coded.map(|(x, _)| x).filter(|x| norm(x).is_finite()),
         };
+        let x0 = guess
+            .as_deref()
+            .or(options.x0.map(|x0| &x0[index * cols..][..cols]));
         let mut found = decoder.solve(
             a,
             y,
@@ -69,7 +72,7 @@ pub fn decode<T: Scalar>(
                 ..*options
             },
         )?;
-        if coded.is_some() && found.iterations == 0 {
+        if codes.is_some() && found.iterations == 0 {
             found.method = "sparse coding";
         }
         Ok(found)
@@ -147,7 +150,7 @@ fn codes<T: Scalar>(
     };
     let atoms = a.gather(&(0..cols).collect::<Vec<_>>())?;
     let dictionary = Dictionary::new(Patterns::new(cast(&atoms), rows, None)?);
-    let y: Vec<f64> = cast(y);
+    let y = viewed_as::<T, f64>(y);
     let signals = Signals::rows(Grid::new(&y[..], &[count, rows]))?;
     dictionary
         .encode(&signals, coding, options.monitor)

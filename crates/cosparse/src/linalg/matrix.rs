@@ -31,8 +31,8 @@ pub fn is_column_major<T>(a: MatRef<'_, T>) -> bool {
 pub fn apply<T: Scalar>(a: MatRef<'_, T>, x: &[T], out: &mut [T]) {
     if is_column_major(a) {
         combine_columns(a, x, out);
-    } else if x.iter().filter(|&&x| x != T::zero()).count() < x.len() / 12 {
-        sample_rows(a, x, out);
+    } else if let Some(support) = small_support(x, x.len() / 12) {
+        sample_rows(a, x, &support, out);
     } else {
         conjugated(x, out, |x, out| dot_columns(a.transpose(), x, out));
     }
@@ -57,21 +57,37 @@ fn conjugated<T: Scalar>(x: &[T], out: &mut [T], product: impl FnOnce(&[T], &mut
     out.iter_mut().for_each(|value| *value = value.conjugate());
 }
 
-/// `out = A x` for contiguous rows, reading only the entries that meet a non-zero.
-fn sample_rows<T: Scalar>(a: MatRef<'_, T>, x: &[T], out: &mut [T]) {
+/// The positions of the non-zeros, if they are fewer than `limit`.
+fn small_support<T: Scalar>(x: &[T], limit: usize) -> Option<Vec<usize>> {
+    const RUN: usize = 32;
+    let (mut support, mut count) = (vec![0; limit + RUN], 0);
+    for (first, run) in (0..).step_by(RUN).zip(x.chunks(RUN)) {
+        // Every position is written, so that there is no branch to mispredict.
+        for (j, &value) in (first..).zip(run) {
+            support[count] = j;
+            count += usize::from(value != T::zero());
+        }
+        if count >= limit {
+            return None;
+        }
+    }
+    support.truncate(count);
+    Some(support)
+}
+
+/// `out = A x` for contiguous rows, reading only the entries on the support of `x`.
+fn sample_rows<T: Scalar>(a: MatRef<'_, T>, x: &[T], support: &[usize], out: &mut [T]) {
     assert_eq!((out.len(), x.len()), a.shape());
-    let entries = x.iter().copied().enumerate();
-    let entries: Vec<_> = entries.filter(|&(_, x)| x != T::zero()).collect();
-    let cost = 8 * entries.len() * out.len();
+    let cost = 8 * support.len() * out.len();
     parallel::for_each(cost, out.chunks_mut(64).enumerate(), |(part, out)| {
         for (group, out) in out.chunks_mut(4).enumerate() {
             let first = part * 64 + group * 4;
             let rows = [0, 1, 2, 3].map(|i| column(a.transpose(), first + i.min(out.len() - 1)));
             let mut sums = [T::zero(); 4];
-            for &(j, x) in &entries {
-                (0..4).for_each(|i| sums[i] += rows[i][j] * x);
+            for &j in support {
+                (0..4).for_each(|i| sums[i] += rows[i][j] * x[j]);
             }
-            out.copy_from_slice(&sums[..out.len()]);
+            out.iter_mut().zip(sums).for_each(|(out, sum)| *out = sum);
         }
     });
 }
@@ -96,20 +112,20 @@ fn dot_columns<T: Scalar>(a: MatRef<'_, T>, y: &[T], out: &mut [T]) {
 fn combine_columns<T: Scalar>(a: MatRef<'_, T>, x: &[T], out: &mut [T]) {
     assert_eq!(x.len(), a.ncols());
     let add_range = |range: std::ops::Range<usize>, sum: &mut [T]| {
-        let (mut group, mut held) = ([0; GROUP], 0);
+        let (mut factors, mut columns, mut held) = ([T::zero(); GROUP], [&[][..]; GROUP], 0);
         for j in range.filter(|&j| x[j] != T::zero()) {
-            group[held] = j;
+            (factors[held], columns[held]) = (x[j], column(a, j));
             held = (held + 1) % GROUP;
             if held == 0 {
-                add_combination(sum, group.map(|j| x[j]), group.map(|j| column(a, j)));
+                add_combination(sum, factors, columns);
             }
         }
-        let (triples, rest) = group[..held].as_chunks::<3>();
-        for triple in triples {
-            add_combination(sum, triple.map(|j| x[j]), triple.map(|j| column(a, j)));
+        let triples = factors[..held].as_chunks::<3>().0.iter();
+        for (&factors, &columns) in triples.zip(columns.as_chunks().0) {
+            add_combination(sum, factors, columns);
         }
-        for &j in rest {
-            add_scaled(sum, x[j], column(a, j));
+        for k in held / 3 * 3..held {
+            add_scaled(sum, factors[k], columns[k]);
         }
     };
     out.fill(T::zero());

@@ -81,10 +81,42 @@ pub fn add_combination<T: Scalar, const K: usize>(y: &mut [T], factors: [T; K], 
         type Output = ();
         #[inline(always)]
         fn with_simd<S: Simd>(self, simd: S) {
-            add_combination_with(simd, self.0, self.1, self.2);
+            let Self(y, factors, x) = self;
+            let lanes = size_of::<T::Register<S>>() / size_of::<T>();
+            if y.len() < 8 * lanes {
+                return add_combination_with(simd, y, factors, x);
+            }
+            // A load across two cache lines takes twice as long, so the middle follows the first
+            // `x`'s alignment. The ends are whole registers that overlap it, and round as it does.
+            let first = x[0].as_ptr().addr().wrapping_neg() / size_of::<T>() % lanes;
+            let (last, whole) = (y.len() - lanes, (y.len() - first) / lanes * lanes);
+            let mut ends = [
+                T::registers::<S>(y).0[0],
+                T::registers::<S>(&y[last..]).0[0],
+            ];
+            let (head, tail) = bytemuck::cast_slice_mut::<_, T>(&mut ends).split_at_mut(lanes);
+            add_combination_with(simd, head, factors, pieces(x, 0, lanes));
+            add_combination_with(simd, tail, factors, pieces(x, last, lanes));
+            add_combination_with(
+                simd,
+                &mut y[first..][..whole],
+                factors,
+                pieces(x, first, whole),
+            );
+            y[..lanes].copy_from_slice(head);
+            y[last..].copy_from_slice(tail);
         }
     }
+    assert!(x.iter().all(|x| x.len() == y.len()));
     Arch::new().dispatch(Kernel(y, factors, x));
+}
+
+#[inline(always)]
+fn pieces<T, const K: usize>(mut slices: [&[T]; K], start: usize, len: usize) -> [&[T]; K] {
+    for slice in &mut slices {
+        *slice = &slice[start..][..len];
+    }
+    slices
 }
 
 /// [`add_combination`], inside a kernel that has chosen its instruction set.

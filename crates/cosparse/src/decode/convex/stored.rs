@@ -80,10 +80,19 @@ pub(super) fn solve_wide<W: Scalar<Part = f64, Wide = W>>(
         .max_iter
         .unwrap_or(10_000 + pivots * a.rows().min(a.cols()));
     let goals: Vec<Goal> = goals.iter().map(|&goal| problem.scaled(goal)).collect();
+    let start = problem.start(options.x0)?;
+    // The problems of a coded batch come solved, and need only their certificate.
+    if let [goal] = goals[..]
+        && options.x0.is_some()
+        && problem.judge(goal, &start)?.error <= tol
+    {
+        let run = Budget::new(limit, options.monitor).run;
+        return Ok(vec![conclude(problem, goal, start, "none", run, standard)?]);
+    }
     let mut stages = Stages {
         problem,
         a,
-        start: problem.start(options.x0)?,
+        start,
         descent: None,
         exact: None,
         may_go_direct: options.max_iter.is_none() && options.x0.is_none(),

@@ -6,7 +6,7 @@
 
 use super::report::Standard;
 use super::stored::solve_wide;
-use crate::decode::Options;
+use crate::decode::{Options, batch};
 use crate::linalg::MatMut;
 use crate::linalg::factor::{cholesky, solve_lower};
 use crate::linalg::vector::norm;
@@ -17,6 +17,9 @@ use crate::{Monitor, Result, Scalar};
 
 /// The fewest columns that join at once.
 const FEWEST: usize = 40;
+/// With at least so many columns, a path is solved in stretches of so many penalties.
+const FEWEST_STRETCHED: usize = 128;
+const STRETCH: usize = 20;
 
 /// Whether the small problem is worth forming.
 pub(super) fn suits<W: Scalar>(a: &dyn Columns<W>, goals: &[Goal]) -> bool {
@@ -113,16 +116,25 @@ fn solve_on<W: Scalar<Part = f64, Wide = W>>(
         weights: Some(&weights),
         nonnegative: problem.nonnegative,
         tol: Some(0.1 * problem.tol),
-        monitor,
         ..Options::default()
     };
-    let solutions = solve_wide(
-        &Widened::new(&small)?,
-        &y,
-        goals,
-        &options,
-        Standard::new::<W>(options.tol, 0.0),
-    )?;
+    let (small, standard) = (Widened::new(&small)?, Standard::new::<W>(options.tol, 0.0));
+    // The small problem's products are too short to share, so the threads take stretches of a path.
+    let stretch = if count >= FEWEST_STRETCHED {
+        STRETCH
+    } else {
+        goals.len()
+    };
+    let stretches: Vec<&[Goal]> = goals.chunks(stretch).rev().collect();
+    let solutions = batch::map(stretches.len(), monitor, |index, monitor| {
+        solve_wide(
+            &small,
+            &y,
+            stretches[index],
+            &Options { monitor, ..options },
+            standard,
+        )
+    })?;
     let spread = |values: &[W]| {
         let mut x = vec![W::zero(); problem.cols()];
         for (&j, value) in chosen.iter().zip(values) {
@@ -133,6 +145,8 @@ fn solve_on<W: Scalar<Part = f64, Wide = W>>(
     Ok(Some(
         solutions
             .iter()
+            .rev()
+            .flatten()
             .map(|solution| (spread(&solution.x), solution.iterations))
             .unzip(),
     ))

@@ -116,6 +116,16 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         (rows..=3 * rows).contains(&cols) && (will_fill || rows * cols < 1 << 17)
     }
 
+    /// The share of itself to which the level may fall before the next pass.
+    fn fall(&self) -> f64 {
+        match self.takes_all {
+            true => 1e-3,
+            // The fuller the support, the more of it would stand in for columns that the set lacks.
+            false if self.fullness() < 0.15 => 0.1,
+            false => 0.2,
+        }
+    }
+
     /// Chooses the support and the columns most likely to join it.
     fn choose_set(&mut self) {
         self.takes_all = self.should_take_all();
@@ -128,7 +138,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         // How near the threshold a column must be, and how many of those are taken.
         let (reach, room) = match schedule.settled {
             None if self.takes_all => (0.0, problem.cols()),
-            None => (0.1, (rank * 3 / 10).max(support / 2) + 16),
+            None => (self.fall(), (rank * 3 / 10).max(support / 2) + 16),
             Some(_) if schedule.has_multipliers() => (0.6, (rank / 6).max(support / 3) + 16),
             Some(_) => (0.5, (rank / 4).max(support * 2 / 3) + 16),
         };
@@ -166,7 +176,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         let (origin, mut residual) = (self.z.clone(), self.point.residual.clone());
         let mut offset = Padded::zeros(rows);
         let work = (rows * self.set.members().len()) as f64 * self.set.density(rows);
-        let lowest_level = self.schedule.level * if self.takes_all { 1e-3 } else { 0.1 };
+        let first_level = self.schedule.level;
         let gain = if self.is_finishing {
             (0.25 * self.problem.tol / self.error).min(0.3)
         } else {
@@ -206,7 +216,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
                 earlier_change = self.tally.change;
             }
             let is_due = match self.schedule.settled {
-                None => self.schedule.level < lowest_level,
+                None => self.schedule.level < self.fall() * first_level,
                 // A set that lacks a column drives the multipliers astray, so pass often at first.
                 Some(done)
                     if self.schedule.has_multipliers()
@@ -325,7 +335,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
             self.error = problem.judge(schedule.goal, &self.point)?.error;
         }
         // On a small support the sweeps settle so soon that another pass would cost more.
-        let is_quick = restart && fullness < 0.3;
+        let is_quick = restart && fullness < 0.3 && problem.cols() >= 3 * self.set.members().len();
         self.is_finishing = self.error < NEAR_END || (is_quick && self.error < 0.75);
         if is_rough && self.error <= problem.tol {
             problem.evaluate(&mut self.point)?;
