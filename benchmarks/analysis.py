@@ -1,7 +1,7 @@
 """Total variation at other penalties, shapes and measurements, to 1e-3 of the least objective.
 
-A peer takes ever more iterations, and is charged the time of its last run that fell short. One
-that is still short at five times our time stops there, so these ratios are lower bounds.
+A peer takes ever more iterations, and is charged for one more than in its last run that fell short.
+One that is still short at five times our time stops there, so these ratios are lower bounds.
 """
 
 import time
@@ -45,14 +45,14 @@ def race(name, a, y, lam, isotropic, peers):
     our_time = quick_time(partial(ours, tol=tol))
     best, charged = 5 * our_time, None
     for peer in peers:
-        count, short, previous = 1, 0.0, 1
+        count, short, previous = 1, 0.0, 0
         while short < best and count < 10**6:
             start = time.perf_counter()
             x = peer(count)
             seconds = time.perf_counter() - start
             if objective(x) <= enough:
                 if (short or seconds) < best:
-                    best, charged = short or seconds, partial(peer, previous)
+                    best, charged = short or seconds, partial(peer, previous + 1)
                 break
             count, short, previous = count + 1 + count // 2, seconds, count
     name = f"{name}, lam = {lam:g}"

@@ -71,7 +71,7 @@ def rows(data):
     yield second_core_of_the_machine(rng)
     time.sleep(0.3)  # OpenBLAS's idle threads spin for a while.
     A, Y = rng.normal(size=(100, 300)), rng.normal(size=(100, 200))
-    image, volume = rng.normal(size=(500, 500)).cumsum(0), rng.normal(size=(48, 48, 48))
+    image, volume = rng.normal(size=(500, 500)).cumsum(0), rng.normal(size=(64, 64, 64))
     yield second_core("200 problems of basis pursuit", lambda: cs.basis_pursuit(A, Y))
     yield second_core("denoising an image", lambda: cs.denoise(image))
     yield second_core("denoising a volume", lambda: cs.denoise(volume))
