@@ -93,7 +93,15 @@ def test_a_solve_that_is_cut_short_is_not_called_converged(decoder):
 
 @may_stop_short
 @pytest.mark.parametrize(
-    ("seed", "least"), [(1010, 6.8663e9), (5861, 0.95957), (9546, 1.9553e10), (16982, 3255.24)]
+    ("seed", "least"),
+    [
+        (1010, 6.8663e9),
+        (5861, 0.95957),
+        (9546, 1.9553e10),
+        (106978, 3.0293e-4),
+        (133280, 8.474e-4),
+        (16982, 3255.24),
+    ],
 )
 def test_a_penalty_that_hardly_sees_the_signal_excuses_no_poor_objective(seed, least):
     """The least objectives are Clarabel's, and the last HiGHS's."""
@@ -102,9 +110,20 @@ def test_a_penalty_that_hardly_sees_the_signal_excuses_no_poor_objective(seed, l
 
 
 @may_stop_short
-@pytest.mark.parametrize("seed", [7901, 20500, 21948, 23932, 27613, 29522])
+@pytest.mark.parametrize("seed", [7901, 20500, 21948, 23932, 27613, 29522, 132856])
 def test_the_rounding_of_single_precision_proves_nothing_infeasible(seed):
     assert problem_for(seed).solve().status in ("converged", "stalled")
+
+
+def test_an_unpenalised_column_of_rounding_errors_fits_nothing():
+    """Haar's details of duplicated columns vanish. The least objective is Clarabel's."""
+    found = problem_for(100077).solve()
+    assert found.converged
+    assert found.objective == pytest.approx(6.648935e18, rel=1e-4)
+
+
+def test_unpenalised_columns_that_fit_everything_leave_no_dual_point():
+    assert problem_for(117823).solve().objective == 0
 
 
 def posed(seed, dtype=None):

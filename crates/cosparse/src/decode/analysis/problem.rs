@@ -220,10 +220,23 @@ impl<'a, T: Scalar> Problem<'a, T> {
             };
         drop(room);
         let mut residual = std::mem::take(&mut self.y);
-        blend(&mut residual, 1.0, [(-x_unit / y_unit, &self.a.image(&x)?)]);
+        let (fit, unit) = (self.a.image(&x)?, x_unit / y_unit);
+        blend(&mut residual, 1.0, [(-unit, &fit)]);
         let residual_norm = y_unit * norm(&residual);
+        let rounding = (10.0 * T::PRECISION * self.given_norm).powi(2);
         let objective = match self.misfit {
-            Misfit::Squared => penalty + 0.5 * residual_norm.powi(2),
+            Misfit::Squared => {
+                let objective = penalty + 0.5 * residual_norm.powi(2);
+                // Without a gap, rounding in the solver's variables could pass for convergence.
+                if run.status == Status::Converged && force.is_none() && smoothing.is_none() {
+                    let slope = penalty - x_unit * y_unit * real_dot(&residual, &fit);
+                    let gain = gain_by_shrinking(slope, (x_unit * norm(&fit)).powi(2));
+                    if gain > rounding + 100.0 * self.limits().0 * objective {
+                        run.status = Status::Stalled;
+                    }
+                }
+                objective
+            }
             Misfit::Within(epsilon) => {
                 let slack = y_unit * leniency::<T>(self.limits().0, self.given_norm / y_unit);
                 if run.status == Status::Converged && residual_norm > epsilon + slack {
@@ -232,14 +245,14 @@ impl<'a, T: Scalar> Problem<'a, T> {
                 penalty
             }
         };
+        drop(fit);
         let (mut gap, mut dual) = (None, None);
         if let Some(mut force) = force {
             // θ = r + A (Ωᴴu - Aᴴr): the part of the residual that A can reach gives way to the force.
             let work = real_dot(&force, &x);
             blend(&mut force, 1.0, [(-1.0, &self.a.adjoint_image(&residual)?)]);
             let excess = penalty + y_unit.powi(2) * (0.5 * real_dot(&force, &force) - work);
-            let is_rounding = objective <= (10.0 * T::PRECISION * self.given_norm).powi(2);
-            let relative = if is_rounding {
+            let relative = if objective <= rounding {
                 0.0
             } else {
                 excess.max(0.0) / objective
@@ -261,6 +274,13 @@ impl<'a, T: Scalar> Problem<'a, T> {
         (recovery.gap, recovery.dual) = (gap, dual);
         Ok(recovery)
     }
+}
+
+/// How much lower the lasso's objective is at the best point between zero and `x`, given its
+/// derivatives along `x` there.
+fn gain_by_shrinking(slope: f64, curvature: f64) -> f64 {
+    let step = (slope / curvature).clamp(0.0, 1.0);
+    step * (slope - 0.5 * step * curvature)
 }
 
 /// A bound on the norm that can be divided by.

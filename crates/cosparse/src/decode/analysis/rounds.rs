@@ -128,7 +128,8 @@ impl<T: Scalar> Rounds<'_, T> {
         blend(&mut x, omega_norm, []);
         if shortfall > 0.0 && run.status != Status::Cancelled {
             // It is no proof if the directions that were too faint to use could close the gap.
-            let is_proved = shortfall > 100.0 * ignored_gain * norm(&x).max(1.0);
+            let is_proved =
+                shortfall > 100.0 * ignored_gain * norm(&x).max(self.given_norm.max(1.0));
             run.status = if is_proved {
                 Status::Infeasible
             } else {

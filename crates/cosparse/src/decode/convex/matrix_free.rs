@@ -5,8 +5,9 @@ use super::budget::Budget;
 use super::report::{Standard, conclude};
 use super::stored;
 use crate::decode::{Options, Recovery};
+use crate::linalg::vector::largest;
 use crate::operator::{Dense, spectral_norm};
-use crate::solver::columns::Widened;
+use crate::solver::columns::{Columns, Widened};
 use crate::solver::l1::{Goal, PrimalDual, Problem, ProximalGradient};
 use crate::solver::{Solver, Step, drive};
 use crate::{Operator, Result, Scalar, Status};
@@ -107,11 +108,26 @@ struct Former<'a, T> {
 }
 
 impl<T: Scalar> Former<'_, T> {
-    fn finish(self) -> Result<Dense<Vec<T>>> {
+    /// The matrix, without the columns that are mere rounding errors of the operator's products.
+    /// An unpenalised one of those would fit `y` with an absurd coefficient.
+    fn finish(mut self) -> Result<Dense<Vec<T>>> {
         let (rows, cols) = (self.a.rows(), self.a.cols());
+        let norms = {
+            let matrix = Self::matrix(rows, cols, &self.entries[..])?;
+            Widened::new(&matrix)?.norms().unwrap_or_default().to_vec()
+        };
+        let rounding = 2.0 * T::PRECISION * largest(norms.iter().copied());
+        let (down, across) = if rows < cols { (cols, 1) } else { (1, rows) };
+        for j in (0..cols).filter(|&j| norms[j] < rounding) {
+            (0..rows).for_each(|i| self.entries[i * down + j * across] = T::zero());
+        }
+        Self::matrix(rows, cols, self.entries)
+    }
+
+    fn matrix<S: AsRef<[T]>>(rows: usize, cols: usize, entries: S) -> Result<Dense<S>> {
         match rows < cols {
-            true => Dense::row_major::<T>(rows, cols, self.entries),
-            false => Dense::column_major::<T>(rows, cols, self.entries),
+            true => Dense::row_major::<T>(rows, cols, entries),
+            false => Dense::column_major::<T>(rows, cols, entries),
         }
     }
 }

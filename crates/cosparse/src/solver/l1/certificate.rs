@@ -40,8 +40,11 @@ impl<T: Scalar> Problem<'_, T> {
 
     /// The final verdict. The point's direction is made feasible on the unpenalised entries.
     pub fn certify(&self, goal: Goal, point: &mut Point<T>) -> Result<Verdict> {
-        let noise = self.noise(point);
-        let mut bound: Vec<usize> = Vec::new();
+        if self.free.is_empty() {
+            return self.measure(goal, point);
+        }
+        let (first_noise, first_length) = (self.noise(point), norm(point.direction()));
+        let (mut noise, mut bound) = (first_noise, Vec::<usize>::new());
         for _ in 0..3 {
             if self.free_defect(point) <= noise {
                 return self.measure(goal, point);
@@ -60,6 +63,10 @@ impl<T: Scalar> Problem<'_, T> {
             bound.sort_unstable();
             bound.dedup();
             self.project_off(&bound, noise, point)?;
+            // Under a constraint the direction is scaled up again, and any error in it too.
+            if !matches!(goal, Goal::Penalty(_)) {
+                noise = first_noise * (4.0 * norm(point.direction()) / first_length).min(1.0);
+            }
         }
         if self.free_defect(point) > noise {
             // Zero is always dual feasible.

@@ -15,7 +15,7 @@ const PATIENCE: usize = 1000;
 const MOST_EXCUSED: f64 = 30.0;
 
 /// The most work, as a share of the objective, that the dual residual may do over the length of `ξ`.
-const MOST_AT_STAKE: f64 = 0.03;
+const MOST_AT_STAKE: f64 = 0.005;
 
 impl<T: Scalar> PrimalDual<'_, T> {
     /// Measures the plain step just taken: the relative error after it, its length, and any verdict.
@@ -56,7 +56,7 @@ impl<T: Scalar> PrimalDual<'_, T> {
                 let residual = norm(&self.force);
                 // Where `Ω` hardly sees most of `x`, a small force can be worth the whole objective.
                 let at_stake = residual * norm(&self.xi.next) / objective;
-                let allowed = (MOST_AT_STAKE / goal.tol).max(100.0);
+                let allowed = (MOST_AT_STAKE / goal.tol).max(50.0);
                 (slack / objective)
                     .max(residual / typical_force - excused)
                     .max(at_stake / allowed)
