@@ -110,7 +110,7 @@ def test_a_penalty_that_hardly_sees_the_signal_excuses_no_poor_objective(seed, l
 
 
 @may_stop_short
-@pytest.mark.parametrize("seed", [7901, 20500, 21948, 23932, 27613, 29522, 132856])
+@pytest.mark.parametrize("seed", [7901, 20500, 21948, 23932, 27613, 29522, 132856, 170672])
 def test_the_rounding_of_single_precision_proves_nothing_infeasible(seed):
     assert problem_for(seed).solve().status in ("converged", "stalled")
 
@@ -124,6 +124,11 @@ def test_an_unpenalised_column_of_rounding_errors_fits_nothing():
 
 def test_unpenalised_columns_that_fit_everything_leave_no_dual_point():
     assert problem_for(117823).solve().objective == 0
+
+
+def test_recover_fits_exact_data_however_ill_conditioned():
+    problem = problem_for(176452)
+    assert norm(problem.y - problem.A @ problem.solve().x) < 1e-6 * norm(problem.y)
 
 
 def posed(seed, dtype=None):

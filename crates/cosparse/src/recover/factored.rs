@@ -31,14 +31,16 @@ pub fn solve<T: Scalar>(task: &Task<T>) -> Result<Outcome<T::Wide>> {
     if task.monitor.cancelled() {
         return Ok(outcome);
     }
-    if task.noise.is_absent() {
-        // The truth fits exact data, so a projection onto them can only come closer to it.
-        let Posterior {
-            mean,
-            variance,
-            noise,
-            ..
-        } = &mut outcome.posterior;
+    let Posterior {
+        mean,
+        variance,
+        noise,
+        ..
+    } = &mut outcome.posterior;
+    // Where `A` is ill-conditioned, a step within the error bars can miss `y` by far. `|y|² = N`.
+    let most_misfit = (10.0 * *noise * task.y.len() as f64).max(0.01 * mean.len() as f64);
+    if task.noise.is_absent() || system.misfit(mean) > most_misfit {
+        // The truth fits the data, so a projection onto them can only come closer to it.
         let typical = variance.iter().sum::<f64>() / mean.len() as f64;
         *mean = system.nearest(mean, &vec![typical; mean.len()], *noise).0;
     }

@@ -147,10 +147,15 @@ impl<'a, W: Scalar<Part = f64>> MatchingPursuit<'a, W> {
         Ok(overlaps)
     }
 
-    /// Whether no column correlates with the residual, even one that was taken for dependent.
+    /// Whether no column correlates with the residual, even one that was taken for dependent, and
+    /// rounding errors are too small to hide one that does.
     fn is_least_squares_fit(&mut self) -> Result<bool> {
         self.a.adjoint(&self.residual, &mut self.correlations)?;
-        let noise = 32.0 * (self.precision * norm(&self.residual) + f64::EPSILON);
+        let left = norm(&self.residual);
+        let noise = 32.0 * (self.precision * left + f64::EPSILON);
+        if left * left < 100.0 * noise {
+            return Ok(false);
+        }
         let mut columns = self.correlations.iter().zip(&self.inverses);
         Ok(columns.all(|(correlation, &inverse)| correlation.scaled(inverse).modulus() <= noise))
     }

@@ -164,6 +164,15 @@ impl<W: Scalar<Part = f64>> System<W> {
         out
     }
 
+    /// `|y - A x|²`.
+    pub fn misfit(&self, x: &[W]) -> f64 {
+        let terms = self.residual(x).into_iter().zip(&self.noise_gains);
+        self.leftover
+            + terms
+                .map(|(r, gain)| r.modulus_sq() / (gain * gain))
+                .sum::<f64>()
+    }
+
     /// The rows of `V` whose noise is well below the signal, and their entries of `z`.
     pub fn clear_part(&self, noise: f64) -> (Vec<W>, &[W]) {
         let count = (self.noise_gains).partition_point(|gain| noise * gain * gain < 0.3);
