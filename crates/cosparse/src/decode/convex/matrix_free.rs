@@ -5,9 +5,9 @@ use super::budget::Budget;
 use super::report::{Standard, conclude};
 use super::stored;
 use crate::decode::{Options, Recovery};
-use crate::linalg::vector::largest;
+use crate::linalg::vector::{add_scaled, norm};
 use crate::operator::{Dense, spectral_norm};
-use crate::solver::columns::{Columns, Widened};
+use crate::solver::columns::Widened;
 use crate::solver::l1::{Goal, PrimalDual, Problem, ProximalGradient};
 use crate::solver::{Solver, Step, drive};
 use crate::{Operator, Result, Scalar, Status};
@@ -85,7 +85,7 @@ pub(super) fn solve<T: Scalar>(
                     ..*options
                 };
                 let mut rest = stored::solve(
-                    &Widened::new(&former.finish()?)?,
+                    &Widened::new(&former.finish(&problem.free)?)?,
                     y,
                     &goals[position..],
                     &options,
@@ -108,26 +108,30 @@ struct Former<'a, T> {
 }
 
 impl<T: Scalar> Former<'_, T> {
-    /// The matrix, without the columns that are mere rounding errors of the operator's products.
-    /// An unpenalised one of those would fit `y` with an absurd coefficient.
-    fn finish(mut self) -> Result<Dense<Vec<T>>> {
+    /// The matrix, with zeros for those of the `free` columns that are mere rounding errors of the
+    /// operator's products. One of those would fit `y` with an absurd coefficient.
+    fn finish(mut self, free: &[usize]) -> Result<Dense<Vec<T>>> {
         let (rows, cols) = (self.a.rows(), self.a.cols());
-        let norms = {
-            let matrix = Self::matrix(rows, cols, &self.entries[..])?;
-            Widened::new(&matrix)?.norms().unwrap_or_default().to_vec()
-        };
-        let rounding = 2.0 * T::PRECISION * largest(norms.iter().copied());
         let (down, across) = if rows < cols { (cols, 1) } else { (1, rows) };
-        for j in (0..cols).filter(|&j| norms[j] < rounding) {
-            (0..rows).for_each(|i| self.entries[i * down + j * across] = T::zero());
+        let rounding = 2.0 * T::PRECISION * norm(&self.entries);
+        for &j in free {
+            let places = (0..rows).map(|i| i * down + j * across);
+            let mut column: Vec<T> = places.clone().map(|at| self.entries[at]).collect();
+            let size = norm(&column);
+            if size == 0.0 || size > rounding {
+                continue;
+            }
+            // A column that is truly so small is the same in another product; rounding errors are not.
+            let mut probe = vec![T::zero(); cols];
+            probe[j] = T::of(0.7);
+            add_scaled(&mut column, T::of(-1.0 / 0.7), &self.a.image(&probe)?);
+            if norm(&column) > 0.01 * size {
+                places.for_each(|at| self.entries[at] = T::zero());
+            }
         }
-        Self::matrix(rows, cols, self.entries)
-    }
-
-    fn matrix<S: AsRef<[T]>>(rows: usize, cols: usize, entries: S) -> Result<Dense<S>> {
         match rows < cols {
-            true => Dense::row_major::<T>(rows, cols, entries),
-            false => Dense::column_major::<T>(rows, cols, entries),
+            true => Dense::row_major::<T>(rows, cols, self.entries),
+            false => Dense::column_major::<T>(rows, cols, self.entries),
         }
     }
 }

@@ -186,7 +186,8 @@ impl<W: Scalar<Part = f64>> Stages<'_, W> {
             return Ok(None);
         }
         let mut exact = ActiveSet::new(problem, self.a, goal, Start::default());
-        if budget.spend(&mut exact, DIRECT_STEPS)? != Status::Converged {
+        let status = budget.spend(&mut exact, DIRECT_STEPS)?;
+        if !matches!(status, Status::Converged | Status::Cancelled) {
             return Ok(None);
         }
         self.exact.insert(exact).take_point().map(Some)
