@@ -14,8 +14,10 @@ import harness
 from l1 import (
     adelie,
     celer,
+    compressible_problem,
     gaussian_matrix,
     lasso_gap,
+    pursuit_peers,
     skglm,
     sklearn,
     spams,
@@ -189,6 +191,20 @@ def constrained(decoder, *shape, **kind):
     return race(describe(*shape, **kind), accurate, lambda: decoder(A, y, bound).x, peers)
 
 
+def basis_pursuit(*shape):
+    """Race on a compressible signal, whose solution has as many non-zeros as there are rows."""
+    A, y = compressible_problem(*shape)
+    least = cs.basis_pursuit(A, y, tol=1e-9).objective
+
+    def accurate(x):
+        fits = np.linalg.norm(y - A @ x) <= 1e-4 * np.linalg.norm(y)
+        return fits and abs(np.abs(x).sum() / least - 1) <= 1e-4
+
+    F, lams = fortran(A), np.abs(A.T @ y).max() * np.geomspace(1e-4, 1e-14, 11)
+    peers = pursuit_peers(A, y) | {"SPAMS": [partial(spams_lasso, F, y, lam, 2) for lam in lams]}
+    return race(describe(*shape), accurate, lambda: cs.basis_pursuit(A, y).x, peers)
+
+
 def omp(*shape, **kind):
     A, y = problem(*shape, **kind)
     F, sparsity = fortran(A), max(min(shape) // 10, 2)
@@ -235,7 +251,12 @@ def constraints(decoder):
     yield constrained(decoder, 2003, 10_007, density=0.005)
 
 
-def pursuits():
+def basis_pursuits():
+    shapes = (31, 101), (127, 509), (251, 1021), (101, 3001), (401, 1009)
+    yield from (basis_pursuit(*shape) for shape in shapes)
+
+
+def matching_pursuits():
     yield from (omp(*shape) for shape in ((20, 50), (128, 512), (2003, 211), (503, 3001)))
     yield omp(307, 1009, dtype=np.float32)
     yield omp(64, 256, count=2000)
@@ -247,11 +268,12 @@ def rows(data):
         warnings.simplefilter("ignore")
         for kind in ({}, {"density": 0.2}, {"dtype": np.float32}):
             skglm.Lasso(1e-3, fit_intercept=False).fit(*problem(20, 50, order="F", **kind))
+        yield summary("`basis_pursuit`", "the fastest", 2, basis_pursuits())
         yield summary("`lasso`", "the fastest", 2, lassos())
         yield summary("`lasso_path`", "the fastest", 2, paths())
         yield summary("`bpdn`", "the fastest", 2, constraints(cs.bpdn))
         yield summary("`lasso_constrained`", "the fastest", 2, constraints(cs.lasso_constrained))
-        yield summary("`omp`", "the fastest", 2, pursuits())
+        yield summary("`omp`", "the fastest", 2, matching_pursuits())
 
 
 if __name__ == "__main__":

@@ -20,6 +20,8 @@ const FULL: f64 = 0.85;
 const NEAR_END: f64 = 0.1;
 /// The most multiply-adds between two passes, which keeps a step short.
 const STEP_WORK: f64 = 5e8;
+/// The most entries of a very wide matrix that the working set copies whole.
+const MOST_COPIED: usize = 1 << 26;
 
 pub(crate) struct CoordinateDescent<'a, W: Scalar> {
     problem: &'a Problem<'a, W>,
@@ -109,11 +111,20 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         (self.tally.freedom / self.problem.rows() as f64).min(1.0)
     }
 
-    /// Whether the columns are so few, for the support to come, that a working set saves nothing.
+    /// Whether the columns are so few, for the support to come, that a working set saves nothing,
+    /// or the support will fill the rows, when the correlations no longer foretell who joins it.
     fn should_take_all(&self) -> bool {
         let (rows, cols) = (self.problem.rows(), self.problem.cols());
-        let will_fill = matches!(self.schedule.goal, Goal::Residual(0.0)) || self.fullness() > 0.25;
-        (rows..=3 * rows).contains(&cols) && (will_fill || rows * cols < 1 << 17)
+        let (goal, fullness) = (self.schedule.goal, self.fullness());
+        let may_fill = matches!(goal, Goal::Residual(0.0)) || fullness > 0.25;
+        let are_few = cols <= 3 * rows && (may_fill || rows * cols < 1 << 17);
+        let is_far = match goal {
+            Goal::Penalty(lam) => lam < 0.1 * self.schedule.lam(),
+            Goal::Residual(bound) => bound < 0.1 * norm(&self.point.residual),
+            Goal::Radius(_) => false,
+        };
+        let will_fill = fullness > 0.5 && is_far && rows * cols <= MOST_COPIED;
+        cols >= rows && (are_few || will_fill)
     }
 
     /// The share of itself to which the level may fall before the next pass.
@@ -290,7 +301,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         let (rows, freedom) = (self.problem.rows(), self.tally.freedom);
         let budget = match (W::IS_COMPLEX, self.schedule.has_multipliers()) {
             (true, _) => 500.0 + 20.0 * freedom,
-            (false, true) => 60.0 + freedom / 4.0,
+            (false, true) => 90.0 + freedom * 0.375,
             (false, false) => 8.0 + freedom / 4.0,
         };
         let done = self.schedule.settled.unwrap_or(0) as f64;
