@@ -64,7 +64,7 @@ def peak_growth(run):
 
 def duration(seconds):
     """Return a time as text."""
-    return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
 
 
 def race(workload, target, accurate, ours, peers):
