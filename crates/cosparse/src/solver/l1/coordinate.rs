@@ -21,7 +21,7 @@ const NEAR_END: f64 = 0.1;
 /// The most multiply-adds between two passes, which keeps a step short.
 const STEP_WORK: f64 = 5e8;
 /// The most entries of a very wide matrix that the working set copies whole.
-const MOST_COPIED: usize = 1 << 26;
+const MOST_COPIED: usize = 1 << 25;
 
 pub(crate) struct CoordinateDescent<'a, W: Scalar> {
     problem: &'a Problem<'a, W>,
