@@ -38,8 +38,19 @@ def sparse_signal(rng, size, nonzeros):
     return x
 
 
+def columns(array):
+    return np.asfortranarray(array.reshape(len(array), -1))
+
+
+def threads(A):
+    """SPAMS loses time on its threads when a matrix is tiny."""
+    return 1 if A.size < 5000 else -1
+
+
 def spams_lasso(A, y, value, mode):
-    return spams.lasso(y[:, None], D=A, lambda1=value, mode=mode).toarray()[:, 0]
+    options = {"lambda1": float(value), "mode": mode, "numThreads": threads(A)}
+    x = spams.lasso(columns(y), D=A, **options).toarray()
+    return x.reshape(A.shape[1], *y.shape[1:])
 
 
 def lars(A, y, lam):

@@ -14,6 +14,7 @@ import harness
 from l1 import (
     adelie,
     celer,
+    columns,
     compressible_problem,
     gaussian_matrix,
     lasso_gap,
@@ -21,8 +22,10 @@ from l1 import (
     skglm,
     sklearn,
     spams,
+    spams_lasso,
     sparse_signal,
     spgl1,
+    threads,
 )
 from survey import Case, duel, quick_time, summary
 
@@ -82,23 +85,8 @@ def race(name, accurate, ours, peers):
     return case
 
 
-def columns(array):
-    return np.asfortranarray(array.reshape(len(array), -1))
-
-
 def fortran(A):
     return A if scipy.sparse.issparse(A) else np.asfortranarray(A)
-
-
-def threads(A):
-    """SPAMS loses time on its threads when a matrix is tiny."""
-    return 1 if A.size < 5000 else -1
-
-
-def spams_lasso(A, y, value, mode):
-    options = {"lambda1": float(value), "mode": mode, "numThreads": threads(A)}
-    x = spams.lasso(columns(y), D=A, **options).toarray()
-    return x.reshape(A.shape[1], *y.shape[1:])
 
 
 def grpnet(A, y, lams, tol):
@@ -200,9 +188,7 @@ def basis_pursuit(*shape):
         fits = np.linalg.norm(y - A @ x) <= 1e-4 * np.linalg.norm(y)
         return fits and abs(np.abs(x).sum() / least - 1) <= 1e-4
 
-    F, lams = fortran(A), np.abs(A.T @ y).max() * np.geomspace(1e-4, 1e-14, 11)
-    peers = pursuit_peers(A, y) | {"SPAMS": [partial(spams_lasso, F, y, lam, 2) for lam in lams]}
-    return race(describe(*shape), accurate, lambda: cs.basis_pursuit(A, y).x, peers)
+    return race(describe(*shape), accurate, lambda: cs.basis_pursuit(A, y).x, pursuit_peers(A, y))
 
 
 def omp(*shape, **kind):

@@ -36,11 +36,12 @@ def jobs():
 
 def race(name, job):
     command = ["cargo", "bench", "--quiet", "--locked", "--bench", "native", "--", name]
-    rust, python = [], []
-    for _ in range(3):
-        rust.append(float(subprocess.check_output(command, cwd=ROOT).split()[-1]))
-        python.append(quick_time(job, 0.1))
-    return Case(name, min(rust), min(python))
+
+    def in_rust():
+        return float(subprocess.check_output(command, cwd=ROOT).split()[-1])
+
+    timers = in_rust, partial(quick_time, job, 0.1)
+    return Case(name, *harness.in_turns(lambda timer: timer(), *timers, turns=3))
 
 
 def rows(data):

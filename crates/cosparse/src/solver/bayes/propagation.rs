@@ -5,8 +5,8 @@
 //! it cycles or diverges, so it reports convergence only when the two views of the means agree:
 //! small steps alone prove nothing.
 //!
-//! On a large, well-conditioned system the first rounds pool the sites' variances, which leaves nothing to factor. They
-//! learn the prior and the noise, and a few full rounds then finish.
+//! On a large, well-conditioned system the first rounds pool the sites' variances, which leaves
+//! nothing to factor. They learn the prior and the noise, and a few full rounds then finish.
 
 use super::{Noise, Posterior, Start, System, Trend};
 use crate::linalg::matrix::{self, column};
