@@ -22,9 +22,13 @@
 //! ```
 
 mod error;
+mod runtime;
+
 mod linalg;
 
 pub mod operator;
+
+mod holdout;
 
 pub mod prior;
 
@@ -43,6 +47,7 @@ pub mod recover;
 
 pub use decode::Recovery;
 pub use error::{Error, Result};
-pub use linalg::{MatRef, Real, Scalar, c32, c64, parallel};
+pub use linalg::{MatRef, Real, Scalar, c32, c64};
 pub use operator::Operator;
-pub use solver::{Monitor, Progress, Status, Unwatched};
+pub use runtime::{Monitor, Progress, Unwatched, parallel};
+pub use solver::Status;

@@ -1,10 +1,8 @@
 //! An operator times many signals, which lie one after the other.
 
-use std::sync::OnceLock;
-
 use crate::error::ensure;
-use crate::linalg::{MatMut, MatRef, matrix, parallel};
-use crate::model::chunks::proceed;
+use crate::linalg::{MatMut, MatRef, matrix};
+use crate::runtime::{check, try_map};
 use crate::{Monitor, Operator, Result, Scalar};
 
 /// `out = A x` for each signal in `x`.
@@ -81,13 +79,8 @@ fn each<X: Sync, Y: Send>(
     if count == 1 {
         return product(x, y);
     }
-    let (failure, cost) = (OnceLock::new(), 8 * (x.len() + y.len()));
+    let cost = 8 * (x.len() + y.len());
     let pairs = x.chunks(x.len() / count).zip(y.chunks_mut(y.len() / count));
-    parallel::for_each(cost, pairs.enumerate(), |(index, (x, y))| {
-        if failure.get().is_none() {
-            let outcome = proceed(monitor, index, count).and_then(|()| product(x, y));
-            _ = outcome.map_err(|error| failure.set(error));
-        }
-    });
-    failure.into_inner().map_or(Ok(()), Err)
+    let multiply = |(x, y), inner: &dyn Monitor| check(inner).and_then(|()| product(x, y));
+    try_map(cost, pairs, monitor, multiply).map(drop)
 }

@@ -1,12 +1,10 @@
 //! Many independent problems, spread over the threads.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-
 use crate::error::ensure;
-use crate::linalg::parallel;
 use crate::linalg::vector::norm;
+use crate::runtime::{check, try_map};
 use crate::solver::Run;
-use crate::{Monitor, Operator, Progress, Recovery, Result, Scalar, Status};
+use crate::{Monitor, Operator, Recovery, Result, Scalar, Status};
 
 /// Runs `solve(index, monitor)` for each of `count` problems, such as many right-hand sides.
 ///
@@ -17,29 +15,7 @@ pub fn map<R: Send>(
     monitor: &dyn Monitor,
     solve: impl Fn(usize, &dyn Monitor) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
-    if count == 1 {
-        return Ok(vec![solve(0, monitor)?]);
-    }
-    let (done, stopped) = (AtomicUsize::new(0), AtomicBool::new(false));
-    let proceed = || {
-        let progress = Progress {
-            iteration: done.load(Relaxed),
-            limit: count,
-            error: None,
-        };
-        if !stopped.load(Relaxed) && !monitor.proceed(progress) {
-            stopped.store(true, Relaxed);
-        }
-        !stopped.load(Relaxed)
-    };
-    let solve_one = |index| {
-        let result = solve(index, &|_| proceed());
-        done.fetch_add(1, Relaxed);
-        stopped.fetch_or(result.is_err(), Relaxed);
-        result
-    };
-    let results = parallel::map_while_polling(usize::MAX, count, solve_one, &|| _ = proceed());
-    results.into_iter().collect()
+    try_map(usize::MAX, 0..count, monitor, solve)
 }
 
 /// Runs any `decoder(y, index, monitor)` on the right-hand sides in `y`, which lie one after the other.
@@ -79,13 +55,8 @@ pub(super) fn unless_proceeding<T: Scalar>(
     y: &[T],
     monitor: &dyn Monitor,
 ) -> Option<Recovery<T>> {
-    let (status, iterations) = (Status::Cancelled, 0);
-    let run = Run { status, iterations };
-    let progress = Progress {
-        iteration: 0,
-        limit: 1,
-        error: None,
-    };
-    (!monitor.proceed(progress))
+    let run = Run::idle(Status::Cancelled);
+    check(monitor)
+        .is_err()
         .then(|| Recovery::new(vec![T::zero(); a.cols()], "none", run, f64::NAN, norm(y)))
 }

@@ -2,7 +2,7 @@
 
 use crate::error::ensure;
 use crate::linalg::vector::ensure_finite;
-use crate::solver::Unwatched;
+use crate::runtime::Unwatched;
 use crate::solver::columns::Widened;
 use crate::{Monitor, Operator, Result, Scalar};
 

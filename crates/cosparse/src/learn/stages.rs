@@ -61,8 +61,3 @@ impl Monitor for Stages<'_> {
         since.elapsed() < LONG_STEP || self.monitor.proceed(progress)
     }
 }
-
-/// Fails if the job has been cancelled.
-pub(super) fn pulse(monitor: &dyn Monitor) -> Result<()> {
-    crate::model::chunks::proceed(monitor, 0, 1)
-}

@@ -7,7 +7,8 @@ use faer::linalg::triangular_solve::{
 };
 use faer::{Par, Side};
 
-use super::{Mat, MatMut, MatRef, Scalar, matrix, parallel};
+use super::{Mat, MatMut, MatRef, Scalar, matrix};
+use crate::runtime::parallel;
 
 /// Right-hand sides in one thread's share of a triangular solve.
 const SHARE: usize = 128;

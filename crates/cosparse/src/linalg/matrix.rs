@@ -5,7 +5,8 @@ use faer::traits::Conjugate;
 use faer::{Accum, Conj, Par};
 
 use super::vector::{add_combination, add_scaled, dot, dots};
-use super::{MatMut, MatRef, Scalar, parallel};
+use super::{MatMut, MatRef, Scalar};
+use crate::runtime::parallel;
 
 /// Entries of the matrix in one thread's share of a matrix-vector product.
 const SHARE: usize = 1 << 16;

@@ -3,8 +3,9 @@
 use std::any::{Any, TypeId};
 use std::borrow::Cow;
 
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Simd, WithSimd};
 
+use super::simd::arch;
 use super::{Scalar, vectorized};
 use crate::{Error, Result};
 
@@ -27,7 +28,7 @@ pub fn dots<T: Scalar, const K: usize>(a: [&[T]; K], b: &[T]) -> [T; K] {
             dots_with(simd, self.0, self.1)
         }
     }
-    Arch::new().dispatch(Kernel(a, b))
+    arch().dispatch(Kernel(a, b))
 }
 
 /// [`dots`], inside a kernel that has chosen its instruction set.
@@ -108,7 +109,7 @@ pub fn add_combination<T: Scalar, const K: usize>(y: &mut [T], factors: [T; K], 
         }
     }
     assert!(x.iter().all(|x| x.len() == y.len()));
-    Arch::new().dispatch(Kernel(y, factors, x));
+    arch().dispatch(Kernel(y, factors, x));
 }
 
 #[inline(always)]

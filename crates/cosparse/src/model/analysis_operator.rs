@@ -2,7 +2,7 @@
 
 use rand::seq::SliceRandom;
 
-use super::chunks::{map_chunks, proceed};
+use super::chunks::map_chunks;
 use super::signals::{center, normalize};
 use super::{Archive, Patterns, Signals, Stored};
 use crate::error::{ensure, ensure_nonnegative};
@@ -10,6 +10,7 @@ use crate::linalg::matrix::multiply;
 use crate::linalg::random::{gaussian, generator};
 use crate::linalg::vector::{add_scaled, dot, norm};
 use crate::linalg::{MatMut, MatRef};
+use crate::runtime::checkpoint;
 use crate::{Monitor, Result};
 
 /// The most numbers that [`AnalysisOperator::sample`] returns.
@@ -107,7 +108,7 @@ impl AnalysisOperator {
         let mut rows: Vec<&[f64]> = self.rows.iter().collect();
         let mut signals = Vec::with_capacity(count * len);
         for index in 0..count {
-            proceed(monitor, index, count)?;
+            checkpoint(monitor, index, count)?;
             let basis = (0..ATTEMPTS).find_map(|_| {
                 rows.shuffle(&mut generator);
                 proper_span(&rows, cosparsity)

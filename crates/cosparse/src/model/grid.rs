@@ -1,8 +1,8 @@
 //! A borrowed array of samples, in its own type and memory order.
 
 use crate::error::ensure;
-use crate::linalg::parallel;
 use crate::linalg::vector::real_dot;
+use crate::runtime::parallel;
 use crate::{Error, Real, Result};
 
 macro_rules! samples {

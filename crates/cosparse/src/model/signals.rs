@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Simd, WithSimd};
 
 use super::patterns::MOST_ENTRIES;
 use super::{Grid, Samples};
 use crate::error::ensure;
+use crate::linalg::simd::arch;
 use crate::linalg::vector::{dots_with, norm, scale};
 use crate::{Error, Result};
 
@@ -266,7 +267,7 @@ pub(crate) fn normalize(signal: &mut [f64]) -> f64 {
             normalize_with(simd, self.0)
         }
     }
-    Arch::new().dispatch(Kernel(signal))
+    arch().dispatch(Kernel(signal))
 }
 
 /// [`normalize`], inside a kernel that has chosen its instruction set.

@@ -1,7 +1,7 @@
 //! Operators made of others: an adjoint, a product, a multiple.
 
 use super::kernel::Scratch;
-use super::{Operator, Spectrum, VectorField, Waves};
+use super::{Eigenbasis, Operator, Spectrum, VectorField};
 use crate::Result;
 use crate::error::ensure;
 use crate::linalg::{MatRef, Scalar, c64};
@@ -100,6 +100,13 @@ impl<T: Scalar> Operator<T> for Product<'_, T> {
         self.inner.adjoint(between, out)
     }
 
+    fn normal(&self, x: &[T], out: &mut [T]) -> Result<()> {
+        let [mut there, mut back] = [(); 2].map(|()| self.scratch.take(self.inner.rows()));
+        self.inner.apply(x, &mut there)?;
+        self.outer.normal(&there, &mut back)?;
+        self.inner.adjoint(&back, out)
+    }
+
     fn check(&self) -> Result<()> {
         self.outer.check()?;
         self.inner.check()
@@ -121,9 +128,9 @@ impl<T: Scalar> Operator<T> for Product<'_, T> {
         self.outer.bands()
     }
 
-    fn gram_spectrum(&self, waves: Waves) -> Option<Spectrum> {
+    fn gram_spectrum(&self, basis: Eigenbasis) -> Option<Spectrum> {
         let keeps_norms = self.outer.has_orthonormal_columns();
-        keeps_norms.then(|| self.inner.gram_spectrum(waves))?
+        keeps_norms.then(|| self.inner.gram_spectrum(basis))?
     }
 
     fn vector_fields(&self) -> Vec<VectorField> {
@@ -195,8 +202,8 @@ impl<T: Scalar, A: Operator<T>> Operator<T> for Scaled<T, A> {
         self.operator.bands()
     }
 
-    fn gram_spectrum(&self, waves: Waves) -> Option<Spectrum> {
-        let (mut spectrum, power) = (self.operator.gram_spectrum(waves)?, self.gain().powi(2));
+    fn gram_spectrum(&self, basis: Eigenbasis) -> Option<Spectrum> {
+        let (mut spectrum, power) = (self.operator.gram_spectrum(basis)?, self.gain().powi(2));
         spectrum.values.iter_mut().for_each(|value| *value *= power);
         Some(spectrum)
     }

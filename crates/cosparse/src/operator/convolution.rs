@@ -9,7 +9,7 @@ use super::kernel::filter::filter;
 use super::kernel::grid::{self, checked_size, for_each_share, read_corner, write_corner};
 use super::kernel::lines::Axis;
 use super::kernel::{Direction, Scratch, reals_in};
-use super::{Dct, Operator, Spectrum, Waves};
+use super::{Dct, Eigenbasis, Operator, Spectrum};
 use crate::error::ensure;
 use crate::linalg::vector::{cast, ensure_finite, parts, parts_mut};
 use crate::{Result, Scalar, c64};
@@ -45,8 +45,8 @@ pub struct Convolution<T: Scalar> {
     /// The shape of the extended signal, and of any padding that the FFT wants.
     padded: Vec<usize>,
     method: Method<T>,
-    /// The waves that the operator merely scales.
-    waves: Option<Waves>,
+    /// The basis in which the operator is diagonal.
+    basis: Option<Eigenbasis>,
     absolute_sum: f64,
     scratch: Scratch<T>,
 }
@@ -98,16 +98,16 @@ impl<T: Scalar> Convolution<T> {
         } else {
             Method::spectral(taps.collect(), &padded, size)?
         };
-        let waves = match boundary {
-            Boundary::Wrap => Some(Waves::Fourier),
-            Boundary::Reflect => is_mirrored(kernel, kernel_shape).then_some(Waves::Cosine),
+        let basis = match boundary {
+            Boundary::Wrap => Some(Eigenbasis::Fourier),
+            Boundary::Reflect => is_mirrored(kernel, kernel_shape).then_some(Eigenbasis::Cosine),
         };
         Ok(Self {
             shape: shape.to_vec(),
             sources: axes.map(|(&n, &k)| boundary.sources(n, k)).collect(),
             padded,
             method,
-            waves,
+            basis,
             absolute_sum: kernel.iter().map(|tap| tap.cast::<c64>().norm()).sum(),
             scratch: Scratch::default(),
         })
@@ -139,11 +139,11 @@ impl<T: Scalar> Convolution<T> {
     }
 
     /// The gain of each wave: the transform of the response to the sum of them all.
-    fn gains(&self, waves: Waves) -> Result<Vec<f64>> {
+    fn gains(&self, basis: Eigenbasis) -> Result<Vec<f64>> {
         let size = self.cols();
         let (mut probe, mut response) = (vec![T::zero(); size], vec![T::zero(); size]);
-        let gains: Vec<c64> = match waves {
-            Waves::Fourier => {
+        let gains: Vec<c64> = match basis {
+            Eigenbasis::Fourier => {
                 probe[0] = T::one();
                 self.apply(&probe, &mut response)?;
                 let mut gains = cast(&response);
@@ -151,7 +151,7 @@ impl<T: Scalar> Convolution<T> {
                     .transform(as_complex(&mut gains), Direction::Forward);
                 gains
             }
-            Waves::Cosine => {
+            Eigenbasis::Cosine => {
                 let dct = Dct::new(&self.shape)?;
                 dct.adjoint(&vec![T::one(); size], &mut probe)?;
                 self.apply(&probe, &mut response)?;
@@ -205,11 +205,11 @@ impl<T: Scalar> Operator<T> for Convolution<T> {
     }
 
     fn norm_bound(&self) -> Option<f64> {
-        self.waves.map(|_| self.absolute_sum)
+        self.basis.map(|_| self.absolute_sum)
     }
 
-    fn gram_spectrum(&self, waves: Waves) -> Option<Spectrum> {
-        let values = self.gains(self.waves.filter(|&own| own == waves)?).ok()?;
+    fn gram_spectrum(&self, basis: Eigenbasis) -> Option<Spectrum> {
+        let values = self.gains(self.basis.filter(|&own| own == basis)?).ok()?;
         Some(Spectrum {
             values,
             exact: true,

@@ -9,7 +9,7 @@ use super::kernel::grid::{self, checked_size, for_each_share};
 use super::kernel::real_fft::RealGridFft;
 use super::kernel::{Direction, Scratch, made_once};
 use super::mask::kept_positions;
-use super::{Operator, Spectrum, Waves};
+use super::{Eigenbasis, Operator, Spectrum};
 use crate::error::ensure;
 use crate::linalg::vector::{cast, ensure_finite};
 use crate::{Result, Scalar, c64};
@@ -235,8 +235,8 @@ impl<T: Scalar> Operator<T> for Fourier<T> {
         Some((0..size).map(power).fold(0.0, f64::max).sqrt())
     }
 
-    fn gram_spectrum(&self, waves: Waves) -> Option<Spectrum> {
-        let diagonal = waves == Waves::Fourier || self.has_orthonormal_columns();
+    fn gram_spectrum(&self, basis: Eigenbasis) -> Option<Spectrum> {
+        let diagonal = basis == Eigenbasis::Fourier || self.has_orthonormal_columns();
         (diagonal && self.coils.is_none()).then(|| {
             let mut values = vec![0.0; self.cols()];
             self.positions

@@ -2,7 +2,8 @@
 
 use super::Dense;
 use super::kernel::grid::checked_size;
-use crate::linalg::{parallel, random};
+use crate::linalg::random;
+use crate::runtime::parallel;
 use crate::{Error, Result, Scalar};
 
 /// Entries drawn from one generator, so that threads can share the work.

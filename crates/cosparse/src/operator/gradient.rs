@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::interface::built_in;
 use super::kernel::grid::{self, checked_size, for_each_share};
-use super::{Operator, Spectrum, Waves};
+use super::{Eigenbasis, Operator, Spectrum};
 use crate::linalg::vectorized;
 use crate::{Result, Scalar};
 
@@ -134,9 +134,9 @@ impl<T: Scalar> Operator<T> for Gradient {
         Some(squares.sum::<f64>().sqrt())
     }
 
-    fn gram_spectrum(&self, waves: Waves) -> Option<Spectrum> {
+    fn gram_spectrum(&self, basis: Eigenbasis) -> Option<Spectrum> {
         // Fourier waves diagonalise the periodic differences, which include these.
-        let exact = waves == Waves::Cosine;
+        let exact = basis == Eigenbasis::Cosine;
         let periods = 1 + usize::from(exact);
         let values = grid::outer_sum(&self.shape, |axis, k| {
             eigenvalue(k, periods * self.shape[axis])

@@ -4,7 +4,8 @@ use super::Operator;
 use super::interface::built_in;
 use super::kernel::grid::{SHARE, checked_size, for_each_share};
 use crate::error::ensure;
-use crate::linalg::{parallel, vectorized};
+use crate::linalg::vectorized;
+use crate::runtime::parallel;
 use crate::{Result, Scalar};
 
 /// Sylvester's Hadamard matrix, divided by `√n`. It is its own inverse.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::Gradient;
+use super::{Gradient, Stopping, normal};
 use crate::error::ensure;
 use crate::linalg::vector::{cast, dot, norm, scale};
 use crate::linalg::{MatRef, Scalar, c64, random};
@@ -60,6 +60,21 @@ pub trait Operator<T: Scalar>: Send + Sync {
         self.apply(&cast(x), out)
     }
 
+    /// `out = Aᴴ A x`. Both slices have `cols()` entries.
+    fn normal(&self, x: &[T], out: &mut [T]) -> Result<()> {
+        let mut image = vec![T::zero(); self.rows()];
+        self.apply(x, &mut image)?;
+        self.adjoint(&image, out)
+    }
+
+    /// Moves `x` to the solution of `(Aᴴ A + damping I) x = b`, and says whether it met the tolerance.
+    ///
+    /// By default it runs conjugate gradients on [`normal`](Self::normal), from the `x` given. If
+    /// cancelled it fails, and leaves the latest iterate in `x`.
+    fn solve_normal(&self, damping: f64, b: &[T], x: &mut [T], stopping: Stopping) -> Result<bool> {
+        normal::solve(&mut |x, out| self.normal(x, out), damping, b, x, stopping)
+    }
+
     /// M, the number of measurements.
     fn rows(&self) -> usize {
         self.output_shape().iter().product()
@@ -107,8 +122,8 @@ pub trait Operator<T: Scalar>: Send + Sync {
         None
     }
 
-    /// `Aᴴ A`, or a close upper bound on it, if that is diagonal in these waves.
-    fn gram_spectrum(&self, _waves: Waves) -> Option<Spectrum> {
+    /// `Aᴴ A`, or a close upper bound on it, if that is diagonal in this basis.
+    fn gram_spectrum(&self, _basis: Eigenbasis) -> Option<Spectrum> {
         self.has_orthonormal_columns().then(|| Spectrum {
             values: vec![1.0; self.cols()],
             exact: true,
@@ -160,19 +175,19 @@ impl<T: Scalar> dyn Operator<T> + '_ {
     }
 }
 
-/// An orthonormal transform over every axis of an operator's input.
+/// An orthonormal basis, over every axis of an operator's input, that may diagonalise it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Waves {
+pub enum Eigenbasis {
     /// The discrete Fourier transform, with the zero frequency first.
     Fourier,
     /// The transform of [`Dct`](super::Dct).
     Cosine,
 }
 
-/// The matrix `Wᴴ diag(values) W`, for a transform `W` of [`Waves`].
+/// The matrix `Wᴴ diag(values) W`, for the transform `W` to an [`Eigenbasis`].
 #[derive(Clone, Debug)]
 pub struct Spectrum {
-    /// One eigenvalue for each wave.
+    /// One eigenvalue for each basis vector.
     pub values: Vec<f64>,
     /// Whether the matrix equals `Aᴴ A`. If not, it exceeds it by a positive semidefinite one.
     pub exact: bool,

@@ -7,10 +7,11 @@ use super::kernel::fft::GridFft;
 use super::kernel::grid::{SHARE, checked_size, offset};
 use super::kernel::lines::Axis;
 use super::kernel::{Direction, Scratch};
-use super::{Operator, Spectrum, VectorField, Waves};
+use super::{Eigenbasis, Operator, Spectrum, VectorField};
 use crate::error::ensure;
 use crate::linalg::vector::ensure_finite;
-use crate::linalg::{Mat, MatMut, MatRef, c64, matrix, parallel};
+use crate::linalg::{Mat, MatMut, MatRef, c64, matrix};
+use crate::runtime::parallel;
 use crate::{Result, Scalar};
 
 /// Every patch that lies wholly inside a signal, flat in one row of the output each.
@@ -232,8 +233,8 @@ impl<T: Scalar> Operator<T> for Patches<T> {
         }
     }
 
-    fn gram_spectrum(&self, waves: Waves) -> Option<Spectrum> {
-        let values = (waves == Waves::Fourier).then(|| self.periodic_spectrum())??;
+    fn gram_spectrum(&self, basis: Eigenbasis) -> Option<Spectrum> {
+        let values = (basis == Eigenbasis::Fourier).then(|| self.periodic_spectrum())??;
         Some(Spectrum {
             values,
             exact: false,

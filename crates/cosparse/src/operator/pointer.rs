@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Gradient, Operator, SparseColumns, Spectrum, VectorField, Waves};
+use super::{Eigenbasis, Gradient, Operator, SparseColumns, Spectrum, Stopping, VectorField};
 use crate::Result;
 use crate::linalg::{MatRef, Scalar};
 
@@ -23,6 +23,8 @@ macro_rules! pointers {
                 apply(x: &[T], out: &mut [T]) -> Result<()>;
                 adjoint(y: &[T], out: &mut [T]) -> Result<()>;
                 apply_to_real(x: &[T::Real], out: &mut [T]) -> Result<()>;
+                normal(x: &[T], out: &mut [T]) -> Result<()>;
+                solve_normal(damping: f64, b: &[T], x: &mut [T], stopping: Stopping) -> Result<bool>;
                 check() -> Result<()>;
                 matrix() -> Option<MatRef<'_, T>>;
                 sparse_columns() -> Option<SparseColumns<'_, T>>;
@@ -30,7 +32,7 @@ macro_rules! pointers {
                 has_orthonormal_columns() -> bool;
                 norm_bound() -> Option<f64>;
                 bands() -> Option<Vec<u32>>;
-                gram_spectrum(waves: Waves) -> Option<Spectrum>;
+                gram_spectrum(basis: Eigenbasis) -> Option<Spectrum>;
                 is_identity() -> bool;
                 as_gradient() -> Option<&Gradient>;
                 vector_fields() -> Vec<VectorField>;

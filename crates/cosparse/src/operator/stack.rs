@@ -3,7 +3,7 @@
 use super::compose::shapes_fit;
 use super::kernel::Scratch;
 use super::kernel::grid::checked_size;
-use super::{Operator, Spectrum, VectorField, Waves};
+use super::{Eigenbasis, Operator, Spectrum, VectorField};
 use crate::error::ensure;
 use crate::linalg::vector::add_scaled;
 use crate::{Result, Scalar};
@@ -107,11 +107,11 @@ impl<T: Scalar> Operator<T> for Stack<'_, T> {
             })
     }
 
-    fn gram_spectrum(&self, waves: Waves) -> Option<Spectrum> {
+    fn gram_spectrum(&self, basis: Eigenbasis) -> Option<Spectrum> {
         let (mut values, mut exact) = (vec![0.0; self.cols()], true);
         for part in &self.parts {
-            let same_waves = part.input_shape() == self.shape || part.has_orthonormal_columns();
-            let spectrum = same_waves.then(|| part.gram_spectrum(waves))??;
+            let same_basis = part.input_shape() == self.shape || part.has_orthonormal_columns();
+            let spectrum = same_basis.then(|| part.gram_spectrum(basis))??;
             add_scaled(&mut values, 1.0, &spectrum.values);
             exact &= spectrum.exact;
         }

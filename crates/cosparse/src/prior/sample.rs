@@ -10,7 +10,8 @@ use super::law::Law;
 use super::{Prior, Proceed};
 use crate::error::{Error, Result, ensure};
 use crate::linalg::random::{Generator, generator};
-use crate::linalg::{parallel, vectorized};
+use crate::linalg::vectorized;
+use crate::runtime::parallel;
 
 /// The most values that one call draws or lists: 16 GiB of them.
 pub const MOST_DRAWS: usize = 1 << 31;

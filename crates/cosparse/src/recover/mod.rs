@@ -20,8 +20,9 @@ use crate::model::Model;
 use crate::model::cascade::Cascade;
 use crate::operator::{Adjoint, Product, check_basis};
 use crate::prior::{MultivariateLomax, Prior};
+use crate::runtime::Unwatched;
+use crate::solver::Run;
 use crate::solver::bayes::{Given, Noise, Units, is_small};
-use crate::solver::{Run, Unwatched};
 use crate::{Error, Monitor, Operator, Recovery, Result, Scalar, Status};
 
 /// What is known about the signal beforehand.

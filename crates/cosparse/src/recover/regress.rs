@@ -5,7 +5,7 @@ use crate::decode::check_measurements;
 use crate::error::ensure;
 use crate::linalg::vector::{dot, norm, scale};
 use crate::operator::Dense;
-use crate::solver::Unwatched;
+use crate::runtime::Unwatched;
 use crate::solver::bayes::{Units, is_small};
 use crate::{Error, Monitor, Operator, Recovery, Result, Scalar};
 

@@ -4,10 +4,10 @@
 //! they do not ring. With the blurred values out there as unknowns too, the problem is diagonal in
 //! the Fourier basis (Reeves, "Fast image restoration without boundary artifacts", 2005).
 
-use super::conjugate::solve;
 use super::denoiser::Pulse;
 use super::planes::{Shape, size};
 use super::tiles::Region;
+use crate::linalg::conjugate_gradients::solve;
 use crate::linalg::vector::{add_scaled, norm, real_dot};
 use crate::operator::kernel::fft::{GridFft, fast_length};
 use crate::operator::kernel::grid::for_each_share;
@@ -136,21 +136,20 @@ impl Blur {
                 .for_each(|(&index, &value)| grid[index] = value);
             pulse().map(|()| grid)
         };
-        let excess = if self.frame.is_empty() {
-            Vec::new()
-        } else {
-            solve(
-                &|values| Ok(in_frame(self.filtered(&spread(values)?, cost))),
-                &|values| {
-                    Ok(in_frame(self.filtered(&spread(values)?, |gain| {
-                        c32::from(gain.norm_sqr() + damping)
-                    })))
-                },
-                in_frame(self.filtered(&residual, cost)),
-                0.03,
-                20,
-            )?
-        };
+        let mut excess = vec![0.0; self.frame.len()];
+        if !self.frame.is_empty() {
+            let mut map = |values: &[f32], out: &mut [f32]| {
+                out.copy_from_slice(&in_frame(self.filtered(&spread(values)?, cost)));
+                Ok(())
+            };
+            let mut inverse = |values: &[f32], out: &mut [f32]| {
+                let gain = |gain: c32| c32::from(gain.norm_sqr() + damping);
+                out.copy_from_slice(&in_frame(self.filtered(&spread(values)?, gain)));
+                Ok(())
+            };
+            let side = in_frame(self.filtered(&residual, cost));
+            solve(&mut map, Some(&mut inverse), &side, &mut excess, 0.03, 20)?;
+        }
         self.frame
             .iter()
             .zip(excess)

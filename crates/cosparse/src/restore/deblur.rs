@@ -13,8 +13,8 @@ use super::{Image, Options, Restored};
 use crate::error::ensure;
 use crate::linalg::random::{gaussian, generator};
 use crate::linalg::vector::{add_scaled, ensure_finite, scale};
-use crate::model::chunks::proceed;
 use crate::operator::kernel::grid::checked_size;
+use crate::runtime::checkpoint;
 use crate::{Result, Scalar};
 
 /// The least noise that is assumed, as a share of the contrast: no blur is known exactly.
@@ -68,7 +68,7 @@ pub fn deblur<T: Scalar>(
             (noise.levels.iter().copied().fold(0.0, f64::max) / units.scale).max(LEAST_NOISE);
         for (index, tile) in tiles.iter().enumerate() {
             let pulse = || {
-                proceed(
+                checkpoint(
                     options.monitor,
                     done * tiles.len() + index,
                     groups.len() * tiles.len(),

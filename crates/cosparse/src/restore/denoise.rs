@@ -6,7 +6,7 @@ use super::noise::{levels, root_mean_square};
 use super::planes::{Mixing, NO_BOUNDS, Planes, joined};
 use super::{Image, Options, Restored};
 use crate::error::ensure_nonnegative;
-use crate::model::chunks::proceed;
+use crate::runtime::checkpoint;
 use crate::{Monitor, Result, Scalar};
 
 /// Colours whose noise levels differ by more than this factor are restored one by one, or the
@@ -33,7 +33,7 @@ pub fn denoise<T: Scalar>(image: &Image<T>, options: &Options) -> Result<Restore
     let layout = image.finite_layout()?;
     let denoiser = &*choose(options.prior, &layout)?;
     let noises = measure(&layout, options.noise_std, |group| {
-        proceed(options.monitor, 0, layout.channels)?;
+        checkpoint(options.monitor, 0, layout.channels)?;
         Ok(group.view(image.samples))
     })?;
     let noise_std = options.noise_std.unwrap_or(reported(&layout, &noises));
@@ -89,7 +89,7 @@ pub(super) fn remove<T: Scalar>(
                 &group.view(noisy),
                 tile,
                 (levels, Purpose::Final),
-                &|| proceed(monitor, done * tiles.len() + index, steps),
+                &|| checkpoint(monitor, done * tiles.len() + index, steps),
                 &mut |plane, start, noise| {
                     group.update(&mut samples, (plane, start), noise, |number, noise| {
                         number - noise

@@ -9,7 +9,7 @@ use super::planes::{Mixing, Planes, Stack, size};
 use super::withheld::Withheld;
 use crate::linalg::random::{gaussian, generator};
 use crate::linalg::vector::{add_scaled, distance, norm};
-use crate::model::chunks::proceed;
+use crate::runtime::checkpoint;
 use crate::solver::Run;
 use crate::{Error, Monitor, Result, Status};
 
@@ -38,7 +38,8 @@ pub(super) struct Problem<'a> {
     pub width: usize,
     /// The noise's deviation in each number of `y`, or an upper bound on it.
     pub noise: f64,
-    pub is_noise_given: bool,
+    /// The measurements that judge the noise level, unless that is given.
+    pub withheld: Option<Vec<usize>>,
 }
 
 impl Problem<'_> {
@@ -49,12 +50,13 @@ impl Problem<'_> {
         denoiser: &dyn Denoiser,
         monitor: &dyn Monitor,
     ) -> Result<(Stack, Run, f64)> {
-        let withheld = (!self.is_noise_given).then(|| Withheld::new(self.a, &self.y, self.width));
+        let withheld = (self.withheld.as_deref())
+            .map(|positions| Withheld::new(self.a, &self.y, self.width, positions));
         let a = withheld.as_ref().map_or(self.a, |withheld| withheld);
         let ((levels, last), mut status) = (denoiser.descent(), Status::Converged);
         let limit = PATIENCE * levels;
         match a.fit(&mut start, &self.y, FIRST_DAMPING, &|| {
-            proceed(monitor, 0, limit)
+            checkpoint(monitor, 0, limit)
         }) {
             Err(Error::Cancelled) => status = Status::Cancelled,
             other => other?,
@@ -194,7 +196,7 @@ impl Descent<'_> {
             if done == self.limit {
                 return Err(Error::Cancelled);
             }
-            let pulse: Pulse = &|| proceed(self.monitor, done, self.limit);
+            let pulse: Pulse = &|| checkpoint(self.monitor, done, self.limit);
             let level = (share * self.contrast()).max(self.noise).max(1e-6);
             let damping = STRENGTH * (self.noise / level).powi(2);
             let fit = &mut |estimate: &mut Stack| self.a.fit(estimate, self.y, damping, pulse);

@@ -10,7 +10,7 @@ use super::traces::{Traces, best_blend};
 use super::{Image, Options, Restored};
 use crate::error::ensure;
 use crate::linalg::vector::ensure_finite;
-use crate::model::chunks::proceed;
+use crate::runtime::checkpoint;
 use crate::{Monitor, Result, Scalar};
 
 /// Told of each round, and of how many there are; it fails once the job is cancelled.
@@ -67,7 +67,8 @@ pub(super) fn fill_groups<T: Scalar>(
     for (done, group) in groups.iter().enumerate() {
         let mut planes = group.view(samples);
         planes.missing = Some(holes);
-        let pulse = |round, rounds| proceed(monitor, done * rounds + round, groups.len() * rounds);
+        let pulse =
+            |round, rounds| checkpoint(monitor, done * rounds + round, groups.len() * rounds);
         if has_holes(&planes)? {
             fillings.push((group, filler(done, &planes, &pulse)?));
         }

@@ -1,10 +1,10 @@
 //! The fit to any operator's measurements: `argmin |y - A x|² + damping |x - v|²`.
 
-use super::conjugate::solve;
 use super::denoiser::Pulse;
 use super::image::Group;
 use super::planes::{Planes, Stack};
 use crate::error::ensure;
+use crate::linalg::conjugate_gradients::solve;
 use crate::linalg::vector::{add_scaled, cast, parts, parts_mut};
 use crate::{Operator, Result, Scalar};
 
@@ -19,19 +19,14 @@ impl dyn Measure + '_ {
     pub fn fit(&self, estimate: &mut Stack, y: &[f32], damping: f64, pulse: Pulse) -> Result<()> {
         let mut residual = y.to_vec();
         add_scaled(&mut residual, -1.0, &self.apply(&estimate.values)?);
-        let normal = |change: &[f32]| {
+        let mut normal = |change: &[f32], out: &mut [f32]| {
             pulse()?;
-            let mut image = self.adjoint(&self.apply(change)?)?;
-            add_scaled(&mut image, damping as f32, change);
-            Ok(image)
+            out.copy_from_slice(&self.adjoint(&self.apply(change)?)?);
+            add_scaled(out, damping as f32, change);
+            Ok(())
         };
-        let change = solve(
-            &normal,
-            &|values| Ok(values.to_vec()),
-            self.adjoint(&residual)?,
-            0.02,
-            8,
-        )?;
+        let (side, mut change) = (self.adjoint(&residual)?, vec![0.0; estimate.values.len()]);
+        solve(&mut normal, None, &side, &mut change, 0.02, 8)?;
         add_scaled(&mut estimate.values, 1.0, &change);
         Ok(())
     }

@@ -23,7 +23,6 @@ mod alternate;
 pub mod blocks;
 mod blur;
 mod census;
-mod conjugate;
 mod deblur;
 mod denoise;
 mod denoiser;
@@ -48,7 +47,7 @@ pub use reconstruct::reconstruct;
 
 use crate::Monitor;
 use crate::model::Model;
-use crate::solver::Unwatched;
+use crate::runtime::Unwatched;
 
 /// Options of the restoring functions. The defaults suit most data.
 #[derive(Clone, Copy)]

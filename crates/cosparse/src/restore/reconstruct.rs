@@ -88,7 +88,7 @@ pub fn reconstruct<T: Scalar>(
             .collect(),
         width: parts(y).len() / y.len(),
         noise: (noise / unit).min(1e6),
-        is_noise_given: options.noise_std.is_some(),
+        withheld: (options.noise_std.is_none()).then(|| super::withheld::choose(a, &rest)),
     };
     let zeros = Stack::zeros(layout.shape, planar.group.count);
     let (estimate, mut run, noise) = problem.solve(zeros, denoiser, options.monitor)?;

@@ -5,10 +5,10 @@
 //! learn the best blend of the prior's estimate with linear interpolations between near lines.
 
 use super::census::{Census, HOLE, KNOWN};
-use super::conjugate::solve;
 use super::planes::{Planes, Shape, Stack, Units, rank};
 use super::tiles::Region;
 use crate::Result;
+use crate::linalg::conjugate_gradients::solve;
 
 /// Interpolation `r` is between the known lines that are `r`-th nearest on each side.
 const RINGS: usize = 3;
@@ -185,16 +185,18 @@ pub(super) fn best_blend<'a>(parts: impl IntoIterator<Item = &'a Equations>) -> 
     if size == 0.0 {
         return Ok(Blend::default());
     }
-    let normal = |weights: &[f32]| {
+    let mut normal = |weights: &[f32], out: &mut [f32]| {
         let product = |row: &[f64; RINGS + 1]| {
             let terms = row.iter().zip(weights);
             terms.map(|(sum, x)| (sum / size) as f32 * x).sum::<f32>()
         };
         let rows = sums.iter().zip(weights);
-        Ok(rows.map(|(row, x)| product(row) + 1e-4 * x).collect())
+        (out.iter_mut().zip(rows)).for_each(|(out, (row, x))| *out = product(row) + 1e-4 * x);
+        Ok(())
     };
-    let side = sums.iter().map(|row| (row[RINGS] / size) as f32).collect();
-    let weights = solve(&normal, &|x| Ok(x.to_vec()), side, 1e-4, 2 * RINGS)?;
+    let side: Vec<f32> = sums.iter().map(|row| (row[RINGS] / size) as f32).collect();
+    let mut weights = vec![0.0; side.len()];
+    solve(&mut normal, None, &side, &mut weights, 1e-4, 2 * RINGS)?;
     Ok(std::array::from_fn(|ring| weights[ring]))
 }
 

@@ -3,15 +3,26 @@
 //! The estimate itself cannot tell how noisy the data is: with fewer measurements than unknowns,
 //! a close fit hides their noise in the image's busy parts, and a loose one leaves aliasing.
 
-use rand::seq::SliceRandom;
-
 use super::measured::Measure;
-use crate::Result;
-use crate::linalg::random::generator;
+use crate::holdout::Holdout;
+use crate::{Operator, Result, Scalar, c64};
 
 /// One measurement in so many is withheld, but no fewer and no more than the two counts.
 const RARITY: usize = 24;
 const COUNTS: (usize, usize) = (100, 2000);
+
+/// The measurements to withhold.
+pub(super) fn choose<T: Scalar>(a: &dyn Operator<T>, y: &[T]) -> Vec<usize> {
+    let total = y.len();
+    let count = (total / RARITY).clamp(COUNTS.0, COUNTS.1).min(total / 8);
+    let keep = Holdout::new(a, |_| true).keep(0, count + count / 8);
+    let mut positions: Vec<usize> = (0..total).filter(|&i| !keep[i]).collect();
+    // The loop could not do without the largest, such as an image's mean.
+    let size = |position: usize| y[position].cast::<c64>().norm();
+    positions.sort_by(|&a, &b| size(a).total_cmp(&size(b)));
+    positions.truncate(count);
+    positions
+}
 
 /// An operator, less the withheld measurements.
 pub(super) struct Withheld<'a> {
@@ -19,20 +30,11 @@ pub(super) struct Withheld<'a> {
     y: &'a [f32],
     /// The numbers in one measurement: two if it is complex.
     width: usize,
-    positions: Vec<usize>,
+    positions: &'a [usize],
 }
 
 impl<'a> Withheld<'a> {
-    pub fn new(a: &'a dyn Measure, y: &'a [f32], width: usize) -> Self {
-        let total = y.len() / width;
-        let mut positions: Vec<usize> = (0..total).collect();
-        positions.shuffle(&mut generator(0));
-        let count = (total / RARITY).clamp(COUNTS.0, COUNTS.1).min(total / 8);
-        positions.truncate(count + count / 8);
-        // The loop could not do without the largest, such as an image's mean.
-        let size = |position: usize| power(&y[position * width..][..width]);
-        positions.sort_by(|&a, &b| size(a).total_cmp(&size(b)));
-        positions.truncate(count);
+    pub fn new(a: &'a dyn Measure, y: &'a [f32], width: usize, positions: &'a [usize]) -> Self {
         Self {
             a,
             y,
@@ -57,7 +59,7 @@ impl<'a> Withheld<'a> {
     }
 
     fn blanked(&self, mut numbers: Vec<f32>) -> Vec<f32> {
-        for position in &self.positions {
+        for position in self.positions {
             numbers[position * self.width..][..self.width].fill(0.0);
         }
         numbers

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::Result;
+use crate::runtime::Stage;
+use crate::{Monitor, Progress, Result};
 
 /// Why a solve stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,39 +39,6 @@ impl fmt::Display for Status {
     }
 }
 
-/// How far a job has come.
-#[derive(Clone, Copy, Debug)]
-pub struct Progress {
-    /// Steps done so far: iterations, or the problems of a batch.
-    pub iteration: usize,
-    /// The most steps that there will be.
-    pub limit: usize,
-    /// What the job drives toward zero, such as the duality gap, where it is known.
-    pub error: Option<f64>,
-}
-
-/// Watches a job, and may cancel it. Any `Fn(Progress) -> bool` is one.
-pub trait Monitor: Sync {
-    /// Called before each step, from any thread, so keep it cheap. `false` cancels the job.
-    fn proceed(&self, progress: Progress) -> bool;
-}
-
-impl<F: Fn(Progress) -> bool + Sync> Monitor for F {
-    fn proceed(&self, progress: Progress) -> bool {
-        self(progress)
-    }
-}
-
-/// The monitor that never cancels.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Unwatched;
-
-impl Monitor for Unwatched {
-    fn proceed(&self, _: Progress) -> bool {
-        true
-    }
-}
-
 /// What one step found.
 #[derive(Clone, Copy, Debug)]
 pub enum Step {
@@ -93,6 +61,32 @@ pub struct Run {
     pub status: Status,
     /// The steps taken.
     pub iterations: usize,
+}
+
+impl Run {
+    /// A run that has taken no step.
+    pub fn idle(status: Status) -> Self {
+        Self {
+            status,
+            iterations: 0,
+        }
+    }
+
+    /// Goes on with this solver for up to `steps`, of a `limit` that all who take turns share.
+    pub fn resume(
+        &mut self,
+        solver: &mut dyn Solver,
+        steps: usize,
+        limit: usize,
+        monitor: &dyn Monitor,
+    ) -> Result<Status> {
+        let done = self.iterations;
+        let steps = steps.min(limit - done);
+        let stage = Stage::new(monitor, done..done + steps, limit);
+        *self = drive(solver, steps, &stage)?;
+        self.iterations += done;
+        Ok(self.status)
+    }
 }
 
 /// Steps a solver until it stops, has taken `limit` steps, or is cancelled.

@@ -8,7 +8,7 @@ pub(crate) mod l1;
 mod lookahead;
 pub(crate) mod splitting;
 
-pub use driver::{Monitor, Progress, Run, Solver, Status, Step, Unwatched, drive};
+pub use driver::{Run, Solver, Status, Step, drive};
 
 /// Keeps the `count` columns with the largest scores, in any order.
 fn keep_largest(scores: &mut Vec<(f64, usize)>, count: usize) {

@@ -8,8 +8,8 @@ use std::any::Any;
 use crate::linalg::vector::{cast, norm};
 use crate::linalg::{Mat, matrix};
 use crate::operator::kernel::{Direction, reals_in};
-use crate::operator::{Dense, Waves};
-use crate::solver::splitting::{Diagonal, FLOOR_WEIGHT, Fit, Metric, WaveBasis, blend};
+use crate::operator::{Dense, Eigenbasis};
+use crate::solver::splitting::{Diagonal, EigenTransform, FLOOR_WEIGHT, Fit, Metric, blend};
 use crate::{Error, Operator, Result, Scalar, c64};
 
 /// The most multiply-adds, roughly, to spend on a factorisation: about a second's worth.
@@ -40,7 +40,7 @@ impl<'a, T: Scalar> Parts<'a, T> {
     pub fn plan(&self) -> Result<Plan<'a, T>> {
         let (a, y, scalar) = (self.a, self.y, Metric::Scalar(self.omega_norm.recip()));
         let factor = self.a_norm.recip();
-        if let Some(plan) = self.in_shared_waves()? {
+        if let Some(plan) = self.in_shared_basis()? {
             return Ok(plan);
         }
         let entries = a.rows().saturating_mul(a.cols());
@@ -52,10 +52,10 @@ impl<'a, T: Scalar> Parts<'a, T> {
             return self.factorised();
         }
         if !a.has_orthonormal_rows() {
-            for waves in [Waves::Cosine, Waves::Fourier] {
+            for waves in [Eigenbasis::Cosine, Eigenbasis::Fourier] {
                 if let Some(spectrum) = a.gram_spectrum(waves).filter(|spectrum| spectrum.exact) {
                     let flat = vec![self.omega_norm.powi(2); a.cols()];
-                    return self.in_waves(waves, a.input_shape(), &spectrum.values, flat);
+                    return self.in_basis(waves, a.input_shape(), &spectrum.values, flat);
                 }
             }
         } else if self.floor.is_none() {
@@ -72,18 +72,18 @@ impl<'a, T: Scalar> Parts<'a, T> {
     }
 
     /// The gains of the metric where `Ωᴴ Ω` has at most this spectrum.
-    fn wave_gains(&self, mut spectrum: Vec<f64>) -> Vec<T::Part> {
+    fn spectral_gains(&self, mut spectrum: Vec<f64>) -> Vec<T::Part> {
         let added = self.stiffness() * self.omega_norm.powi(2);
         spectrum.iter_mut().for_each(|value| *value += added);
-        Metric::<T>::wave_gains(&spectrum, self.omega_norm)
+        Metric::<T>::spectral_gains(&spectrum, self.omega_norm)
     }
 
-    fn in_shared_waves(&self) -> Result<Option<Plan<'a, T>>> {
+    fn in_shared_basis(&self) -> Result<Option<Plan<'a, T>>> {
         let shape = self.omega.input_shape();
         if shape != self.a.input_shape() && !self.a.has_orthonormal_columns() {
             return Ok(None);
         }
-        for waves in [Waves::Cosine, Waves::Fourier] {
+        for waves in [Eigenbasis::Cosine, Eigenbasis::Fourier] {
             if let Some(measured) = self
                 .a
                 .gram_spectrum(waves)
@@ -91,7 +91,7 @@ impl<'a, T: Scalar> Parts<'a, T> {
                 && let Some(analysed) = self.omega.gram_spectrum(waves)
             {
                 return self
-                    .in_waves(waves, shape, &measured.values, analysed.values)
+                    .in_basis(waves, shape, &measured.values, analysed.values)
                     .map(Some);
             }
         }
@@ -99,14 +99,14 @@ impl<'a, T: Scalar> Parts<'a, T> {
     }
 
     /// The plan when `Aᴴ A` has the spectrum `measured`, and `Ωᴴ Ω` at most `analysed`.
-    fn in_waves(
+    fn in_basis(
         &self,
-        waves: Waves,
+        waves: Eigenbasis,
         shape: &[usize],
         measured: &[f64],
         analysed: Vec<f64>,
     ) -> Result<Plan<'a, T>> {
-        let (basis, n) = (WaveBasis::new(waves, shape)?, measured.len());
+        let (basis, n) = (EigenTransform::new(waves, shape)?, measured.len());
         // A smaller gain would make the least-squares fit too large to find its residual.
         let least = negligible::<T>() * self.a_norm;
         let gain = |j: usize| Some(measured[j].sqrt()).filter(|&gain| gain > least);
@@ -135,7 +135,7 @@ impl<'a, T: Scalar> Parts<'a, T> {
             blend(&mut residual, -1.0, [(1.0, self.y)]);
         }
 
-        let metric_gains = self.wave_gains(analysed);
+        let metric_gains = self.spectral_gains(analysed);
         let unit = self.omega_norm / self.a_norm;
         let gains =
             (0..n).map(|j| T::Part::of(gain(j).unwrap_or(0.0) * unit * metric_gains[j].real_f64()));
@@ -145,14 +145,17 @@ impl<'a, T: Scalar> Parts<'a, T> {
             .filter(|&gain| gain <= least);
         let ignored = ignored.fold(0.0, f64::max) / self.a_norm;
         let fit = Diagonal::new(None, gains.collect(), target, norm(&residual), ignored);
-        Ok((Metric::Waves(basis, metric_gains), Fit::Exact(fit)))
+        Ok((Metric::Spectral(basis, metric_gains), Fit::Exact(fit)))
     }
 
     fn best_metric(&self) -> Result<Metric<T>> {
         let (omega, n) = (self.omega, self.omega.cols());
-        if let Some(spectrum) = omega.gram_spectrum(Waves::Cosine) {
-            let basis = WaveBasis::new(Waves::Cosine, omega.input_shape())?;
-            return Ok(Metric::Waves(basis, self.wave_gains(spectrum.values)));
+        if let Some(spectrum) = omega.gram_spectrum(Eigenbasis::Cosine) {
+            let basis = EigenTransform::new(Eigenbasis::Cosine, omega.input_shape())?;
+            return Ok(Metric::Spectral(
+                basis,
+                self.spectral_gains(spectrum.values),
+            ));
         }
         if !is_affordable::<T>(n, n.max(omega.rows())) {
             let bound = self.omega_norm * (1.0 + self.stiffness()).sqrt();

@@ -8,7 +8,7 @@ use super::plan::Parts;
 use crate::linalg::vector::{distance, norm};
 use crate::prior::resolvable_terms;
 use crate::solver::splitting::{Analysed, Fit, Goal, Misfit, Penalty, PrimalDual, blend};
-use crate::solver::{Run, Solver, drive};
+use crate::solver::{Run, Solver};
 use crate::{Monitor, Progress, Result, Scalar, Status};
 
 /// The most times that the weights change.
@@ -46,13 +46,7 @@ impl<T: Scalar> Rounds<'_, T> {
         let Parts {
             omega, omega_norm, ..
         } = self.parts;
-        let (mut run, mut u) = (
-            Run {
-                status: Status::IterationLimit,
-                iterations: 0,
-            },
-            None,
-        );
+        let (mut run, mut u) = (Run::idle(Status::IterationLimit), None);
         if self.by_gap {
             let (solution, mut dual) = self.denoise(penalty.clone(), guess)?;
             run = solution.run;
@@ -157,18 +151,7 @@ impl<T: Scalar> Rounds<'_, T> {
 
     /// Takes up to `most` more steps, and adds them to `run`.
     pub(super) fn go_on(&self, solver: &mut dyn Solver, most: usize, run: &mut Run) -> Result<()> {
-        let (before, limit) = (run.iterations, self.limit);
-        let monitor = self.monitor;
-        let overall = |at: Progress| {
-            monitor.proceed(Progress {
-                iteration: before + at.iteration,
-                limit,
-                ..at
-            })
-        };
-        *run = drive(solver, most.min(limit - before), &overall)?;
-        run.iterations += before;
-        Ok(())
+        run.resume(solver, most, self.limit, self.monitor).map(drop)
     }
 
     pub(super) fn may_go_on(&self, run: Run) -> bool {

@@ -6,8 +6,9 @@ use crate::decode::{Options, basis_pursuit, bpdn, check_measurements};
 use crate::error::{ensure, ensure_nonnegative};
 use crate::linalg::vector::norm;
 use crate::prior::{Decay, Family, Prior, Threshold, resolvable_terms};
+use crate::runtime::Unwatched;
 use crate::solver::bayes::Units;
-use crate::solver::{Run, Unwatched, drive};
+use crate::solver::{Run, drive};
 use crate::{Monitor, Operator, Recovery, Result, Scalar, Status};
 
 /// The paper's number of l1 solves; more gain little.

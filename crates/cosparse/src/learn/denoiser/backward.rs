@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use crate::linalg::parallel;
 use crate::model::cascade::convolution::{Convolution, weight_gradient};
 use crate::model::cascade::gate;
 use crate::model::cascade::map::{Aligned, Map};
@@ -13,6 +12,7 @@ use crate::model::cascade::product::transposed;
 use crate::model::cascade::resample::{
     coarsen, mix, mix_gradient, refine, resample_gradient, unfold,
 };
+use crate::runtime::parallel;
 
 /// Added to the squared error, in units of the noise variance, so that flat crops do not rule the logarithm.
 const ERROR_FLOOR: f32 = 0.15;

@@ -6,10 +6,10 @@ use rand_distr::StandardNormal;
 use super::backward::Backward;
 use super::crops::{Crops, SIDE};
 use super::step::Parameter;
-use crate::linalg::parallel;
 use crate::linalg::random::{Generator, generator};
 use crate::model::cascade::map::Aligned;
 use crate::model::cascade::network::{ANALYSIS, DOWN, FIRST_STAGE, Network, shapes};
+use crate::runtime::parallel;
 
 /// Crops in a step.
 const BATCH: usize = 4;

@@ -12,7 +12,8 @@ use self::descent::Descent;
 use crate::error::ensure;
 use crate::model::cascade::Cascade;
 use crate::model::{Grid, Signals};
-use crate::solver::{Solver, Step, Unwatched, drive};
+use crate::runtime::Unwatched;
+use crate::solver::{Solver, Step, drive};
 use crate::{Error, Monitor, Result, Status};
 
 /// The largest steps: from random weights, and from the shipped ones, which need only a nudge.

@@ -1,8 +1,9 @@
 //! A mini-batch of signals, coded in the current atoms. Single precision is plenty for a gradient.
 
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Simd, WithSimd};
 
 use crate::learn::pool::{Member, read_direction};
+use crate::linalg::simd::arch;
 use crate::linalg::vector::{add_combination_with, cast};
 use crate::model::chunks::map_chunks;
 use crate::model::{Coder, Codes, Coding, Grid, Patterns, Prepared, Signals, Workers, restrict};
@@ -51,7 +52,7 @@ impl Batch {
     /// For each of `count` atoms, the objective's downhill slope, and its curvature: the sum of the
     /// atom's squared coefficients.
     pub fn pulls_and_energies(&self, count: usize) -> (Vec<f32>, Vec<f64>) {
-        Arch::new().dispatch(Pulls(self, count))
+        arch().dispatch(Pulls(self, count))
     }
 }
 
@@ -75,7 +76,7 @@ impl Part {
         let table = Grid::new(&samples[..], &[members.len(), len]).with_missing(&missing);
         let recentres = signals.removes_means() && has_missing;
         let codes = code(&Signals::rows(table)?.remove_means(recentres));
-        Arch::new().dispatch(Subtract(&codes, atoms, &mut samples));
+        arch().dispatch(Subtract(&codes, atoms, &mut samples));
 
         let mut known = vec![1.0; members.len()];
         let holed = samples.chunks_exact_mut(len).zip(missing.chunks_exact(len));

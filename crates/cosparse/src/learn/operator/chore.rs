@@ -1,6 +1,6 @@
 //! Serial work that one thread does while the others share a loop.
 
-use crate::linalg::parallel;
+use crate::runtime::parallel;
 
 /// Work that needs no result of the loop.
 pub(super) type Chore<'a> = &'a mut (dyn FnMut() + Send);

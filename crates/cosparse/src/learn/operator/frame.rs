@@ -4,12 +4,12 @@
 //! So each condition is met by Newton's method instead.
 
 use super::geometry::Geometry;
-use crate::learn::stages::pulse;
 use crate::linalg::matrix::multiply;
 use crate::linalg::random::{Generator, gaussian};
 use crate::linalg::vector::{add_scaled, dot, norm, scale};
 use crate::linalg::{MatMut, MatRef};
 use crate::model::{normalize, sum};
+use crate::runtime::check;
 use crate::{Error, Monitor, Result};
 
 /// How closely a finished frame meets both conditions.
@@ -87,9 +87,9 @@ impl Frame {
     /// constraint, a few products cost less than one decomposition. `false` if `Ω` lacks rank.
     pub fn tighten(&mut self, tolerance: f64, monitor: &dyn Monitor) -> Result<bool> {
         for iteration in 0..MOST_ITERATIONS {
-            pulse(monitor)?;
+            check(monitor)?;
             let mut slack = self.slack();
-            pulse(monitor)?;
+            check(monitor)?;
             let error = norm(&slack.values);
             // Eigenvalues must be below 3. At first 1 + error bounds them, and from then on 1.
             let bound = if iteration == 0 { 1.0 + error } else { 1.0 };
@@ -120,7 +120,7 @@ impl Frame {
                 if !trial.tighten(1e-15, monitor)? {
                     break;
                 }
-                pulse(monitor)?;
+                check(monitor)?;
                 let excesses = trial.row_excesses();
                 let error = largest(&excesses);
                 if error <= FEASIBLE * trial.row_share() {

@@ -5,11 +5,11 @@
 //! method for the norms and the projection onto the tangent space.
 
 use super::frame::{Frame, largest};
-use crate::learn::stages::pulse;
 use crate::linalg::MatMut;
 use crate::linalg::factor::{cholesky, solve_lower, solve_lower_adjoint};
 use crate::linalg::matrix::add_product;
 use crate::linalg::vector::{add_scaled, dot, scale};
+use crate::runtime::check;
 use crate::{Monitor, Result};
 
 /// The constraint's linearisation at a tight frame.
@@ -66,9 +66,9 @@ impl Geometry {
                 (inner.values[i * size + j], inner.values[j * size + i]) = (mean, mean);
             }
         }
-        pulse(monitor)?;
+        check(monitor)?;
         add_product(change.view_mut(), -1.0, frame.view(), inner.view());
-        pulse(monitor)?;
+        check(monitor)?;
         let growth = |row| dot(frame.row(row), change.row(row));
         let mut stretches: Vec<f64> = (0..frame.rows).map(growth).collect();
         self.solve(&mut stretches);

@@ -7,12 +7,12 @@
 use super::chore::{Chore, for_each_beside};
 use super::frame::Frame;
 use crate::learn::pool::{Pool, read_direction, spread_sample};
-use crate::learn::stages::pulse;
 use crate::linalg::matrix::{add_product, multiply};
 use crate::linalg::random::Generator;
 use crate::linalg::vector::cast;
 use crate::linalg::{MatMut, MatRef, vectorized};
 use crate::model::Signals;
+use crate::runtime::check;
 use crate::{Error, Monitor, Result};
 
 /// Signals in one pair of matrix products.
@@ -112,7 +112,7 @@ impl<'a> Objective<'a> {
                 read_direction(signals, index, &mut scratch, direction);
             }
         });
-        pulse(self.monitor)
+        check(self.monitor)
     }
 
     /// A subgradient of the l1 norm on the batch.
@@ -178,7 +178,7 @@ impl<'a> Objective<'a> {
             let mut products = vec![0.0; rows * BLOCK];
             let end = (part + 1) * count / parts;
             for start in (part * count / parts..end).step_by(BLOCK) {
-                pulse(self.monitor).ok()?;
+                check(self.monitor).ok()?;
                 let size = BLOCK.min(end - start);
                 let block = &self.directions[start * len..][..size * len];
                 let block = MatRef::from_column_major_slice(block, len, size);

@@ -9,7 +9,8 @@ use std::ops::Range;
 use super::map::{Aligned, LANES, Map};
 use super::product::{Product, Strided, transposed};
 use super::winograd::{Adjoint, Basis, Filter, Input, Output, POINTS, TILE, change_basis, spaced};
-use crate::linalg::{parallel, vectorized};
+use crate::linalg::vectorized;
+use crate::runtime::parallel;
 
 /// The most channels that a map may have.
 pub(crate) const MAX_CHANNELS: usize = 64;

@@ -10,7 +10,7 @@ use super::gate;
 use super::map::{Aligned, Map, lane_sum};
 use super::product::transposed;
 use super::resample::{PATCH_LEN, coarsen, fold, for_each_row, mix, refine, unfold};
-use crate::linalg::parallel;
+use crate::runtime::parallel;
 
 /// Channels on the fine grid, which has a vector for every 2x2 pixels.
 pub(crate) const FINE: usize = 48;

@@ -3,9 +3,10 @@
 //! A general matrix product would spend as long packing these as multiplying them. Each entry is
 //! summed in index order, so the result does not depend on the register width.
 
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Simd, WithSimd};
 
 use super::map::{Aligned, LANES};
+use crate::linalg::simd::arch;
 
 /// A matrix whose entry (i, j) is `values[i * row_step + j * column_step]`.
 #[derive(Clone, Copy)]
@@ -53,7 +54,7 @@ impl Product<'_> {
         let last_left = (rows - 1) * self.left.row_step + (inner - 1) * self.left.column_step;
         assert!(last_left < self.left.values.len());
         assert!((inner - 1) * self.right.1 + columns <= self.right.0.len());
-        Arch::new().dispatch(self);
+        arch().dispatch(self);
     }
 
     #[inline(always)]

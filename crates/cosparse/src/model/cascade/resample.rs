@@ -2,7 +2,7 @@
 
 use super::map::{Map, mirror};
 use super::product::{Product, Strided};
-use crate::linalg::parallel;
+use crate::runtime::parallel;
 
 /// The side of the patches that the first and last operators see.
 pub(crate) const PATCH: usize = 8;

@@ -4,9 +4,10 @@
 //! networks" (2016): a 4x4 tile of the output is `Aᵀ[(G w Gᵀ) ∘ (Bᵀ x B)]A`, which takes a quarter
 //! of the multiplications. Each `M · Mᵀ` below acts on whole channel vectors at once.
 
+use crate::linalg::simd::arch;
 use std::marker::PhantomData;
 
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Simd, WithSimd};
 
 /// The side of an output tile.
 pub(crate) const TILE: usize = 4;
@@ -79,7 +80,7 @@ pub(crate) fn change_basis<B: Basis<OUT, IN>, const OUT: usize, const IN: usize>
     out: &mut [f32],
     step: usize,
 ) {
-    Arch::new().dispatch(Change::<B, OUT, IN> {
+    arch().dispatch(Change::<B, OUT, IN> {
         entries,
         len,
         out,

@@ -11,8 +11,8 @@ use pulp::{Arch, Simd, WithSimd};
 
 use super::blocks::{Aligned, WAYS, add_block, block_len, blocks, blocks_mut, instructions};
 use crate::Real;
-use crate::linalg::parallel;
 use crate::model::{Patterns, normalize};
+use crate::runtime::parallel;
 
 /// The most atoms whose Gram matrix is stored: 128 MiB in double precision.
 const MOST_STORED: usize = 4096;

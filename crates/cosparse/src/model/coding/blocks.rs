@@ -5,6 +5,7 @@ use std::ops::{Deref, DerefMut};
 use pulp::{Arch, Simd};
 
 use crate::Real;
+use crate::linalg::simd::arch;
 
 /// The registers in a block.
 pub(super) const WAYS: usize = 4;
@@ -12,13 +13,13 @@ pub(super) const WAYS: usize = 4;
 /// The instructions for lines of `len` numbers: the widest, unless a block would be half padding.
 pub(super) fn instructions<R: Real>(len: usize) -> Arch {
     #[cfg(target_arch = "x86_64")]
-    if let Some(narrow) = pulp::x86::V3::try_new()
+    if let Some(narrow) = crate::linalg::simd::avx2()
         && len <= block_len::<R, pulp::x86::V3>()
     {
         return Arch::V3(narrow);
     }
     _ = len;
-    Arch::new()
+    arch()
 }
 
 /// The numbers in a block.

@@ -1,6 +1,6 @@
 //! The sparse matrix that coding returns.
 
-use crate::linalg::parallel;
+use crate::runtime::parallel;
 
 /// A sparse matrix in compressed rows, with a row for each signal and a column for each atom.
 #[derive(Clone, Debug, PartialEq)]

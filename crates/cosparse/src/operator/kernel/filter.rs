@@ -1,8 +1,9 @@
 //! Weighted sums of shifted slices: the inner loop of wavelets and convolutions.
 
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Simd, WithSimd};
 
 use crate::Real;
+use crate::linalg::simd::arch;
 
 /// `outs[k][i] = Σₜ taps[t][k] source[offsets[t] + i]`, for outputs of equal length.
 #[inline(never)]
@@ -12,7 +13,7 @@ pub fn filter<R: Real, const K: usize>(
     offsets: &[usize],
     taps: &[[R; K]],
 ) {
-    Arch::new().dispatch(Filter {
+    arch().dispatch(Filter {
         outs,
         source,
         offsets,

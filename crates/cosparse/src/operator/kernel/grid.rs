@@ -2,7 +2,7 @@
 
 use super::copy::copy;
 use crate::error::ensure;
-use crate::linalg::parallel;
+use crate::runtime::parallel;
 use crate::{Result, Scalar};
 
 /// The most entries in a signal, and in an operator's output.

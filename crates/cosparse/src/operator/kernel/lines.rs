@@ -4,7 +4,7 @@ use bytemuck::Pod;
 
 use super::Scratch;
 use super::grid::SHARE;
-use crate::linalg::parallel;
+use crate::runtime::parallel;
 
 /// The size to which a tile is kept, if it can be, so that it stays in the second-level cache.
 const TILE_BYTES: usize = 1 << 16;
@@ -113,7 +113,7 @@ unsafe fn transpose<T: Pod>(
     cols: usize,
 ) {
     #[cfg(target_arch = "x86_64")]
-    if let (8, Some(simd)) = (size_of::<T>(), pulp::x86::V3::try_new()) {
+    if let (8, Some(simd)) = (size_of::<T>(), crate::linalg::simd::avx2()) {
         // SAFETY: the caller vouches for the matrices.
         return simd.vectorize(
             #[inline(always)]

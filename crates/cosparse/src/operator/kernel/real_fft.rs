@@ -7,7 +7,8 @@ use super::fft::{GridFft, Plans, RealPlans, as_complex, plan_complex, plan_real}
 use super::grid::SHARE;
 use super::lines::Axis;
 use super::{Direction, Scratch};
-use crate::linalg::{parallel, vectorized};
+use crate::linalg::vectorized;
+use crate::runtime::parallel;
 use crate::{Real, Result};
 
 /// The forward transform of real arrays of one shape.

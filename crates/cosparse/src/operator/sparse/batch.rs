@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Simd, WithSimd};
 
 use crate::Scalar;
-use crate::linalg::parallel;
+use crate::linalg::simd::arch;
 use crate::linalg::vector::{add_combination_with, add_scaled};
 use crate::operator::SparseColumns;
+use crate::runtime::parallel;
 
 /// Threads share the adjoint's columns in this many runs.
 const RUNS: usize = 32;
@@ -30,7 +31,7 @@ impl<T: Scalar> SparseColumns<'_, T> {
         let shares = out.chunks_mut(rows * width).enumerate();
         parallel::for_each(self.rows.len() * width, shares, |(index, out)| {
             let rows = index * rows..index * rows + out.len() / width;
-            Arch::new().dispatch(Scatter(*self, rows, x, out));
+            arch().dispatch(Scatter(*self, rows, x, out));
         });
     }
 
@@ -42,7 +43,7 @@ impl<T: Scalar> SparseColumns<'_, T> {
             let (first, end) = (part * count / PARTS, (part + 1) * count / PARTS);
             let (starts, x) = (&self.starts[first..=end], &x[first * width..end * width]);
             let mut sum = vec![T::zero(); len];
-            Arch::new().dispatch(Scatter(
+            arch().dispatch(Scatter(
                 Self { starts, ..*self },
                 0..len / width,
                 x,
@@ -61,7 +62,7 @@ impl<T: Scalar> SparseColumns<'_, T> {
         let runs = out.chunks_mut(run * width).enumerate();
         parallel::for_each(self.rows.len() * width, runs, |(index, out)| {
             let columns = index * run..index * run + out.len() / width;
-            Arch::new().dispatch(Gather(*self, columns, y, out));
+            arch().dispatch(Gather(*self, columns, y, out));
         });
     }
 }

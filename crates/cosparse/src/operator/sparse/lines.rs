@@ -1,9 +1,10 @@
 //! The columns of a sparse matrix, and their inner products with a vector.
 
 use crate::Scalar;
-use crate::linalg::{parallel, vectorized};
+use crate::linalg::vectorized;
 use crate::operator::SparseColumns;
 use crate::operator::kernel::grid::SHARE;
+use crate::runtime::parallel;
 
 /// The most columns in one thread's share.
 const MOST_COLUMNS: usize = 1024;

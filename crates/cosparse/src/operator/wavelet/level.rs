@@ -6,12 +6,12 @@
 
 use super::filters::MOST_TAPS;
 use crate::Scalar;
-use crate::linalg::parallel;
 use crate::linalg::vector::{parts, parts_mut};
 use crate::operator::kernel::copy::{copy, deinterleave, interleave};
 use crate::operator::kernel::filter::filter;
 use crate::operator::kernel::grid::SHARE;
 use crate::operator::kernel::{Direction, Scratch, reals_in};
+use crate::runtime::parallel;
 
 /// Pairs of a line that are filtered at once.
 const RUN: usize = 512;

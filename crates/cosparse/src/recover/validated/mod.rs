@@ -18,12 +18,12 @@ use self::passing::Passing;
 use self::smooth::Rivals;
 use self::split::Split;
 use super::task::{Outcome, Task};
-use crate::linalg::parallel;
 use crate::linalg::vector::{add_scaled, distance, norm, scale};
 use crate::operator::{Adjoint, Product, basis};
+use crate::runtime::try_map;
 use crate::solver::Run;
 use crate::solver::bayes::Posterior;
-use crate::{Monitor, Progress, Result, Scalar, Status};
+use crate::{Monitor, Result, Scalar, Status};
 
 /// The errors of an estimate with gaps lie in a few places, so it takes this many to judge it.
 const HELD_WITH_GAPS: usize = 120;
@@ -67,16 +67,8 @@ fn compete<T: Scalar>(task: &Task<T>, rivals: Option<&Rivals<T>>) -> Result<Outc
     let y = task.units.measurements::<T, T>(task.y);
     let wanted = if rivals.is_some() { HELD_WITH_GAPS } else { 1 };
     let folds = split::folds(task, &y, wanted)?;
-    let poll = || {
-        task.monitor.proceed(Progress {
-            iteration: 0,
-            limit: 1,
-            error: None,
-        });
-    };
-    let attempt = |fold: usize| Field::new(task, rivals, &y, &folds[fold]);
-    let fields = parallel::map_while_polling(usize::MAX, folds.len(), attempt, &poll);
-    let mut fields = fields.into_iter().collect::<Result<Vec<_>>>()?;
+    let attempt = |keep: &Vec<bool>, _: &dyn Monitor| Field::new(task, rivals, &y, keep);
+    let mut fields = try_map(usize::MAX, folds.iter(), task.monitor, attempt)?;
     let mut weights = [1.0, 0.0, 0.0, 0.0];
     if fields[0].lasso.is_some() && !task.monitor.cancelled() {
         let mut errors = vec![Vec::<T>::new(); fields[0].errors().len()];

@@ -1,9 +1,6 @@
 //! Measurements set aside to judge estimates by.
 
-use rand::seq::SliceRandom;
-
-use crate::linalg::random::generator;
-use crate::linalg::vector::real_dot;
+use crate::holdout::{Holdout, ordinary, ranked};
 use crate::operator::{Dense, Mask, Product, Scaled, Sparse};
 use crate::recover::task::Task;
 use crate::solver::bayes::State;
@@ -32,27 +29,17 @@ pub fn folds<T: Scalar>(task: &Task<T>, y: &[T], wanted: usize) -> Result<Vec<Ve
     if task.monitor.cancelled() {
         return Err(Error::Cancelled);
     }
-    // A few rows, such as an image's lowest frequencies, may hold most of the energy.
-    // No other row can stand in for them, and their errors would drown the rest.
-    let quantile =
-        |mut values: Vec<f64>, rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1;
-    let squares: Vec<f64> = y.iter().map(|y| y.modulus_sq().real_f64()).collect();
-    let outsized = quantile(squares.clone(), m - 1 - m / 100).max(20.0 * real_dot(y, y) / m as f64);
-    let strong = 3.0 * quantile(expected.clone(), m / 2);
-    let ordinary = |&i: &usize| squares[i] <= outsized && (expected[i] <= strong || strong == 0.0);
-    let mut rows: Vec<usize> = (0..m).filter(ordinary).collect();
-    rows.shuffle(&mut generator(0));
+    // Nothing can stand in for a row that the prior expects to be strong, either.
+    let strong = 3.0 * ranked(&expected, m / 2);
+    let ordinary = ordinary(y);
+    let holdout = Holdout::new(task.a, |i| {
+        ordinary[i] && (expected[i] <= strong || strong == 0.0)
+    });
     let size = (m / 10).min(500 + m / 40);
-    let fold = |k: usize| {
-        let mut keep = vec![true; m];
-        (rows.iter().skip(k * size).take(size)).for_each(|&i| keep[i] = false);
-        if T::IS_COMPLEX && task.a.has_orthonormal_rows() {
-            drop_mirrors(task.a, &mut keep)?;
-        }
-        Ok(keep)
-    };
     let count = wanted.div_ceil(size.max(1)).min(MOST_FOLDS);
-    (0..count).map(fold).collect()
+    (0..count)
+        .map(|fold| holdout.keep_unmirrored(fold, size))
+        .collect()
 }
 
 impl<'a, T: Scalar> Split<'a, T> {
@@ -74,19 +61,6 @@ impl<'a, T: Scalar> Split<'a, T> {
         let error = |&(i, y): &(usize, T)| y - image[i].scaled(T::Real::of(factor));
         Ok(self.held.iter().map(error).collect())
     }
-}
-
-/// Drops the rows that are conjugates of dropped ones, since for a real signal they give them away.
-fn drop_mirrors<T: Scalar>(a: &dyn Operator<T>, keep: &mut [bool]) -> Result<()> {
-    let mut marks: Vec<T> = keep.iter().map(|&kept| T::of(f64::from(!kept))).collect();
-    let mut signal = vec![T::zero(); a.cols()];
-    a.adjoint(&marks, &mut signal)?;
-    signal.iter_mut().for_each(|x| *x = x.conjugate());
-    a.apply(&signal, &mut marks)?;
-    for (kept, mark) in keep.iter_mut().zip(marks) {
-        *kept &= mark.modulus().real_f64() < 0.9;
-    }
-    Ok(())
 }
 
 /// Some rows of `a`. Stored entries are copied, since the lasso is much faster when it can see them.

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use super::{Block, Blocks, Part, Statistics};
 use crate::error::ensure;
-use crate::model::chunks::proceed;
 use crate::restore::denoise::remove;
 use crate::restore::denoiser::Cleaner;
 use crate::restore::inpaint::{descend, fill_groups};
 use crate::restore::planes::{Mixing, Units, rank};
 use crate::restore::tiles::Region;
 use crate::restore::traces::{Traces, best_blend};
+use crate::runtime::checkpoint;
 use crate::{Monitor, Result, Scalar};
 
 /// What one block teaches about dead lines: normal equations, for each group of channels.
@@ -81,7 +81,7 @@ impl Blocks<'_> {
             planes.missing = holes.as_deref();
             traces.rehearse(&planes, &units, &inner, &|fewer| {
                 descend(fewer, cleaner, &units, &|round, of| {
-                    proceed(monitor, round, of)
+                    checkpoint(monitor, round, of)
                 })
             })
         });

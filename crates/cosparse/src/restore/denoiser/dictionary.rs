@@ -10,7 +10,7 @@ use crate::model::{Coding, Dictionary, Grid, Signals};
 use crate::restore::image::Layout;
 use crate::restore::planes::{Shape, size};
 use crate::restore::tiles::Tiling;
-use crate::solver::Unwatched;
+use crate::runtime::Unwatched;
 
 /// The norm of unit noise is `√n` give or take 0.7; this much more covers nine patches in ten.
 const SLACK: f64 = 1.0;

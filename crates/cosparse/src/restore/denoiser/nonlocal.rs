@@ -12,9 +12,10 @@ use super::matching::{Corner, GROUP, Guide, LEN, REACH, SIDE};
 use super::repetition::{Signs, Survey};
 use crate::Result;
 use crate::linalg::vector::{add_scaled, cast};
-use crate::linalg::{parallel, vectorized};
+use crate::linalg::vectorized;
 use crate::model::cascade::map::{Aligned, lane_sum};
 use crate::model::cascade::product::{Product, Strided, transposed};
+use crate::runtime::parallel;
 
 /// The distance between the patches that gather a group.
 const STRIDE: usize = 4;

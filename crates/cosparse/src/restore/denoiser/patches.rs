@@ -2,12 +2,12 @@
 
 use super::Pulse;
 use crate::error::ensure;
-use crate::linalg::parallel;
 use crate::model::Patterns;
 use crate::model::cascade::map::{lane_sum, mirror};
 use crate::restore::image::Layout;
 use crate::restore::planes::{Shape, rank, size};
 use crate::restore::tiles::Tiling;
+use crate::runtime::parallel;
 use crate::{Error, Result};
 
 /// The numbers in a batch of patches, and the batches that are held at once.

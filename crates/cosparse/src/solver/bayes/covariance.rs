@@ -1,6 +1,7 @@
 //! Solves `(noise I + A D Aᴴ) u = b` for an operator, by preconditioned conjugate gradients.
 
 use super::phases;
+use crate::linalg::conjugate_gradients::ConjugateGradients;
 use crate::linalg::random::generator;
 use crate::linalg::vector::{add_scaled, real_dot, scale};
 use crate::{Monitor, Operator, Progress, Result, Scalar};
@@ -31,55 +32,46 @@ impl<T: Scalar> Covariance<'_, T> {
         Ok(())
     }
 
-    fn proceed(&self, iteration: usize, limit: usize) -> bool {
-        self.monitor.proceed(Progress {
-            iteration,
-            limit,
-            error: None,
-        })
-    }
-
-    fn precondition(&self, residual: &[T], out: &mut [T]) -> f64 {
+    fn precondition(&self, residual: &[T], out: &mut [T]) -> Result<()> {
         out.copy_from_slice(residual);
         if let Some(factors) = self.preconditioner {
             (out.iter_mut().zip(factors)).for_each(|(x, &factor)| *x = x.scaled(factor));
         }
-        real_dot(residual, out)
+        Ok(())
     }
 
     /// Improves `u` until the relative residual is `tol`, and says whether `limit` steps sufficed.
     pub fn solve(&self, b: &[T], u: &mut [T], tol: f64, limit: usize) -> Result<bool> {
         let mut signal = vec![T::zero(); self.a.cols()];
-        let [mut image, mut direction] = [(); 2].map(|()| vec![T::zero(); b.len()]);
-        let mut residual = b.to_vec();
-        let goal = tol * tol * self.precondition(b, &mut image);
+        let mut apply = |u: &[T], out: &mut [T]| self.apply(u, out, &mut signal);
+        let mut precondition = |residual: &[T], out: &mut [T]| self.precondition(residual, out);
+        let (mut residual, mut image) = (b.to_vec(), vec![T::zero(); b.len()]);
+        precondition(b, &mut image)?;
+        let goal = tol * tol * real_dot(b, &image);
         if u.iter().any(|&u| u != T::zero()) {
             // The best multiple of an old solution is never worse than none.
-            self.apply(u, &mut image, &mut signal)?;
+            apply(u, &mut image)?;
             let multiple = real_dot(u, b) / real_dot(u, &image);
             let multiple = if multiple.is_finite() { multiple } else { 0.0 };
             scale(u, multiple);
             add_scaled(&mut residual, T::of(-multiple), &image);
         }
+        drop(image);
+        let mut state = ConjugateGradients::new(&mut apply, Some(&mut precondition), residual)?;
         // With a wide spectrum a small residual can hide a large error, which the steps' gains in
         // `uᴴ b` reveal.
-        let (mut last, mut energy, mut gains) = (f64::INFINITY, real_dot(u, b), [f64::INFINITY; 2]);
+        let (mut energy, mut gains) = (real_dot(u, b), [f64::INFINITY; 2]);
         for iteration in 0..limit {
-            let size = self.precondition(&residual, &mut image);
+            let size = state.residual_energy();
             let flat = gains[0] + gains[1] <= 3.0 * tol * tol * energy;
             if size <= goal && (flat || size <= 1e-6 * goal) {
                 return Ok(true);
             }
-            scale(&mut direction, size / last);
-            add_scaled(&mut direction, T::one(), &image);
-            self.apply(&direction, &mut image, &mut signal)?;
-            let length = size / real_dot(&direction, &image);
-            if !(length.is_finite() && length > 0.0 && self.proceed(iteration, limit)) {
+            if !self.monitor.proceed(Progress::at(iteration, limit)) {
                 break;
             }
-            add_scaled(u, T::of(length), &direction);
-            add_scaled(&mut residual, T::of(-length), &image);
-            (last, energy, gains) = (size, energy + length * size, [gains[1], length * size]);
+            let Some(gain) = state.step(u)? else { break };
+            (energy, gains) = (energy + gain, [gains[1], gain]);
         }
         Ok(false)
     }
@@ -100,7 +92,7 @@ impl<T: Scalar> Covariance<'_, T> {
         let mut diagonal = vec![self.noise; self.a.rows()];
         let mut image = vec![T::zero(); self.a.rows()];
         for iteration in 0..PROBES {
-            if !self.proceed(iteration, PROBES) {
+            if !self.monitor.proceed(Progress::at(iteration, PROBES)) {
                 break;
             }
             let mut probe = phases::<T>(&mut generator, self.a.cols());

@@ -2,8 +2,9 @@
 
 use crate::linalg::factor::add_lower_gram;
 use crate::linalg::vector::{add_scaled, dot, norm};
-use crate::linalg::{Mat, MatRef, matrix, parallel, vectorized};
-use crate::{Monitor, Progress, Scalar};
+use crate::linalg::{Mat, MatRef, matrix, vectorized};
+use crate::runtime::{check, parallel, try_map};
+use crate::{Monitor, Scalar};
 
 /// The rows that are read side by side.
 const GROUP: usize = 8;
@@ -190,35 +191,21 @@ pub(super) fn gram<T: Scalar>(
     let (rows, size) = (a.nrows(), columns.len() + 1);
     let bands = rows.div_ceil(BAND);
     let parts = (bands / 8).clamp(1, MOST_PARTS / 2) * 2;
-    let sum_part = |part: usize| {
+    let sum_part = |part: usize, monitor: &dyn Monitor| {
         let mut sum = Mat::<T::Wide>::zeros(size, size);
         let mut entries = vec![T::Wide::default(); BAND * size];
         for band in part * bands / parts..(part + 1) * bands / parts {
-            let (first, error) = (band * BAND, None);
+            check(monitor)?;
+            let first = band * BAND;
             let count = BAND.min(rows - first);
-            monitor
-                .proceed(Progress {
-                    iteration: band,
-                    limit: bands,
-                    error,
-                })
-                .then_some(())?;
             let (a, last) = (a.subrows(first, count), &last[first..][..count]);
             let band = copy_band(a, columns, last, &mut entries[..size * count]);
             // Transposed, it gives the conjugate of the product.
             add_lower_gram(sum.as_mut(), band.transpose());
         }
-        Some(sum)
+        Ok(sum)
     };
-    let poll = || {
-        _ = monitor.proceed(Progress {
-            iteration: bands - 1,
-            limit: bands,
-            error: None,
-        })
-    };
-    let parts = parallel::map_while_polling(rows * size * size, parts, sum_part, &poll);
-    let mut parts: Vec<_> = parts.into_iter().collect::<Option<_>>()?;
+    let mut parts = try_map(rows * size * size, 0..parts, monitor, sum_part).ok()?;
     let mut sum = parts.swap_remove(0);
     for j in 0..size {
         let column = &mut sum.col_as_slice_mut(j)[j..];

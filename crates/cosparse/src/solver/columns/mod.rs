@@ -4,8 +4,9 @@ mod dense;
 mod products;
 
 use crate::linalg::vector::{cast, converted, near_unit_norm, norm, scale, viewed_as};
-use crate::linalg::{Mat, MatRef, parallel};
+use crate::linalg::{Mat, MatRef};
 use crate::operator::{Dense, Sparse};
+use crate::runtime::parallel;
 use crate::{Monitor, Operator, Result, Scalar};
 
 /// The most entries of a dense matrix that are copied to double precision.

@@ -2,7 +2,8 @@
 
 use crate::Scalar;
 use crate::linalg::vector::{add_scaled, converted, viewed_as};
-use crate::linalg::{Mat, MatMut, MatRef, matrix, parallel};
+use crate::linalg::{Mat, MatMut, MatRef, matrix};
+use crate::runtime::parallel;
 
 /// The entries in a band of rows, which stays in the cache between two products.
 const BAND: usize = 1 << 14;

@@ -2,7 +2,8 @@
 
 use super::problem::{Goal, Point, Problem, pull};
 use crate::error::ensure;
-use crate::linalg::vector::{add_scaled, distance, norm, real_dot, scale};
+use crate::linalg::conjugate_gradients::ConjugateGradients;
+use crate::linalg::vector::{add_scaled, distance, norm, real_dot};
 use crate::solver::Step;
 use crate::{Result, Scalar, Status};
 
@@ -245,34 +246,46 @@ impl<T: Scalar> Problem<'_, T> {
     fn project_off(&self, columns: &[usize], noise: f64, point: &mut Point<T>) -> Result<()> {
         let direction = point.dual.get_or_insert_with(|| point.residual.clone());
         let (mut spread, mut image) = (vec![T::zero(); self.cols()], direction.clone());
-        let (mut search, mut previous) = (vec![T::zero(); columns.len()], f64::INFINITY);
+        // The unknowns are the coefficients of unit columns.
         let per_size = |value: T, j: usize| value.scaled(Scalar::of(1.0 / self.size(j)));
-        for _ in 0..PROJECTION_STEPS {
-            let slopes: Vec<T> = columns
-                .iter()
-                .map(|&j| per_size(point.correlations[j], j))
-                .collect();
-            if slopes
-                .iter()
-                .all(|slope| slope.modulus().real_f64() <= noise / 2.0)
+        let mut combine = |unknowns: &[T], image: &mut [T]| {
+            (columns.iter().zip(unknowns)).for_each(|(&j, &value)| spread[j] = per_size(value, j));
+            self.apply(&spread, image)
+        };
+        let gather = |correlations: &[T], out: &mut [T]| {
+            (out.iter_mut().zip(columns)).for_each(|(out, &j)| *out = per_size(correlations[j], j));
+        };
+        let is_flat = |slopes: &[T]| slopes.iter().all(|s| s.modulus().real_f64() <= noise / 2.0);
+        let mut steps = 0;
+        // The recurrence drifts from the true correlations, so restart until those are small.
+        while steps < PROJECTION_STEPS {
+            let [mut slopes, mut unknowns] = [(); 2].map(|()| vec![T::zero(); columns.len()]);
+            gather(&point.correlations, &mut slopes);
+            if is_flat(&slopes) {
+                break;
+            }
+            let mut normal = |unknowns: &[T], out: &mut [T]| {
+                combine(unknowns, &mut image)?;
+                self.adjoint(&image, &mut point.correlations)?;
+                gather(&point.correlations, out);
+                Ok(())
+            };
+            // Further than this, rounding errors outside the range of dependent columns would grow.
+            let floor = (16.0 * self.precision * norm(&slopes)).powi(2);
+            let mut state = ConjugateGradients::new(&mut normal, None, slopes)?;
+            while steps < PROJECTION_STEPS
+                && !is_flat(state.residual())
+                && state.residual_energy() > floor
             {
-                break;
+                steps = match state.step(&mut unknowns)? {
+                    Some(_) => steps + 1,
+                    None => PROJECTION_STEPS,
+                };
             }
-            let steepness = norm(&slopes);
-            scale(&mut search, (steepness / previous).powi(2));
-            add_scaled(&mut search, T::one(), &slopes);
-            columns
-                .iter()
-                .zip(&search)
-                .for_each(|(&j, &value)| spread[j] = per_size(value, j));
-            self.apply(&spread, &mut image)?;
-            let step = (steepness / norm(&image)).powi(2);
-            if !step.is_finite() {
-                break;
-            }
-            add_scaled(direction, T::of(-step), &image);
+            combine(&unknowns, &mut image)?;
+            add_scaled(direction, -T::one(), &image);
             self.adjoint(direction, &mut point.correlations)?;
-            previous = steepness;
+            steps += 1;
         }
         Ok(())
     }

@@ -8,7 +8,8 @@ use super::certificate::Patience;
 use super::problem::{Goal, Point, Problem, shrink};
 use super::proximal::SHARE;
 use crate::linalg::vector::{distance, norm, parts, parts_mut, scale};
-use crate::linalg::{parallel, vectorized};
+use crate::linalg::vectorized;
+use crate::runtime::parallel;
 use crate::solver::{Solver, Step};
 use crate::{Result, Scalar, Status};
 

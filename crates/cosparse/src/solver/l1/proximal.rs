@@ -7,7 +7,8 @@
 
 use super::certificate::Patience;
 use super::problem::{Goal, Point, Problem, pull, shrink};
-use crate::linalg::{parallel, vectorized};
+use crate::linalg::vectorized;
+use crate::runtime::parallel;
 use crate::solver::{Solver, Step};
 use crate::{Result, Scalar};
 

@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use num_traits::Zero;
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Simd, WithSimd};
 
 use super::problem::{pull, shrink};
 use crate::Scalar;
-use crate::linalg::parallel;
+use crate::linalg::simd::arch;
 use crate::linalg::vector::{add_combination_with, dot, dots, dots_with};
+use crate::runtime::parallel;
 use crate::solver::columns::Columns;
 
 /// Columns gathered in one thread's share.
@@ -184,7 +185,7 @@ impl<W: Scalar<Part = f64>> WorkingSet<W> {
 
     /// Minimises over each entry in turn, keeping `offset` in step with the changes.
     pub fn sweep(&mut self, sweep: Sweep, offset: &mut Padded<W::Narrow>) -> Tally {
-        Arch::new().dispatch(Kernel(self, sweep, offset.entries_mut()))
+        arch().dispatch(Kernel(self, sweep, offset.entries_mut()))
     }
 }
 

@@ -6,8 +6,9 @@
 use super::{Analysed, Penalty};
 use crate::error::ensure;
 use crate::linalg::vector::{add_scaled, real_dot};
-use crate::linalg::{parallel, vectorized};
+use crate::linalg::vectorized;
 use crate::operator::kernel::grid::SHARE;
+use crate::runtime::parallel;
 use crate::solver::{Solver, Step};
 use crate::{Operator, Result, Scalar, Status};
 

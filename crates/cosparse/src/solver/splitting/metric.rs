@@ -8,7 +8,7 @@ use crate::linalg::{Mat, factor, matrix};
 use crate::operator::kernel::fft::{GridFft, as_complex};
 use crate::operator::kernel::grid::for_each_share;
 use crate::operator::kernel::{Direction, Scratch};
-use crate::operator::{Dct, Waves};
+use crate::operator::{Dct, Eigenbasis};
 use crate::{Operator, Result, Scalar};
 
 /// The map `T`.
@@ -16,7 +16,7 @@ pub enum Metric<T: Scalar> {
     /// A multiple of the identity.
     Scalar(f64),
     /// `Wᴴ diag(gains)`.
-    Waves(WaveBasis<T>, Vec<T::Part>),
+    Spectral(EigenTransform<T>, Vec<T::Part>),
     /// `L⁻ᴴ` and `L`, where `L Lᴴ` is about `Ωᴴ Ω`.
     Triangular(Mat<T>, Mat<T>),
 }
@@ -27,8 +27,8 @@ fn ridge<T: Scalar>() -> f64 {
 }
 
 impl<T: Scalar> Metric<T> {
-    /// The gains of [`Metric::Waves`], where `Ωᴴ Ω ≤ Wᴴ diag(spectrum) W`.
-    pub fn wave_gains(spectrum: &[f64], omega_norm: f64) -> Vec<T::Part> {
+    /// The gains of [`Metric::Spectral`], where `Ωᴴ Ω ≤ Wᴴ diag(spectrum) W`.
+    pub fn spectral_gains(spectrum: &[f64], omega_norm: f64) -> Vec<T::Part> {
         let least = ridge::<T>() * omega_norm.powi(2);
         let gain = |value: &f64| T::Part::of((value + least).sqrt().recip());
         spectrum.iter().map(gain).collect()
@@ -56,7 +56,7 @@ impl<T: Scalar> Metric<T> {
     pub fn to_signal(&self, xi: &[T], x: &mut [T]) -> Result<()> {
         match self {
             Self::Scalar(factor) => blend(x, 0.0, [(*factor, xi)]),
-            Self::Waves(basis, gains) => {
+            Self::Spectral(basis, gains) => {
                 let scaled = &mut *basis.scratch.take(xi.len());
                 for_each_share(scaled, 3, &|start, share| {
                     for (out, (xi, &gain)) in share
@@ -77,7 +77,7 @@ impl<T: Scalar> Metric<T> {
     pub fn pull_back(&self, x: &[T], out: &mut [T]) -> Result<()> {
         match self {
             Self::Scalar(factor) => blend(out, 0.0, [(*factor, x)]),
-            Self::Waves(basis, gains) => {
+            Self::Spectral(basis, gains) => {
                 basis.transform(x, out, Direction::Forward)?;
                 for_each_share(out, 3, &|start, share| {
                     share
@@ -96,7 +96,7 @@ impl<T: Scalar> Metric<T> {
         let mut xi = vec![T::zero(); x.len()];
         match self {
             Self::Scalar(factor) => blend(&mut xi, 0.0, [(factor.recip(), x)]),
-            Self::Waves(basis, gains) => {
+            Self::Spectral(basis, gains) => {
                 basis.transform(x, &mut xi, Direction::Forward)?;
                 xi.iter_mut()
                     .zip(gains)
@@ -108,8 +108,8 @@ impl<T: Scalar> Metric<T> {
     }
 }
 
-/// The transform of [`Waves`], on real signals too.
-pub struct WaveBasis<T: Scalar> {
+/// The transform of [`Eigenbasis`], on real signals too.
+pub struct EigenTransform<T: Scalar> {
     kind: Kind<T>,
     scratch: Scratch<T>,
 }
@@ -119,11 +119,11 @@ enum Kind<T: Scalar> {
     Fourier(GridFft<T::Part>, Scratch<T::Part>),
 }
 
-impl<T: Scalar> WaveBasis<T> {
-    pub fn new(waves: Waves, shape: &[usize]) -> Result<Self> {
+impl<T: Scalar> EigenTransform<T> {
+    pub fn new(waves: Eigenbasis, shape: &[usize]) -> Result<Self> {
         let kind = match waves {
-            Waves::Cosine => Kind::Cosine(Dct::new(shape)?),
-            Waves::Fourier => Kind::Fourier(GridFft::new(shape)?, Scratch::default()),
+            Eigenbasis::Cosine => Kind::Cosine(Dct::new(shape)?),
+            Eigenbasis::Fourier => Kind::Fourier(GridFft::new(shape)?, Scratch::default()),
         };
         Ok(Self {
             kind,

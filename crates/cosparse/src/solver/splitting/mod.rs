@@ -12,7 +12,7 @@ pub use chain::denoise_chain;
 pub use denoising::{Denoising, PLAIN_STEPS};
 pub use fit::{Diagonal, Fit, Misfit};
 pub use goal::{FLOOR_WEIGHT, Goal};
-pub use metric::{Metric, WaveBasis};
+pub use metric::{EigenTransform, Metric};
 pub use penalty::{Analysed, Penalty};
 pub use primal_dual::PrimalDual;
 

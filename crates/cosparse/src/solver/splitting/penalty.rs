@@ -4,9 +4,10 @@ use num_traits::Float;
 
 use crate::error::ensure;
 use crate::linalg::vector::{cast, real_dot};
-use crate::linalg::{parallel, vectorized};
+use crate::linalg::vectorized;
 use crate::operator::kernel::grid::SHARE;
 use crate::operator::{Gradient, VectorField};
+use crate::runtime::parallel;
 use crate::{Operator, Result, Scalar};
 
 /// Vectors whose lengths are held at once.

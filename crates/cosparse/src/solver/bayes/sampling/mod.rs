@@ -16,8 +16,8 @@ pub use hypothesis::Hypothesis;
 use self::chain::Chain;
 use self::pool::{Pool, Sample};
 use super::{Beliefs, Posterior, Start};
-use crate::linalg::parallel;
 use crate::linalg::random::generator;
+use crate::runtime::parallel;
 use crate::solver::{Solver, Step};
 use crate::{Result, Scalar, Status};
 

@@ -82,6 +82,20 @@ pub fn for_each_with<I, W>(
 ) where
     I: ExactSizeIterator + Send,
 {
+    for_each_polling(cost, items, workspace, work, &|| ());
+}
+
+/// [`for_each_with`] for long items: once it has run out of them, the calling thread calls `poll`
+/// until the others finish, since only it may be able to notice an interrupt.
+pub(super) fn for_each_polling<I, W>(
+    cost: usize,
+    items: I,
+    workspace: impl Fn() -> W + Sync,
+    work: impl Fn(&mut W, I::Item) + Sync,
+    poll: &dyn Fn(),
+) where
+    I: ExactSizeIterator + Send,
+{
     let count = items.len();
     let queue = Mutex::new(items);
     let drain = || {
@@ -90,30 +104,14 @@ pub fn for_each_with<I, W>(
             work(own.get_or_insert_with(&workspace), item);
         }
     };
-    share(cost, count, &drain, &|| ());
+    share(cost, count, &drain, poll);
 }
 
 /// `work(0), work(1), …`, in that order. `cost` is the whole loop's.
 pub fn map<R: Send>(cost: usize, count: usize, work: impl Fn(usize) -> R + Sync) -> Vec<R> {
-    map_while_polling(cost, count, work, &|| ())
-}
-
-/// [`map`] for long items: once it has run out of them, the calling thread calls `poll` until the
-/// others finish, since only it may be able to notice an interrupt.
-pub fn map_while_polling<R: Send>(
-    cost: usize,
-    count: usize,
-    work: impl Fn(usize) -> R + Sync,
-    poll: &dyn Fn(),
-) -> Vec<R> {
     let mut results: Vec<Option<R>> = (0..count).map(|_| None).collect();
-    let queue = Mutex::new(results.iter_mut().enumerate());
-    let drain = || {
-        while let Some((index, slot)) = next(&queue) {
-            *slot = Some(work(index));
-        }
-    };
-    share(cost, count, &drain, poll);
+    let slots = results.iter_mut().enumerate();
+    for_each(cost, slots, |(index, slot)| *slot = Some(work(index)));
     results.into_iter().flatten().collect()
 }
 

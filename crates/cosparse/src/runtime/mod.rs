@@ -1,0 +1,10 @@
+//! Threads, progress and cancellation.
+
+mod map;
+mod monitor;
+pub mod parallel;
+mod stage;
+
+pub use map::{try_map, try_map_with};
+pub use monitor::{Monitor, Progress, Unwatched, check, checkpoint};
+pub use stage::Stage;
