@@ -91,6 +91,14 @@ def test_one_huge_entry_does_not_stall_it(largest):
     assert norm(found.x - x) < 1e-3
 
 
+@pytest.mark.parametrize("largest", [1e7, 1e8, 1e10])
+def test_one_huge_entry_stalls_it_under_no_rounding(largest):
+    for seed in range(25):
+        A, x, _ = experiment(seed)
+        x[0] = largest
+        assert cs.reweighted(A, A @ x).converged, seed
+
+
 @pytest.mark.parametrize("scale", [0.5, np.linspace(0.2, 2, 60)])
 def test_lomax_map_is_a_stationary_point(scale):
     A, _, y = experiment(4, 30, 60, GeneralizedPareto(1, 1))

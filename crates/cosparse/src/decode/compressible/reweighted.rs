@@ -225,11 +225,13 @@ fn by_least_squares<T: Scalar>(
 
 /// Whether a weighted solve is as close to its optimum as rounding errors let anyone show.
 ///
-/// Small weights hide the largest entries from the objective, but not their rounding errors.
+/// Small weights hide the largest entries from the objective, but not their rounding errors. Those
+/// of `y` move the optimum by up to their norm times the dual point's.
 fn is_within_rounding<T: Scalar>(recovery: &Recovery<T>, y: &[T], epsilon: f64) -> bool {
     let rounding = 100.0 * T::PRECISION;
     let unweighted: f64 = magnitudes(&recovery.x).iter().sum();
-    let closed = |gap: f64| gap.abs() * recovery.objective <= rounding * unweighted;
+    let sensitivity = recovery.dual.as_deref().map_or(0.0, norm) * norm(y);
+    let closed = |gap: f64| gap.abs() * recovery.objective <= rounding * (unweighted + sensitivity);
     recovery.gap.is_some_and(closed) && recovery.residual_norm <= epsilon + rounding * norm(y)
 }
 

@@ -475,14 +475,23 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
                 atoms.retain(|atom| size(atom.amount) > problem.rounding() / 4.0);
             }
         }
-        let point = self.evaluate(&atoms)?;
-        let error = problem.judge(self.goal, &point)?.error;
+        let mut point = self.evaluate(&atoms)?;
+        let mut error = problem.judge(self.goal, &point)?.error;
         // In single precision it is the certificate that is inexact, and not the factor.
-        if error > problem.tol && self.repairs > 0 && problem.precision < 1e-10 {
-            self.repairs -= 1;
-            self.refused.clear();
-            self.recompute_residual()?;
-            return Ok(Step::Continue(Some(error)));
+        if error > problem.tol && problem.precision < 1e-10 {
+            if self.repairs > 0 {
+                self.repairs -= 1;
+                self.refused.clear();
+                self.recompute_residual()?;
+                return Ok(Step::Continue(Some(error)));
+            }
+            // The last stretch may take amounts through zero, at a cost that grows with the
+            // factor's condition. Short of it, the gap is only what the residual is worth.
+            let short = self.evaluate(&self.atoms)?;
+            let short_error = problem.judge(self.goal, &short)?.error;
+            if short_error < error {
+                (point, error) = (short, short_error);
+            }
         }
         self.solution = Some(point);
         Ok(Step::Stop(if error <= problem.tol {
