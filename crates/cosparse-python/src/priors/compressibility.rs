@@ -7,9 +7,10 @@ use numpy::PyUntypedArrayMethods;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use super::{Array, patiently, prior_to_py};
+use super::{Array, prior_to_py};
 use crate::convert::{Buffer, raise, with_scalar};
 use crate::operators::Native;
+use crate::watch::watched;
 
 /// The fields of a [`Forecast`], which Python keeps so that the analysis pickles.
 type ForecastParts = (Vec<[f64; 2]>, usize, bool);
@@ -25,7 +26,7 @@ fn analyse<'py>(
         let signal = Buffer::<T>::new(x)?;
         let basis = basis.map(Native::get::<T>).transpose()?;
         let basis = basis.map(AsRef::as_ref);
-        patiently(py, |proceed| Compressibility::of_signal_while(signal.as_ref(), basis, proceed))
+        watched(py, None, |monitor| Compressibility::of_signal_while(signal.as_ref(), basis, monitor))
     })?;
     let fits = analysis
         .fits()

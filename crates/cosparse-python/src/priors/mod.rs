@@ -12,7 +12,7 @@ mod lomax;
 pub use lomax::lomax_from_py;
 
 use cosparse::parallel;
-use cosparse::prior::{self, Band, Decay, Family, Function, Prior, Proceed, Threshold};
+use cosparse::prior::{self, Band, Decay, Family, Function, Prior, Threshold};
 use numpy::{PyArray1, PyUntypedArray};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -57,19 +57,6 @@ fn expect_class(prior: &Object<'_>, class: &str, wanted: &str) -> PyResult<()> {
     )))
 }
 
-/// Runs a job that reports no progress, and stops it for Ctrl-C.
-fn patiently<R: Send>(
-    py: Python<'_>,
-    job: impl FnOnce(Proceed) -> cosparse::Result<R> + Send,
-) -> PyResult<R> {
-    let progress = cosparse::Progress {
-        iteration: 0,
-        limit: 1,
-        error: None,
-    };
-    watched(py, None, |monitor| job(&|| monitor.proceed(progress)))
-}
-
 /// `count` values, of which `fill(first, block)` gives some; on all threads, and stopped by Ctrl-C.
 fn in_blocks<V: Copy + Default + Send>(
     py: Python<'_>,
@@ -78,10 +65,10 @@ fn in_blocks<V: Copy + Default + Send>(
 ) -> PyResult<Vec<V>> {
     const BLOCK: usize = 1024;
     let mut out = vec![V::default(); count];
-    patiently(py, |proceed| {
+    watched(py, None, |monitor| {
         let blocks = out.chunks_mut(BLOCK).enumerate();
         parallel::for_each(50 * count, blocks, |(index, block)| {
-            if proceed() {
+            if monitor.proceed(cosparse::Progress::at(index * BLOCK, count)) {
                 fill(index * BLOCK, block);
             }
         });
@@ -131,7 +118,7 @@ fn evaluate<'py>(prior: &Object<'py>, function: &str, x: &Array<'py>) -> Values<
 #[pyfunction]
 fn sample<'py>(prior: &Object<'py>, n: usize, seed: u64) -> Values<'py> {
     let (py, prior) = (prior.py(), prior_from_py(prior)?);
-    let draws = patiently(py, |proceed| prior.sample_while(n, seed, proceed))?;
+    let draws = watched(py, None, |monitor| prior.sample_while(n, seed, monitor))?;
     Ok(PyArray1::from_vec(py, draws))
 }
 

@@ -1,11 +1,12 @@
 //! The convex and greedy decoders on many right-hand sides.
 
 use super::{Decoder, each};
-use crate::decode::batch::{check_result_count, map};
+use crate::decode::batch::check_result_count;
 use crate::decode::{Options, check_measurements, greedy_report, lasso_path, path_penalties};
 use crate::error::ensure;
 use crate::linalg::vector::{cast, norm, viewed_as};
 use crate::model::{Codes, Coding, Dictionary, Grid, Patterns, Signals};
+use crate::runtime::try_map;
 use crate::solver::Run;
 use crate::solver::columns::{Columns, Widened};
 use crate::{Error, Monitor, Operator, Recovery, Result, Scalar, Status};
@@ -97,22 +98,27 @@ pub fn lasso_paths<T: Scalar>(
         a,
         sides.len().saturating_mul(lams.map_or(count, <[f64]>::len)),
     )?;
-    map(sides.len(), options.monitor, |index, monitor| {
-        let x0 = options.x0.map(|x0| &x0[index * a.cols()..][..a.cols()]);
-        let (y, options) = (
-            sides[index],
-            Options {
-                x0,
-                monitor,
-                ..*options
-            },
-        );
-        let lams = match lams {
-            Some(lams) => lams.to_vec(),
-            None => path_penalties(a, y, count, ratio, &options)?,
-        };
-        lasso_path(a, y, &lams, &options).map(|path| (lams, path))
-    })
+    try_map(
+        usize::MAX,
+        0..sides.len(),
+        options.monitor,
+        |index, monitor| {
+            let x0 = options.x0.map(|x0| &x0[index * a.cols()..][..a.cols()]);
+            let (y, options) = (
+                sides[index],
+                Options {
+                    x0,
+                    monitor,
+                    ..*options
+                },
+            );
+            let lams = match lams {
+                Some(lams) => lams.to_vec(),
+                None => path_penalties(a, y, count, ratio, &options)?,
+            };
+            lasso_path(a, y, &lams, &options).map(|path| (lams, path))
+        },
+    )
 }
 
 fn check_guesses<T: Scalar>(a: &dyn Operator<T>, count: usize, options: &Options<T>) -> Result<()> {

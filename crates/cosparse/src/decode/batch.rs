@@ -6,18 +6,6 @@ use crate::runtime::{check, try_map};
 use crate::solver::Run;
 use crate::{Monitor, Operator, Recovery, Result, Scalar, Status};
 
-/// Runs `solve(index, monitor)` for each of `count` problems, such as many right-hand sides.
-///
-/// The outer monitor sees the number of problems done, or the iterations if there is only one
-/// problem. An error cancels the others.
-pub fn map<R: Send>(
-    count: usize,
-    monitor: &dyn Monitor,
-    solve: impl Fn(usize, &dyn Monitor) -> Result<R> + Sync,
-) -> Result<Vec<R>> {
-    try_map(usize::MAX, 0..count, monitor, solve)
-}
-
 /// Runs any `decoder(y, index, monitor)` on the right-hand sides in `y`, which lie one after the other.
 ///
 /// The monitor sees the number of problems done, or the iterations if there is only one problem.
@@ -31,7 +19,7 @@ pub fn each<T: Scalar>(
     let sides: Vec<&[T]> = y.chunks(a.rows().max(1)).collect();
     ensure!(!sides.is_empty(), "y is empty");
     check_result_count(a, sides.len())?;
-    map(sides.len(), monitor, |index, monitor| {
+    try_map(usize::MAX, 0..sides.len(), monitor, |index, monitor| {
         let skipped = (sides.len() > 1).then(|| unless_proceeding(a, sides[index], monitor));
         skipped
             .flatten()

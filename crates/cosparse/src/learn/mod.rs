@@ -4,7 +4,7 @@ pub mod denoiser;
 mod dictionary;
 mod operator;
 mod pool;
-mod stages;
+mod timeline;
 
 pub use dictionary::{DictionaryOptions, learn_dictionary};
 pub use operator::{OperatorMethod, OperatorOptions, learn_analysis_operator, random_frame};

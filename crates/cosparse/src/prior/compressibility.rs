@@ -6,10 +6,11 @@ use super::curve_fit::{Curve, Fit};
 use super::order::log_spaced_ranks;
 use super::ranking::Ranking;
 use super::ransac::default_terms;
-use super::{Decay, Family, Forecast, Prior, Proceed, Threshold};
+use super::{Decay, Family, Forecast, Prior, Threshold};
 use crate::error::{Error, Result, ensure};
 use crate::linalg::vector::{ensure_finite, parts};
 use crate::operator::check_basis;
+use crate::runtime::{Monitor, Unwatched, check};
 use crate::{Operator, Scalar, c64};
 
 /// Coefficients between chances to cancel.
@@ -40,23 +41,23 @@ pub struct Compressibility {
 impl Compressibility {
     /// Analyses a signal's coefficients.
     pub fn of<T: Scalar>(coefficients: &[T]) -> Result<Self> {
-        Self::of_signal_while(coefficients, None, &|| true)
+        Self::of_signal_while(coefficients, None, &Unwatched)
     }
 
     /// Analyses `basis · signal`, where `basisᴴ basis = I`.
     pub fn in_basis<T: Scalar>(signal: &[T], basis: &dyn Operator<T>) -> Result<Self> {
-        Self::of_signal_while(signal, Some(basis), &|| true)
+        Self::of_signal_while(signal, Some(basis), &Unwatched)
     }
 
-    /// Either of those, which is cancelled once `proceed` returns false.
+    /// Either of those, which is cancelled if the monitor says so.
     pub fn of_signal_while<T: Scalar>(
         signal: &[T],
         basis: Option<&dyn Operator<T>>,
-        proceed: Proceed,
+        monitor: &dyn Monitor,
     ) -> Result<Self> {
         let Some(basis) = basis else {
             ensure_finite("x", signal, &[signal.len()])?;
-            return Self::of_finite(signal, signal.len(), [0.0; 2], proceed);
+            return Self::of_finite(signal, signal.len(), [0.0; 2], monitor);
         };
         let (size, expected) = (signal.len(), basis.cols());
         ensure!(
@@ -74,7 +75,7 @@ impl Compressibility {
             .iter()
             .fold(0.0, |peak, x| x.real_f64().abs().max(peak));
         let zeros = [8.0 * T::PRECISION * peak, 8.0 * f64::EPSILON];
-        Self::of_finite(&coefficients, size, zeros, proceed)
+        Self::of_finite(&coefficients, size, zeros, monitor)
     }
 
     /// Magnitudes count as zero below `floor`, and below this `share` of the largest.
@@ -82,7 +83,7 @@ impl Compressibility {
         coefficients: &[T],
         size: usize,
         [floor, share]: [f64; 2],
-        proceed: Proceed,
+        monitor: &dyn Monitor,
     ) -> Result<Self> {
         let count = coefficients.len();
         ensure!(count > 0, "x is empty");
@@ -93,7 +94,7 @@ impl Compressibility {
         };
         let going = Cell::new(true);
         let chunks = coefficients.chunks(CHUNK).take_while(|_| {
-            going.set(going.get() && proceed());
+            going.set(going.get() && check(monitor).is_ok());
             going.get()
         });
         let magnitudes = chunks.flatten().map(magnitude);

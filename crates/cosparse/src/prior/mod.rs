@@ -36,6 +36,3 @@ pub use order::{Band, generalized_gaussian_shape};
 pub use ransac::Threshold;
 pub use sample::MOST_DRAWS;
 pub use scalar::Prior;
-
-/// Asked now and then during a long job, from any thread; `false` cancels it.
-pub type Proceed<'a> = &'a (dyn Fn() -> bool + Sync);

@@ -5,13 +5,14 @@
 use rand::{Rng, RngExt};
 use rand_distr::{Exp1, Gamma, StandardNormal};
 
+use super::Prior;
 use super::elementary::{exp, ln};
 use super::law::Law;
-use super::{Prior, Proceed};
 use crate::error::{Error, Result, ensure};
 use crate::linalg::random::{Generator, generator};
 use crate::linalg::vectorized;
 use crate::runtime::parallel;
+use crate::runtime::{Monitor, Unwatched, check};
 
 /// The most values that one call draws or lists: 16 GiB of them.
 pub const MOST_DRAWS: usize = 1 << 31;
@@ -25,13 +26,13 @@ impl Prior {
     ///
     /// Fails if a draw overflows, which becomes likely as `q` nears 0.01.
     pub fn sample(&self, n: usize, seed: u64) -> Result<Vec<f64>> {
-        self.sample_while(n, seed, &|| true)
+        self.sample_while(n, seed, &Unwatched)
     }
 
-    /// [`Prior::sample`], which is cancelled once `proceed` returns false.
-    pub fn sample_while(&self, n: usize, seed: u64, proceed: Proceed) -> Result<Vec<f64>> {
+    /// [`Prior::sample`], which is cancelled if the monitor says so.
+    pub fn sample_while(&self, n: usize, seed: u64, monitor: &dyn Monitor) -> Result<Vec<f64>> {
         let mut draws = zeros(n)?;
-        let job = (draws.as_mut_slice(), seed, proceed);
+        let job = (draws.as_mut_slice(), seed, monitor);
         match self.law {
             Law::Normal => self.fill(job, |g| Split {
                 factor: 1.0,
@@ -59,9 +60,7 @@ impl Prior {
                 self.fill(job, |g| top.draw(g).over(bottom.draw(g)));
             }
         }
-        if !proceed() {
-            return Err(Error::Cancelled);
-        }
+        check(monitor)?;
         ensure_no_overflow(&draws, self.q())?;
         Ok(draws)
     }
@@ -69,7 +68,7 @@ impl Prior {
     /// `variable` draws `(|X| / scale)^power`.
     fn fill(
         &self,
-        (draws, seed, proceed): (&mut [f64], u64, Proceed),
+        (draws, seed, monitor): (&mut [f64], u64, &dyn Monitor),
         variable: impl Fn(&mut Generator) -> Split + Sync,
     ) {
         let sign_bit = u64::from(self.family().is_signed()) << 63;
@@ -81,7 +80,11 @@ impl Prior {
         parallel::for_each(cost, blocks, |(block, seed)| {
             let mut generator = generator(seed);
             let (mut exponents, mut signs) = ([0.0; BATCH], [0; BATCH]);
-            let wanted = if proceed() { block } else { &mut [] };
+            let wanted = if check(monitor).is_ok() {
+                block
+            } else {
+                &mut []
+            };
             for batch in wanted.chunks_mut(BATCH) {
                 for (k, draw) in batch.iter_mut().enumerate() {
                     Split {

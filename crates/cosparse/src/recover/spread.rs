@@ -42,11 +42,7 @@ pub fn of_signal<T: Scalar>(
     };
     let (mut squares, limit) = (vec![0.0; n], ((1 << 19) / n.max(m)).clamp(12, 64));
     for iteration in 0..limit {
-        if !monitor.proceed(Progress {
-            iteration,
-            limit,
-            error: None,
-        }) {
+        if !monitor.proceed(Progress::at(iteration, limit)) {
             return Ok(vec![T::Real::of(typical); n]);
         }
         let mut coefficients = phases::<T>(&mut generator, std.len());

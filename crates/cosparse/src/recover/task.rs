@@ -1,7 +1,8 @@
 //! What the methods are given, and what they hand back.
 
-use crate::decode::compressible::{Stages, residual_norm};
+use crate::decode::compressible::residual_norm;
 use crate::prior::{Family, Prior};
+use crate::runtime::Stages;
 use crate::solver::Run;
 use crate::solver::bayes::{Given, Noise, Posterior, Units};
 use crate::{Operator, Recovery, Result, Scalar};

@@ -107,6 +107,23 @@ pub(super) fn for_each_polling<I, W>(
     share(cost, count, &drain, poll);
 }
 
+/// Serial work that needs no result of the loop that it runs beside.
+pub(crate) type SerialTask<'a> = &'a mut (dyn FnMut() + Send);
+
+/// [`for_each`], with a serial task as its first item.
+pub(crate) fn for_each_beside<T: Send>(
+    serial: SerialTask,
+    cost: usize,
+    items: impl Iterator<Item = T>,
+    work: impl Fn(T) + Sync,
+) {
+    let tasks: Vec<_> = [Err(serial)].into_iter().chain(items.map(Ok)).collect();
+    for_each(cost, tasks.into_iter(), |task| match task {
+        Ok(item) => work(item),
+        Err(serial) => serial(),
+    });
+}
+
 /// `work(0), work(1), …`, in that order. `cost` is the whole loop's.
 pub fn map<R: Send>(cost: usize, count: usize, work: impl Fn(usize) -> R + Sync) -> Vec<R> {
     let mut results: Vec<Option<R>> = (0..count).map(|_| None).collect();

@@ -57,12 +57,10 @@ impl<T: Scalar> Rounds<'_, T> {
             (guess, u) = (Some(solution.x), Some(dual));
         }
         // Planning may take a second.
-        let progress = Progress {
-            iteration: run.iterations,
-            limit: self.limit,
-            error: None,
-        };
-        if !self.monitor.proceed(progress) {
+        if !self
+            .monitor
+            .proceed(Progress::at(run.iterations, self.limit))
+        {
             let x = guess.unwrap_or_else(|| vec![T::zero(); omega.cols()]);
             run.status = Status::Cancelled;
             return Ok(Solution {

@@ -1,10 +1,10 @@
 //! The mode of the posterior under a multivariate Lomax prior (Cevher, eq. 10 and 11).
 
-use super::Stages;
 use crate::decode::{Options, basis_pursuit, lambda_max, lasso};
 use crate::error::{ensure, ensure_nonnegative};
 use crate::linalg::vector::norm;
 use crate::prior::MultivariateLomax;
+use crate::runtime::Stages;
 use crate::{Monitor, Operator, Recovery, Result, Scalar, Status};
 
 const MOST_ROUNDS: usize = 500;

@@ -2,12 +2,10 @@
 
 mod lomax;
 mod reweighted;
-mod stages;
 mod weighted_squares;
 
 pub use lomax::lomax_map;
 pub use reweighted::{Reweighting, reweighted};
-pub(crate) use stages::Stages;
 
 use crate::linalg::vector::{add_scaled, norm};
 use crate::{Operator, Result, Scalar};

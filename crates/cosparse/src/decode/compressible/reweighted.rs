@@ -1,12 +1,11 @@
 //! Iteratively reweighted decoding under a scale mixture prior (Cevher, eq. 12 to 14).
 
-use super::Stages;
 use super::weighted_squares::WeightedSquares;
 use crate::decode::{Options, basis_pursuit, bpdn, check_measurements};
 use crate::error::{ensure, ensure_nonnegative};
 use crate::linalg::vector::norm;
 use crate::prior::{Decay, Family, Prior, Threshold, resolvable_terms};
-use crate::runtime::Unwatched;
+use crate::runtime::{Stages, Unwatched};
 use crate::solver::bayes::Units;
 use crate::solver::{Run, drive};
 use crate::{Monitor, Operator, Recovery, Result, Scalar, Status};

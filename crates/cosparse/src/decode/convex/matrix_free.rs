@@ -1,7 +1,6 @@
 //! Solves an l1 problem through an operator, with a first-order method. If that is slow and the
 //! operator is small, its matrix is formed and solved as stored.
 
-use super::budget::Budget;
 use super::report::{Standard, conclude};
 use super::stored;
 use crate::decode::{Options, Recovery};
@@ -9,7 +8,7 @@ use crate::linalg::vector::{add_scaled, norm};
 use crate::operator::{Dense, spectral_norm};
 use crate::solver::columns::Widened;
 use crate::solver::l1::{Goal, PrimalDual, Problem, ProximalGradient};
-use crate::solver::{Solver, Step, drive};
+use crate::solver::{Run, Solver, Step, drive};
 use crate::{Operator, Result, Scalar, Status};
 
 const MOST_STEPS: usize = 10_000;
@@ -50,23 +49,20 @@ pub(super) fn solve<T: Scalar>(
     };
     let mut recoveries: Vec<Recovery<T>> = Vec::with_capacity(goals.len());
     for (position, &user_goal) in goals.iter().enumerate() {
-        let (goal, mut budget) = (
-            problem.scaled(user_goal),
-            Budget::new(limit, options.monitor),
-        );
+        let (goal, mut run) = (problem.scaled(user_goal), Run::idle(Status::Converged));
         let start = problem.start(recoveries.last().map_or(options.x0, |last| Some(&last.x)))?;
         let (point, method) = if problem.judge(goal, &start)?.error <= tol {
             (start, "none")
         } else if let Goal::Residual(epsilon) = goal {
             let mut solver = PrimalDual::new(problem, epsilon, start);
-            budget.spend(&mut solver, patience)?;
+            run.resume(&mut solver, patience, limit, options.monitor)?;
             (solver.point, "primal-dual")
         } else {
             let mut solver = ProximalGradient::new(problem, goal, start);
-            budget.spend(&mut solver, patience)?;
+            run.resume(&mut solver, patience, limit, options.monitor)?;
             (solver.point, "proximal gradient")
         };
-        let mut recovery = conclude(problem, goal, point, method, budget.run, standard)?;
+        let mut recovery = conclude(problem, goal, point, method, run, standard)?;
         let is_open = matches!(
             recovery.status,
             Status::IterationLimit | Status::Stalled | Status::Infeasible

@@ -5,7 +5,6 @@
 //! 1e-4 for a matrix-free operator. In single precision, where rounding may keep the gap from
 //! getting there, 1e-3 is then accepted.
 
-mod budget;
 mod matrix_free;
 mod real_part;
 mod report;

@@ -4,14 +4,14 @@
 //! would cost more than that. A tall matrix is first reduced to a small one, and a tiny one first
 //! tries the active set alone.
 
-use super::budget::Budget;
 use super::report::{Standard, conclude, convert, ensure_in_range};
 use super::tall;
 use crate::decode::{Options, Recovery};
 use crate::linalg::vector::{converted, norm, viewed_as};
+use crate::solver::Run;
 use crate::solver::columns::{Columns, Widened};
 use crate::solver::l1::{ActiveSet, CoordinateDescent, Goal, Point, Problem, Start};
-use crate::{Result, Scalar, Status};
+use crate::{Monitor, Result, Scalar, Status};
 
 /// Up to so many entries, so many steps of the active set cost less than setting up the sweeps.
 const TINY: usize = 1 << 15;
@@ -86,28 +86,30 @@ pub(super) fn solve_wide<W: Scalar<Part = f64, Wide = W>>(
         && options.x0.is_some()
         && problem.judge(goal, &start)?.error <= tol
     {
-        let run = Budget::new(limit, options.monitor).run;
+        let run = Run::idle(Status::Converged);
         return Ok(vec![conclude(problem, goal, start, "none", run, standard)?]);
     }
-    let mut stages = Stages {
+    let mut relay = Relay {
         problem,
         a,
         start,
         descent: None,
+        limit,
+        monitor: options.monitor,
         exact: None,
         may_go_direct: options.max_iter.is_none() && options.x0.is_none(),
     };
     // A limit on the iterations is one on the time, which the reduction would not keep to.
     let reduces = tall::suits(a, &goals)
         && options.max_iter.is_none()
-        && problem.judge(goals[goals.len() - 1], &stages.start)?.error > tol;
+        && problem.judge(goals[goals.len() - 1], &relay.start)?.error > tol;
     let mut reduced = match reduces {
-        true => tall::solve(problem, a, &goals, &stages.start, options.monitor)?,
+        true => tall::solve(problem, a, &goals, &relay.start, options.monitor)?,
         false => Vec::new(),
     }
     .into_iter();
     let solve = |&goal: &Goal| {
-        let mut budget = Budget::new(limit, options.monitor);
+        let mut run = Run::idle(Status::Converged);
         let mut candidate = reduced.next();
         if let Some((point, _)) = &mut candidate
             && problem.certify(goal, point)?.error > tol
@@ -116,18 +118,18 @@ pub(super) fn solve_wide<W: Scalar<Part = f64, Wide = W>>(
         }
         let (point, method) = match candidate {
             Some((point, steps)) => {
-                budget.run.iterations = steps;
+                run.iterations = steps;
                 (point, "reduction to a square matrix")
             }
-            None => stages.solve(goal, &mut budget)?,
+            None => relay.solve(goal, &mut run)?,
         };
-        conclude(problem, goal, point, method, budget.run, standard)
+        conclude(problem, goal, point, method, run, standard)
     };
     goals.iter().map(solve).collect()
 }
 
 /// The algorithms, each of which goes on from one goal's solution to the next goal.
-struct Stages<'a, W: Scalar> {
+struct Relay<'a, W: Scalar> {
     problem: &'a Problem<'a, W>,
     a: &'a dyn Columns<W>,
     start: Point<W>,
@@ -135,10 +137,13 @@ struct Stages<'a, W: Scalar> {
     exact: Option<ActiveSet<'a, W>>,
     /// Whether the start is zero, and short steps cannot use up a limit on the iterations.
     may_go_direct: bool,
+    /// The steps that they share on one goal.
+    limit: usize,
+    monitor: &'a dyn Monitor,
 }
 
-impl<W: Scalar<Part = f64>> Stages<'_, W> {
-    fn solve(&mut self, goal: Goal, budget: &mut Budget) -> Result<(Point<W>, &'static str)> {
+impl<W: Scalar<Part = f64>> Relay<'_, W> {
+    fn solve(&mut self, goal: Goal, run: &mut Run) -> Result<(Point<W>, &'static str)> {
         let (problem, a) = (self.problem, self.a);
         if let Some(exact) = &mut self.exact {
             exact.retarget(goal);
@@ -148,14 +153,14 @@ impl<W: Scalar<Part = f64>> Stages<'_, W> {
             return Ok((self.start.clone(), "none"));
         } else if let Some(direct) = Start::from_guess(problem, a, goal, &self.start.x) {
             self.exact = Some(ActiveSet::new(problem, a, goal, direct));
-        } else if let Some(point) = self.go_direct(goal, budget)? {
+        } else if let Some(point) = self.go_direct(goal, run)? {
             return Ok((point, "active set"));
         } else {
             self.descent = Some(CoordinateDescent::new(problem, a, goal, self.start.clone()));
         }
         let exact = match &mut self.descent {
             Some(descent) => {
-                if budget.spend(descent, usize::MAX)? != Status::Stalled {
+                if run.resume(descent, usize::MAX, self.limit, self.monitor)? != Status::Stalled {
                     return Ok((descent.point.clone(), "coordinate descent"));
                 }
                 self.exact
@@ -164,7 +169,7 @@ impl<W: Scalar<Part = f64>> Stages<'_, W> {
             None => self.exact.as_mut().expect("one of the two has started"),
         };
         self.descent = None;
-        budget.spend(exact, usize::MAX)?;
+        run.resume(exact, usize::MAX, self.limit, self.monitor)?;
         let point = exact.take_point()?;
         // The factor of sparse columns is dense, so sweeps may suit the next goal better again.
         if a.sparse_column(0).is_some() && exact.is_young() && matches!(goal, Goal::Penalty(_)) {
@@ -174,7 +179,7 @@ impl<W: Scalar<Part = f64>> Stages<'_, W> {
     }
 
     /// The solution, if the problem is tiny and a few steps of the active set find it.
-    fn go_direct(&mut self, goal: Goal, budget: &mut Budget) -> Result<Option<Point<W>>> {
+    fn go_direct(&mut self, goal: Goal, run: &mut Run) -> Result<Option<Point<W>>> {
         let problem = self.problem;
         let may_be_sparse = match goal {
             Goal::Penalty(lam) => 25.0 * lam >= problem.dual_norm(&self.start.correlations),
@@ -186,7 +191,7 @@ impl<W: Scalar<Part = f64>> Stages<'_, W> {
             return Ok(None);
         }
         let mut exact = ActiveSet::new(problem, self.a, goal, Start::default());
-        let status = budget.spend(&mut exact, DIRECT_STEPS)?;
+        let status = run.resume(&mut exact, DIRECT_STEPS, self.limit, self.monitor)?;
         if !matches!(status, Status::Converged | Status::Cancelled) {
             return Ok(None);
         }

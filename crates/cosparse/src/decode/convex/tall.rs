@@ -6,11 +6,12 @@
 
 use super::report::Standard;
 use super::stored::solve_wide;
-use crate::decode::{Options, batch};
+use crate::decode::Options;
 use crate::linalg::MatMut;
 use crate::linalg::factor::{cholesky, solve_lower};
 use crate::linalg::vector::norm;
 use crate::operator::Dense;
+use crate::runtime::try_map;
 use crate::solver::columns::{Columns, Widened};
 use crate::solver::l1::{Goal, Point, Problem};
 use crate::{Monitor, Result, Scalar};
@@ -126,14 +127,8 @@ fn solve_on<W: Scalar<Part = f64, Wide = W>>(
         goals.len()
     };
     let stretches: Vec<&[Goal]> = goals.chunks(stretch).rev().collect();
-    let solutions = batch::map(stretches.len(), monitor, |index, monitor| {
-        solve_wide(
-            &small,
-            &y,
-            stretches[index],
-            &Options { monitor, ..options },
-            standard,
-        )
+    let solutions = try_map(usize::MAX, stretches.iter(), monitor, |goals, monitor| {
+        solve_wide(&small, &y, goals, &Options { monitor, ..options }, standard)
     })?;
     let spread = |values: &[W]| {
         let mut x = vec![W::zero(); problem.cols()];

@@ -67,7 +67,7 @@ impl<'a> Backward<'a> {
         let patches = unfold(&error, width, false);
         mix_gradient(&patches, &recorded(), &mut gradients[SYNTHESIS]);
         let mut fine = mix(&patches, &weights[SYNTHESIS]);
-        self.stages(
+        self.timeline(
             COARSE_STAGES.end..STAGES.len(),
             &mut fine,
             &mut recorded,
@@ -76,24 +76,24 @@ impl<'a> Backward<'a> {
 
         resample_gradient(&fine, &recorded(), &mut gradients[UP]);
         let mut coarse = coarsen(&fine, &weights[UP]);
-        self.stages(COARSE_STAGES, &mut coarse, &mut recorded, gradients);
+        self.timeline(COARSE_STAGES, &mut coarse, &mut recorded, gradients);
         resample_gradient(&recorded(), &coarse, &mut gradients[DOWN]);
         refine(&coarse, &self.down, &mut fine);
 
-        self.stages(0..COARSE_STAGES.start, &mut fine, &mut recorded, gradients);
+        self.timeline(0..COARSE_STAGES.start, &mut fine, &mut recorded, gradients);
         mix_gradient(&recorded(), &fine, &mut gradients[ANALYSIS]);
         floored.ln()
     }
 
-    /// Carries the gradient of the features back through some stages.
-    fn stages(
+    /// Carries the gradient of the features back through some timeline.
+    fn timeline(
         &self,
-        stages: Range<usize>,
+        timeline: Range<usize>,
         features: &mut Map,
         recorded: &mut dyn FnMut() -> Map,
         gradients: &mut [Aligned],
     ) {
-        for stage in stages.rev() {
+        for stage in timeline.rev() {
             let (analysis, synthesis) = (2 * stage, 2 * stage + 1);
             let mut active = recorded();
             weight_gradient(&active, features, &mut gradients[FIRST_STAGE + synthesis]);

@@ -10,7 +10,7 @@ mod online;
 
 use self::online::Online;
 use super::pool::Pool;
-use super::stages::Stages;
+use super::timeline::Timeline;
 use crate::error::ensure;
 use crate::linalg::random::generator;
 use crate::model::{Dictionary, Patterns, Signals};
@@ -63,9 +63,9 @@ pub fn learn_dictionary(
     let usual_steps = FEWEST_BATCHES.max(FEWEST_DRAWS / batch_size);
     let steps = options.iterations.unwrap_or(usual_steps);
     ensure!(steps > 0, "iterations must be at least 1");
-    let stages = &Stages::new(monitor, steps);
+    let timeline = &Timeline::new(monitor, steps);
     let mut generator = generator(options.seed);
-    let Pool { mut members, scale } = Pool::new(signals, &mut generator, stages)?;
+    let Pool { mut members, scale } = Pool::new(signals, &mut generator, timeline)?;
 
     let usual = (1.2 / (len as f64).sqrt()).min(0.2) * scale;
     let lam = options.lam.unwrap_or(usual);
@@ -83,7 +83,7 @@ pub fn learn_dictionary(
         members,
         drawn: 0,
         generator,
-        monitor: stages,
+        monitor: timeline,
         atoms: vec![0.0; atoms * len],
         energies: vec![0.0; atoms],
         lam: relative_lam.into(),
@@ -92,6 +92,6 @@ pub fn learn_dictionary(
         steps,
     };
     online.start(options.initial);
-    stages.run(&mut online, steps)?;
+    timeline.run(&mut online, steps)?;
     Dictionary::new(Patterns::like(signals, online.atoms)?).with_lam(lam)
 }

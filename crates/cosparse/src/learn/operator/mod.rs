@@ -1,6 +1,5 @@
 //! Analysis operator learning: `min |Ω Y|₁` over uniform normalised tight frames `Ω`.
 
-mod chore;
 mod frame;
 mod geometry;
 mod momentum;
@@ -14,7 +13,7 @@ use std::str::FromStr;
 use self::frame::Frame;
 use self::momentum::{HOT, WARM, anneal};
 use self::objective::Objective;
-use super::stages::Stages;
+use super::timeline::Timeline;
 use crate::error::{ensure, ensure_nonnegative};
 use crate::linalg::random::{Generator, gaussian, generator};
 use crate::model::{AnalysisOperator, Patterns, Signals};
@@ -103,7 +102,7 @@ pub struct OperatorOptions<'a> {
 struct Trainer<'a> {
     objective: Objective<'a>,
     generator: Generator,
-    stages: &'a Stages<'a>,
+    timeline: &'a Timeline<'a>,
 }
 
 /// Learns an operator with `rows` rows under which the signals are cosparse.
@@ -160,18 +159,18 @@ pub fn learn_analysis_operator(
     let refines = bends || (anneals && options.initial.is_some());
     let descents =
         1 + usize::from(bends) + usize::from(refines) + usize::from(method == NoiseAware);
-    let stages = &Stages::new(monitor, descents * steps);
-    frame.project(&mut generator, stages)?;
-    let objective = Objective::new(signals, &mut generator, stages)?;
+    let timeline = &Timeline::new(monitor, descents * steps);
+    frame.project(&mut generator, timeline)?;
+    let objective = Objective::new(signals, &mut generator, timeline)?;
     let trainer = &mut Trainer {
         objective,
         generator,
-        stages,
+        timeline,
     };
 
     if bends {
         relaxed::minimize(trainer, &mut frame, LBFGS_MEMORY, steps)?;
-        frame.project(&mut trainer.generator, stages)?;
+        frame.project(&mut trainer.generator, timeline)?;
     }
     match method {
         _ if refines => improve(trainer, &mut frame, steps)?,
@@ -183,7 +182,7 @@ pub fn learn_analysis_operator(
     if method == NoiseAware {
         noise_aware::alternate(trainer, signals, &mut frame, options.lam, steps)?;
     }
-    frame.project(&mut trainer.generator, stages)?;
+    frame.project(&mut trainer.generator, timeline)?;
     Patterns::like(signals, frame.to_samples(len).values).map(AnalysisOperator::new)
 }
 

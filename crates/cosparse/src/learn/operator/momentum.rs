@@ -4,12 +4,12 @@
 //! length along it, makes the length a temperature: long steps leave poor local minima, and the
 //! last, shrinking geometrically, settle on the kink of a sharp one.
 
-use super::chore::Chore;
 use super::frame::Frame;
 use super::geometry::Geometry;
 use super::{Trainer, batch_size};
 use crate::linalg::vector::{add_scaled, dot, norm, scale};
 use crate::model::normalize;
+use crate::runtime::parallel::SerialTask;
 use crate::solver::{Solver, Step};
 use crate::{Error, Result};
 
@@ -49,7 +49,7 @@ pub(super) fn anneal(
     heat: f64,
     steps: usize,
 ) -> Result<()> {
-    let (stages, size) = (trainer.stages, batch_size(frame));
+    let (timeline, size) = (trainer.timeline, batch_size(frame));
     trainer.objective.draw(size, &mut trainer.generator)?;
     let mut solver = Momentum {
         velocity: Frame::zeros(frame.rows, frame.cols),
@@ -59,7 +59,7 @@ pub(super) fn anneal(
         step: 0,
         steps,
     };
-    stages.run(&mut solver, steps)
+    timeline.run(&mut solver, steps)
 }
 
 impl Momentum<'_, '_> {
@@ -83,43 +83,43 @@ impl Solver for Momentum<'_, '_> {
         let Trainer {
             objective,
             generator,
-            stages,
+            timeline,
         } = &mut *self.trainer;
-        let (frame, velocity, stages) = (&mut *self.frame, &mut self.velocity, *stages);
+        let (frame, velocity, timeline) = (&mut *self.frame, &mut self.velocity, *timeline);
         let (rows, size) = (frame.rows, batch_size(frame));
 
         let mut geometry = None;
         let mut linearise = || geometry = Some(Geometry::new(frame, 1e-3 * frame.row_share()));
-        let mut gradient = share(rows, &mut linearise, |chore| {
-            objective.subgradient_beside(chore, frame)
+        let mut gradient = share(rows, &mut linearise, |serial| {
+            objective.subgradient_beside(serial, frame)
         })?;
         let (geometry, mut outcome) = (geometry.ok_or(Error::Cancelled)?, Ok(true));
         let mut advance = || {
             part_twins(frame, &geometry.overlaps, &mut gradient);
             scale(&mut velocity.values, momentum);
             add_scaled(&mut velocity.values, 1.0, &gradient.values);
-            geometry.keep_tangent(frame, velocity, stages)?;
+            geometry.keep_tangent(frame, velocity, timeline)?;
             let (speed, excesses) = (norm(&velocity.values), frame.row_excesses());
             if speed > 1e-9 {
                 add_scaled(&mut frame.values, -length / speed, &velocity.values);
             }
             geometry.balance(frame, excesses);
-            frame.tighten(LOOSENESS * length, stages)
+            frame.tighten(LOOSENESS * length, timeline)
         };
-        share(rows, &mut || outcome = advance(), |chore| {
-            objective.draw_beside(chore, size, generator)
+        share(rows, &mut || outcome = advance(), |serial| {
+            objective.draw_beside(serial, size, generator)
         })?;
         self.step += 1;
         outcome.map(|_| Step::Continue(None))
     }
 }
 
-/// Hands a chore on a frame of so many rows to `job`, unless it is better done first.
-fn share<R>(rows: usize, chore: Chore, job: impl FnOnce(Chore) -> R) -> R {
+/// Hands a serial task on a frame of so many rows to `job`, unless it is better done first.
+fn share<R>(rows: usize, serial: SerialTask, job: impl FnOnce(SerialTask) -> R) -> R {
     if rows <= MOST_SERIAL_ROWS {
-        return job(chore);
+        return job(serial);
     }
-    chore();
+    serial();
     job(&mut || ())
 }
 

@@ -33,7 +33,7 @@ pub(super) fn alternate(
     steps: usize,
 ) -> Result<()> {
     let (len, scale) = (signals.signal_len(), trainer.objective.scale);
-    let stages = trainer.stages;
+    let timeline = trainer.timeline;
     let mean_coefficient = trainer.objective.l1(frame)? / frame.rows as f64;
     let relative_lam = lam.map_or(mean_coefficient / 3.0, |lam| lam / scale) as f32;
     let mut generator = trainer.generator.clone();
@@ -43,7 +43,7 @@ pub(super) fn alternate(
         let chosen = spread_sample(signals.count(), BATCHES * batch_size(frame), &mut generator);
         let cost = 2 * SPLITTING_STEPS * entries.len();
         let scratch = || vec![0.0; len];
-        let clean = map_chunks(chosen.len(), cost, stages, scratch, |own, range| {
+        let clean = map_chunks(chosen.len(), cost, timeline, scratch, |own, range| {
             let mut samples = vec![0.0; range.len() * len];
             for (&index, signal) in chosen[range].iter().zip(samples.chunks_exact_mut(len)) {
                 let size = (read_direction(signals, index, own, signal) / scale) as f32;
@@ -53,7 +53,7 @@ pub(super) fn alternate(
         })?
         .concat();
         let clean = Signals::rows(Grid::new(&clean[..], &[chosen.len(), len]))?;
-        let objective = Objective::new(&clean, &mut generator, stages)?;
+        let objective = Objective::new(&clean, &mut generator, timeline)?;
         if objective.scale < 1e-3 {
             return Err(Error::Invalid(format!(
                 "lam is so large that the cleaned signals are zero; try {:.3e}",
@@ -63,7 +63,7 @@ pub(super) fn alternate(
         let mut inner = Trainer {
             objective,
             generator,
-            stages,
+            timeline,
         };
         anneal(&mut inner, frame, WARM, steps.div_ceil(ROUNDS))?;
         generator = inner.generator;

@@ -4,7 +4,6 @@
 //! counts by its direction and a weight, so multiples of one signal merge into one, and a batch
 //! drawn in proportion to the weights needs none of its own.
 
-use super::chore::{Chore, for_each_beside};
 use super::frame::Frame;
 use crate::learn::pool::{Pool, read_direction, spread_sample};
 use crate::linalg::matrix::{add_product, multiply};
@@ -13,6 +12,7 @@ use crate::linalg::vector::cast;
 use crate::linalg::{MatMut, MatRef, vectorized};
 use crate::model::Signals;
 use crate::runtime::check;
+use crate::runtime::parallel::{SerialTask, for_each_beside};
 use crate::{Error, Monitor, Result};
 
 /// Signals in one pair of matrix products.
@@ -80,16 +80,16 @@ impl<'a> Objective<'a> {
         self.draw_beside(&mut || (), size, generator)
     }
 
-    /// [`Objective::draw`], and a chore.
+    /// [`Objective::draw`], and a serial task.
     pub fn draw_beside(
         &mut self,
-        chore: Chore,
+        serial: SerialTask,
         size: usize,
         generator: &mut Generator,
     ) -> Result<()> {
         let takes_all = self.members.len() <= 2 * size;
         if takes_all && self.holds_all {
-            chore();
+            serial();
             return Ok(());
         }
         self.holds_all = takes_all;
@@ -106,7 +106,7 @@ impl<'a> Objective<'a> {
             .directions
             .chunks_mut(BLOCK * len)
             .zip(chosen.chunks(BLOCK));
-        for_each_beside(chore, 16 * chosen.len() * len, blocks, |(out, indices)| {
+        for_each_beside(serial, 16 * chosen.len() * len, blocks, |(out, indices)| {
             let mut scratch = vec![0.0; len];
             for (direction, &index) in out.chunks_exact_mut(len).zip(indices) {
                 read_direction(signals, index, &mut scratch, direction);
@@ -120,8 +120,8 @@ impl<'a> Objective<'a> {
         self.subgradient_beside(&mut || (), frame)
     }
 
-    /// [`Objective::subgradient`], and a chore.
-    pub fn subgradient_beside(&self, chore: Chore, frame: &Frame) -> Result<Frame> {
+    /// [`Objective::subgradient`], and a serial task.
+    pub fn subgradient_beside(&self, serial: SerialTask, frame: &Frame) -> Result<Frame> {
         let signs = |products: &mut [f32], weights: &[f32]| {
             vectorized(
                 #[inline(always)]
@@ -133,7 +133,7 @@ impl<'a> Objective<'a> {
             );
             0.0
         };
-        Ok(self.accumulate(chore, frame, &signs)?.1)
+        Ok(self.accumulate(serial, frame, &signs)?.1)
     }
 
     /// The l1 norm on the batch.
@@ -163,7 +163,7 @@ impl<'a> Objective<'a> {
     /// `loss` turns a block of `Ω y` into weighted derivatives, and returns its value.
     fn accumulate(
         &self,
-        chore: Chore,
+        serial: SerialTask,
         frame: &Frame,
         loss: &(dyn Fn(&mut [f32], &[f32]) -> f64 + Sync),
     ) -> Result<(f64, Frame)> {
@@ -193,7 +193,7 @@ impl<'a> Objective<'a> {
             Some((value, gradient))
         };
         let (mut sums, cost) = (vec![None; parts], rows * len * count / 2);
-        for_each_beside(chore, cost, sums.iter_mut().enumerate(), |(part, sum)| {
+        for_each_beside(serial, cost, sums.iter_mut().enumerate(), |(part, sum)| {
             *sum = sum_part(part);
         });
         let sums: Option<Vec<_>> = sums.into_iter().collect();

@@ -63,7 +63,7 @@ pub(super) fn minimize(
     let Trainer {
         objective,
         generator,
-        stages,
+        timeline,
     } = trainer;
     for (stage, smoothing) in SMOOTHINGS.into_iter().enumerate() {
         objective.draw(BATCH_GROWTH * batch_size(frame), generator)?;
@@ -80,7 +80,7 @@ pub(super) fn minimize(
             memory,
             rate: 0.1,
         };
-        stages.run(&mut solver, (steps + stage) / SMOOTHINGS.len())?;
+        timeline.run(&mut solver, (steps + stage) / SMOOTHINGS.len())?;
         *frame = solver.point.frame;
     }
     Ok(())

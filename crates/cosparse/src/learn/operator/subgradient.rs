@@ -18,14 +18,14 @@ struct Subgradient<'a, 'b> {
 }
 
 pub(super) fn descend(trainer: &mut Trainer, frame: &mut Frame, steps: usize) -> Result<()> {
-    let stages = trainer.stages;
+    let timeline = trainer.timeline;
     let mut solver = Subgradient {
         trainer,
         frame,
         rate: 1.0,
         decay: LAST_RATE.powf(1.0 / steps as f64),
     };
-    stages.run(&mut solver, steps)
+    timeline.run(&mut solver, steps)
 }
 
 impl Solver for Subgradient<'_, '_> {
@@ -33,12 +33,12 @@ impl Solver for Subgradient<'_, '_> {
         let Trainer {
             objective,
             generator,
-            stages,
+            timeline,
         } = &mut *self.trainer;
         objective.draw(batch_size(self.frame), generator)?;
         let gradient = objective.subgradient(self.frame)?;
         add_scaled(&mut self.frame.values, -self.rate, &gradient.values);
-        self.frame.tighten(1e-8, *stages)?;
+        self.frame.tighten(1e-8, *timeline)?;
         self.frame.normalize_rows();
         self.rate *= self.decay;
         Ok(Step::Continue(None))

@@ -218,11 +218,7 @@ impl<W: Scalar<Part = f64>> System<W> {
             if powers.len() > 1 { 10 } else { 0 },
         );
         for iteration in 0..limit {
-            if !monitor.proceed(Progress {
-                iteration,
-                limit,
-                error: None,
-            }) {
+            if !monitor.proceed(Progress::at(iteration, limit)) {
                 break;
             }
             let variances: Vec<f64> = bands.iter().map(|&band| powers[band as usize]).collect();
@@ -282,11 +278,7 @@ fn compress<W: Scalar>(a: MatRef<'_, W>, y: &[W], monitor: &dyn Monitor) -> Resu
     let (mut triangle, height) = (Mat::<W>::zeros(0, n + 1), (4 * n).max(1024));
     for (iteration, start) in (0..m).step_by(height).enumerate() {
         let limit = m.div_ceil(height);
-        if !monitor.proceed(Progress {
-            iteration,
-            limit,
-            error: None,
-        }) {
+        if !monitor.proceed(Progress::at(iteration, limit)) {
             return Err(Error::Cancelled);
         }
         let (old, new) = (triangle.nrows(), height.min(m - start));

@@ -9,7 +9,8 @@ use std::collections::VecDeque;
 
 use super::Penalty;
 use crate::linalg::vector::norm;
-use crate::{Monitor, Progress, Scalar};
+use crate::runtime::check;
+use crate::{Monitor, Scalar};
 
 /// Entries between two looks at the monitor.
 const WATCHED: usize = 1 << 20;
@@ -39,12 +40,7 @@ pub fn denoise_chain<T: Scalar>(
     let (mut lows, mut highs) = (Vec::with_capacity(len), Vec::with_capacity(len));
     let (mut knots, mut before) = (VecDeque::<Knot>::new(), 0.0);
     for (k, y) in y.iter().enumerate() {
-        let progress = Progress {
-            iteration: 0,
-            limit: 1,
-            error: None,
-        };
-        if k.is_multiple_of(WATCHED) && !monitor.proceed(progress) {
+        if k.is_multiple_of(WATCHED) && check(monitor).is_err() {
             return None;
         }
         let (y, radius) = (y.real_f64(), radius(k));

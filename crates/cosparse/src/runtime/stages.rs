@@ -1,10 +1,12 @@
-//! One count of progress for a job that runs several solves.
+//! One count of progress for several solves whose lengths are not known beforehand.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use crate::{Monitor, Progress};
+use super::{Monitor, Progress};
 
 /// A monitor whose count never restarts, and which stays cancelled.
+///
+/// Where the lengths are known, give each solve a [`Stage`](super::Stage).
 pub struct Stages<'a> {
     monitor: &'a dyn Monitor,
     steps: AtomicUsize,
@@ -39,5 +41,20 @@ impl Monitor for Stages<'_> {
             self.cancelled.store(true, Relaxed);
         }
         !self.cancelled()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runtime::checkpoint;
+
+    #[test]
+    fn the_count_goes_on_and_a_cancellation_stays() {
+        let monitor = |at: Progress| at.iteration != 3;
+        let stages = Stages::new(&monitor);
+        let going = [0, 1, 0, 1, 2].map(|own| checkpoint(&stages, own, 10).is_ok());
+        assert_eq!(going, [true, true, true, false, false]);
+        assert!(stages.cancelled());
     }
 }

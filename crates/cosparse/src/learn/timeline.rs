@@ -1,8 +1,9 @@
-//! Several solvers in turn, reported as one job.
+//! The progress of a training, whose steps are counted beforehand and may be long.
 
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use crate::runtime::Stage;
 use crate::solver::{Solver, drive};
 use crate::{Error, Monitor, Progress, Result, Status};
 
@@ -12,39 +13,38 @@ const LONG_STEP: Duration = Duration::from_millis(20);
 /// Counts the steps of a job whose total is known.
 ///
 /// It is also the monitor of the work inside and between the steps, which does not count.
-pub(super) struct Stages<'a> {
+pub(super) struct Timeline<'a> {
     monitor: &'a dyn Monitor,
     /// The latest report, and when it was made.
     latest: Mutex<(Progress, Instant)>,
 }
 
-impl<'a> Stages<'a> {
+impl<'a> Timeline<'a> {
     pub fn new(monitor: &'a dyn Monitor, total: usize) -> Self {
-        let start = Progress {
-            iteration: 0,
-            limit: total,
-            error: None,
-        };
-        let latest = Mutex::new((start, Instant::now()));
+        let latest = Mutex::new((Progress::at(0, total), Instant::now()));
         Self { monitor, latest }
     }
 
     /// Drives a solver for up to `limit` steps. A half-trained model is no result, so cancelling
     /// is an error.
     pub fn run(&self, solver: &mut dyn Solver, limit: usize) -> Result<()> {
-        let before = self.latest().0;
-        let reach = |steps: usize| {
-            let iteration = before.iteration + steps;
-            let now = Progress {
-                iteration,
-                ..before
-            };
+        let Progress {
+            iteration: done,
+            limit: total,
+            ..
+        } = self.latest().0;
+        let note = |at: Progress| {
+            let now = Progress::at(at.iteration, total);
             *self.latest.lock().unwrap_or_else(PoisonError::into_inner) = (now, Instant::now());
             now
         };
-        let overall = |own: Progress| self.monitor.proceed(reach(own.iteration));
-        let run = drive(solver, limit, &overall)?;
-        reach(limit);
+        let noting = |at| self.monitor.proceed(note(at));
+        let run = drive(
+            solver,
+            limit,
+            &Stage::new(&noting, done..done + limit, total),
+        )?;
+        note(Progress::at(done + limit, total));
         (run.status != Status::Cancelled)
             .then_some(())
             .ok_or(Error::Cancelled)
@@ -55,7 +55,7 @@ impl<'a> Stages<'a> {
     }
 }
 
-impl Monitor for Stages<'_> {
+impl Monitor for Timeline<'_> {
     fn proceed(&self, _: Progress) -> bool {
         let (progress, since) = self.latest();
         since.elapsed() < LONG_STEP || self.monitor.proceed(progress)
