@@ -11,7 +11,7 @@ from ._decoders import as_settings, for_each_problem
 from ._progress import ProgressArgument
 from ._recovery import Problem, Recovery
 from .operators import Operator, Patches, Stack, as_operator
-from .operators._convert import is_operator
+from .operators._base import is_operator
 
 
 def analysis_lasso(

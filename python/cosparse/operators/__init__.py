@@ -1,7 +1,7 @@
 """Linear maps: how a signal is measured, and the bases in which it is compressible."""
 
-from ._base import Operator
-from ._convert import Stack, as_basis, as_operator
+from ._base import Operator, as_operator
+from ._convert import Stack, as_basis
 from ._matrices import Dense, Gaussian, Sparse
 from ._sampling import Convolution, Fourier, Identity, Mask, Patches
 from ._transforms import DCT, Gradient, Hadamard, Wavelet

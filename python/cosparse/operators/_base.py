@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 import numbers
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypeAlias, overload
+from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +21,10 @@ Native: TypeAlias = _core.operators.Native
 REAL: DType = np.dtype(np.float32)
 COMPLEX: DType = np.dtype(np.complex64)
 _MOST_ROUTES = 32
+
+Kind: TypeAlias = Literal["dense", "sparse", "foreign"]
+WRAPPERS: dict[Kind, Callable[[Any, str], Operator]] = {}
+"""What makes an operator of each kind of value. Those are subclasses, so ``_convert`` fills it."""
 
 
 class Operator(ABC):
@@ -155,18 +160,13 @@ class Operator(ABC):
     @overload
     def __matmul__(self, other: ArrayLike) -> Array: ...
     def __matmul__(self, other: object) -> Operator | Array:
-        if type(other) is not np.ndarray:
-            from ._convert import as_operator, is_operator
-
-            if is_operator(other):
-                return _Product(self, as_operator(other))
+        if type(other) is not np.ndarray and is_operator(other):
+            return _Product(self, as_operator(other))
         return self._apply(other, False, False)
 
     dot = __matmul__
 
     def __rmatmul__(self, matrix: object) -> Operator:
-        from ._convert import as_operator
-
         return _Product(as_operator(matrix, "the left factor"), self)
 
     def __mul__(self, factor: complex) -> Operator:
@@ -255,6 +255,26 @@ class _Scaled(Operator):
     def _build(self, dtype: DType) -> Native:
         native = self._parts[0]._native(dtype)
         return _core.operators.scaled(dtype, self._factor.real, self._factor.imag, native)
+
+
+def as_operator(value: object, name: str = "A") -> Operator:
+    """Return an array, a sparse matrix, or an object with ``matvec``, as an operator."""
+    if isinstance(value, Operator):
+        return value
+    kind: Kind = "sparse" if is_sparse(value) else "foreign" if is_operator(value) else "dense"
+    return WRAPPERS[kind](value, name)
+
+
+def is_operator(value: object) -> bool:
+    """Return whether the value can only be an operator, and not a signal."""
+    return hasattr(value, "matvec") or is_sparse(value)
+
+
+def is_sparse(value: object) -> bool:
+    """Return whether the value is one of SciPy's sparse matrices or arrays."""
+    # scipy.sparse is slow to import, and whoever holds a sparse matrix has done so.
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(value))
 
 
 def as_shape(value: Any, name: str = "shape") -> Shape:

@@ -1,33 +1,25 @@
 """Whatever users pass as an operator, as one of ours."""
 
 import math
-import sys
 from collections.abc import Iterable
 
 import numpy as np
 
 from .. import _core
 from .._arrays import DType, Shape, working_dtype
-from ._base import Native, Operator
+from ._base import WRAPPERS, Native, Operator, as_operator, is_sparse
 from ._foreign import Foreign
 from ._matrices import Dense, LentSparse, Sparse
 from ._transforms import Basis
 
-
-def as_operator(value: object, name: str = "A") -> Operator:
-    """Return an array, a sparse matrix, or an object with ``matvec``, as an operator."""
-    if isinstance(value, Operator):
-        return value
-    if _is_sparse(value):
-        return Sparse(value, name)
-    return Foreign(value, name) if hasattr(value, "matvec") else Dense(value, name)
+WRAPPERS.update({"dense": Dense, "sparse": Sparse, "foreign": Foreign})
 
 
 def lend_as_operator(value: object) -> Operator:
     """Return :func:`as_operator` of a value that stays unchanged while the operator is in use."""
     if type(value) is np.ndarray:
         return Dense(value)
-    return LentSparse(value) if _is_sparse(value) else as_operator(value)
+    return LentSparse(value) if is_sparse(value) else as_operator(value)
 
 
 def as_basis(value: object, shape: Shape) -> Operator:
@@ -36,17 +28,6 @@ def as_basis(value: object, shape: Shape) -> Operator:
     if basis.shape[1] != math.prod(shape):
         raise ValueError(f"basis takes shape {basis.input_shape}, but the signal's is {shape}")
     return basis
-
-
-def is_operator(value: object) -> bool:
-    """Return whether the value can only be an operator, and not a signal."""
-    return hasattr(value, "matvec") or _is_sparse(value)
-
-
-def _is_sparse(value: object) -> bool:
-    # scipy.sparse is slow to import, and whoever holds a sparse matrix has done so.
-    sparse = sys.modules.get("scipy.sparse")
-    return sparse is not None and bool(sparse.issparse(value))
 
 
 class Stack(Operator):

@@ -12,7 +12,6 @@ mod recovery;
 pub use convex::{
     basis_pursuit, bpdn, lambda_max, lasso, lasso_constrained, lasso_path, path_penalties,
 };
-use decoder::Decoder;
 pub(crate) use greedy::greedy_report;
 pub use greedy::omp;
 pub use input::Options;

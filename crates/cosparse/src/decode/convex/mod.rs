@@ -8,18 +8,18 @@
 mod matrix_free;
 mod real_part;
 mod report;
+mod route;
 mod stored;
 mod tall;
 
 pub(super) use report::ensure_in_range;
 
-use self::report::Standard;
 use super::batch::{check_result_count, unless_proceeding};
 use super::input::measured;
-use super::{Decoder, Options, Recovery, check_measurements};
+use super::{Options, Recovery, check_measurements};
 use crate::error::{ensure, ensure_nonnegative};
 use crate::linalg::vector::{cast, near_unit_norm};
-use crate::solver::columns::{Columns, Widened};
+use crate::solver::columns::Widened;
 use crate::solver::l1::Goal;
 use crate::{Operator, Result, Scalar};
 
@@ -51,7 +51,7 @@ pub fn bpdn<T: Scalar>(
     epsilon: f64,
     options: &Options<T>,
 ) -> Result<Recovery<T>> {
-    Decoder::Bpdn(epsilon).solve(&measured(a, y)?, y, options)
+    Ok(decode(&measured(a, y)?, y, &[Goal::Residual(epsilon)], options)?.remove(0))
 }
 
 /// Minimises `½|y - A x|² + lam |x|₁`.
@@ -73,7 +73,7 @@ pub fn lasso<T: Scalar>(
     lam: f64,
     options: &Options<T>,
 ) -> Result<Recovery<T>> {
-    Decoder::Lasso(lam).solve(&measured(a, y)?, y, options)
+    Ok(path(&measured(a, y)?, y, &[lam], options)?.remove(0))
 }
 
 /// Minimises `|y - A x|₂` subject to `|x|₁ ≤ radius`.
@@ -83,7 +83,7 @@ pub fn lasso_constrained<T: Scalar>(
     radius: f64,
     options: &Options<T>,
 ) -> Result<Recovery<T>> {
-    Decoder::LassoConstrained(radius).solve(&measured(a, y)?, y, options)
+    Ok(decode(&measured(a, y)?, y, &[Goal::Radius(radius)], options)?.remove(0))
 }
 
 /// The [`lasso`] at each of `lams`, in their order. Each solve starts from that of the next larger.
@@ -210,22 +210,8 @@ pub(super) fn decode<T: Scalar>(
     if let Some(nothing) = unless_proceeding(a.inner, y, options.monitor) {
         return Ok(vec![nothing; goals.len()]);
     }
-    solve(a, y, goals, options)
-}
-
-/// Solves for each goal in turn. The inputs have been checked.
-#[inline(never)]
-fn solve<T: Scalar>(
-    a: &Widened<T>,
-    y: &[T],
-    goals: &[Goal],
-    options: &Options<T>,
-) -> Result<Vec<Recovery<T>>> {
-    if T::IS_COMPLEX && options.nonnegative {
-        real_part::solve(a.inner, y, goals, options)
-    } else if a.norms().is_some() {
-        stored::solve(a, y, goals, options, Standard::STORED_TOL)
-    } else {
-        matrix_free::solve(a.inner, y, goals, options)
+    match T::IS_COMPLEX && options.nonnegative {
+        true => real_part::solve(a.inner, y, goals, options),
+        false => route::solve(a, y, goals, options),
     }
 }

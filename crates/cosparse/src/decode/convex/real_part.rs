@@ -1,5 +1,7 @@
 //! A real signal seen through a complex operator, as a real problem with twice the rows.
 
+use super::report::convert;
+use super::route;
 use crate::decode::{Options, Recovery};
 use crate::linalg::vector::{cast, converted, parts};
 use crate::operator::{Dense, Sparse};
@@ -38,7 +40,7 @@ pub(super) fn solve<T: Scalar>(
         _ => Box::new(RealPart { a, shape: [rows] }),
     };
     let x0 = options.x0.map(cast::<T, T::Real>);
-    let recoveries = super::solve(
+    let recoveries = route::solve(
         &Widened::new(&*real)?,
         parts(y),
         goals,
@@ -47,7 +49,7 @@ pub(super) fn solve<T: Scalar>(
     let join = |dual: Vec<T::Real>| bytemuck::cast_slice(&dual).to_vec();
     Ok(recoveries
         .into_iter()
-        .map(|real| super::report::convert(real, converted, join))
+        .map(|real| convert(real, converted, join))
         .collect())
 }
 

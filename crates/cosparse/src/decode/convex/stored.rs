@@ -62,7 +62,7 @@ pub(super) fn solve<T: Scalar>(
 }
 
 #[inline(never)]
-pub(super) fn solve_wide<W: Scalar<Part = f64, Wide = W>>(
+fn solve_wide<W: Scalar<Part = f64, Wide = W>>(
     a: &dyn Columns<W>,
     y: &[W],
     goals: &[Goal],
@@ -104,7 +104,14 @@ pub(super) fn solve_wide<W: Scalar<Part = f64, Wide = W>>(
         && options.max_iter.is_none()
         && problem.judge(goals[goals.len() - 1], &relay.start)?.error > tol;
     let mut reduced = match reduces {
-        true => tall::solve(problem, a, &goals, &relay.start, options.monitor)?,
+        true => tall::solve(
+            problem,
+            a,
+            &goals,
+            &relay.start,
+            solve_wide,
+            options.monitor,
+        )?,
         false => Vec::new(),
     }
     .into_iter();

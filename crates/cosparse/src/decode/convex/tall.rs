@@ -5,8 +5,7 @@
 //! squares the condition number, so a result counts only once it is certified on `A` itself.
 
 use super::report::Standard;
-use super::stored::solve_wide;
-use crate::decode::Options;
+use crate::decode::{Options, Recovery};
 use crate::linalg::MatMut;
 use crate::linalg::factor::{cholesky, solve_lower};
 use crate::linalg::vector::norm;
@@ -22,6 +21,10 @@ const FEWEST: usize = 40;
 const FEWEST_STRETCHED: usize = 128;
 const STRETCH: usize = 20;
 
+/// Solves the small problem, as any other on a stored matrix.
+type SolveSmall<W> =
+    fn(&dyn Columns<W>, &[W], &[Goal], &Options<W>, Standard) -> Result<Vec<Recovery<W>>>;
+
 /// Whether the small problem is worth forming.
 pub(super) fn suits<W: Scalar>(a: &dyn Columns<W>, goals: &[Goal]) -> bool {
     // An exact fit leaves no residual to serve as the dual point.
@@ -36,6 +39,7 @@ pub(super) fn solve<W: Scalar<Part = f64, Wide = W>>(
     a: &dyn Columns<W>,
     goals: &[Goal],
     start: &Point<W>,
+    solve_small: SolveSmall<W>,
     monitor: &dyn Monitor,
 ) -> Result<Vec<(Point<W>, usize)>> {
     // So many columns cost as much in the Gram matrix as the passes of one more round would.
@@ -67,7 +71,8 @@ pub(super) fn solve<W: Scalar<Part = f64, Wide = W>>(
         if chosen.len() == known {
             return Ok(found);
         }
-        let Some((signals, steps)) = solve_on(problem, a, &chosen, goals, monitor)? else {
+        let Some((signals, steps)) = solve_on(problem, a, &chosen, goals, solve_small, monitor)?
+        else {
             return Ok(found);
         };
         found = problem
@@ -89,6 +94,7 @@ fn solve_on<W: Scalar<Part = f64, Wide = W>>(
     a: &dyn Columns<W>,
     chosen: &[usize],
     goals: &[Goal],
+    solve_small: SolveSmall<W>,
     monitor: &dyn Monitor,
 ) -> Result<Option<Solutions<W>>> {
     let count = chosen.len();
@@ -128,7 +134,7 @@ fn solve_on<W: Scalar<Part = f64, Wide = W>>(
     };
     let stretches: Vec<&[Goal]> = goals.chunks(stretch).rev().collect();
     let solutions = try_map(usize::MAX, stretches.iter(), monitor, |goals, monitor| {
-        solve_wide(&small, &y, goals, &Options { monitor, ..options }, standard)
+        solve_small(&small, &y, goals, &Options { monitor, ..options }, standard)
     })?;
     let spread = |values: &[W]| {
         let mut x = vec![W::zero(); problem.cols()];

@@ -1,21 +1,14 @@
 //! Uniform normalised tight frames: `ΩᵀΩ = I`, and every row has norm `√(n/a)`.
-//!
-//! No formula projects onto them, and alternating the two conditions can take thousands of sweeps.
-//! So each condition is met by Newton's method instead.
 
-use super::geometry::Geometry;
 use crate::linalg::matrix::multiply;
-use crate::linalg::random::{Generator, gaussian};
-use crate::linalg::vector::{add_scaled, dot, norm, scale};
+use crate::linalg::vector::{dot, norm, scale};
 use crate::linalg::{MatMut, MatRef};
 use crate::model::{normalize, sum};
 use crate::runtime::check;
-use crate::{Error, Monitor, Result};
+use crate::{Monitor, Result};
 
-/// How closely a finished frame meets both conditions.
-const FEASIBLE: f64 = 1e-11;
 /// The most iterations of either Newton method.
-const MOST_ITERATIONS: usize = 60;
+pub(super) const MOST_ITERATIONS: usize = 60;
 
 /// A row-major matrix: an operator, or a change to one.
 #[derive(Clone)]
@@ -104,35 +97,6 @@ impl Frame {
             }
         }
         Ok(false)
-    }
-
-    /// Moves to a uniform normalised tight frame nearby.
-    ///
-    /// Scaling cannot fix rows that crowd into a subspace; growing noise then parts them.
-    pub fn project(&mut self, generator: &mut Generator, monitor: &dyn Monitor) -> Result<()> {
-        self.normalize_rows();
-        for noise in [0.0, 1e-5, 1e-2, 1.0] {
-            let mut trial = self.clone();
-            let draws = gaussian(generator, self.values.len());
-            add_scaled(&mut trial.values, noise / (self.rows as f64).sqrt(), &draws);
-            trial.normalize_rows();
-            for _ in 0..MOST_ITERATIONS {
-                if !trial.tighten(1e-15, monitor)? {
-                    break;
-                }
-                check(monitor)?;
-                let excesses = trial.row_excesses();
-                let error = largest(&excesses);
-                if error <= FEASIBLE * trial.row_share() {
-                    *self = trial;
-                    return Ok(());
-                }
-                Geometry::new(&trial, error + 1e-13).balance(&mut trial, excesses);
-            }
-        }
-        Err(Error::Invalid(
-            "no tight frame lies near the operator".into(),
-        ))
     }
 
     /// The operator on signals of `len` samples. With one column too few, a frame holds its rows

@@ -5,17 +5,21 @@ mod geometry;
 mod momentum;
 mod noise_aware;
 mod objective;
+mod projection;
 mod relaxed;
 mod subgradient;
+mod trainer;
 
 use std::str::FromStr;
 
 use self::frame::Frame;
 use self::momentum::{HOT, WARM, anneal};
 use self::objective::Objective;
+use self::projection::project;
+use self::trainer::{Trainer, batch_size};
 use super::timeline::Timeline;
 use crate::error::{ensure, ensure_nonnegative};
-use crate::linalg::random::{Generator, gaussian, generator};
+use crate::linalg::random::{gaussian, generator};
 use crate::model::{AnalysisOperator, Patterns, Signals};
 use crate::{Error, Monitor, Result};
 
@@ -98,13 +102,6 @@ pub struct OperatorOptions<'a> {
     pub seed: u64,
 }
 
-/// What every method works with.
-struct Trainer<'a> {
-    objective: Objective<'a>,
-    generator: Generator,
-    timeline: &'a Timeline<'a>,
-}
-
 /// Learns an operator with `rows` rows under which the signals are cosparse.
 ///
 /// The result has equal row norms and `ΩᵀΩ = I`; if the signals lose their means, its rows have
@@ -160,7 +157,7 @@ pub fn learn_analysis_operator(
     let descents =
         1 + usize::from(bends) + usize::from(refines) + usize::from(method == NoiseAware);
     let timeline = &Timeline::new(monitor, descents * steps);
-    frame.project(&mut generator, timeline)?;
+    project(&mut frame, &mut generator, timeline)?;
     let objective = Objective::new(signals, &mut generator, timeline)?;
     let trainer = &mut Trainer {
         objective,
@@ -170,7 +167,7 @@ pub fn learn_analysis_operator(
 
     if bends {
         relaxed::minimize(trainer, &mut frame, LBFGS_MEMORY, steps)?;
-        frame.project(&mut trainer.generator, timeline)?;
+        project(&mut frame, &mut trainer.generator, timeline)?;
     }
     match method {
         _ if refines => improve(trainer, &mut frame, steps)?,
@@ -182,7 +179,7 @@ pub fn learn_analysis_operator(
     if method == NoiseAware {
         noise_aware::alternate(trainer, signals, &mut frame, options.lam, steps)?;
     }
-    frame.project(&mut trainer.generator, timeline)?;
+    project(&mut frame, &mut trainer.generator, timeline)?;
     Patterns::like(signals, frame.to_samples(len).values).map(AnalysisOperator::new)
 }
 
@@ -198,7 +195,7 @@ pub fn random_frame(
     let cols = dimension(rows, len, remove_mean)?;
     let mut generator = generator(seed);
     let mut frame = Frame::new(gaussian(&mut generator, rows * cols), cols);
-    frame.project(&mut generator, monitor)?;
+    project(&mut frame, &mut generator, monitor)?;
     Patterns::new(frame.to_samples(len).values, len, None).map(AnalysisOperator::new)
 }
 
@@ -215,11 +212,6 @@ fn dimension(rows: usize, len: usize, remove_mean: bool) -> Result<usize> {
         "an operator can be learned with up to {MOST_ROWS} rows, not {rows}"
     );
     Ok(cols)
-}
-
-/// The signals in a mini-batch.
-fn batch_size(frame: &Frame) -> usize {
-    (4 * frame.cols).max(2048)
 }
 
 /// Refines a given frame. It may as well be a poor one, so it is also annealed afresh.

@@ -6,7 +6,7 @@
 
 use super::frame::Frame;
 use super::geometry::Geometry;
-use super::{Trainer, batch_size};
+use super::trainer::{Trainer, batch_size};
 use crate::linalg::vector::{add_scaled, dot, norm, scale};
 use crate::model::normalize;
 use crate::runtime::parallel::SerialTask;

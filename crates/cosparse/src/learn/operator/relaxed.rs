@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 
 use super::frame::Frame;
 use super::objective::Objective;
-use super::{Trainer, batch_size};
+use super::trainer::{Trainer, batch_size};
 use crate::linalg::matrix::add_product;
 use crate::linalg::vector::{add_scaled, dot, scale};
 use crate::operator::{Dense, spectral_norm};

@@ -2,7 +2,7 @@
 //! Yaghoobi, Nam, Gribonval and Davies (2012): a step, then one projection on each condition.
 
 use super::frame::Frame;
-use super::{Trainer, batch_size};
+use super::trainer::{Trainer, batch_size};
 use crate::Result;
 use crate::linalg::vector::add_scaled;
 use crate::solver::{Solver, Step};
