@@ -71,6 +71,12 @@ pub trait Scalar:
         )
     }
 
+    /// [`cast`](Self::cast) of the product with `factor`, which has room in double precision.
+    #[inline(always)]
+    fn rescaled<U: Scalar>(self, factor: f64) -> U {
+        self.cast::<Self::Wide>().scaled(factor).cast()
+    }
+
     /// The complex conjugate.
     #[inline(always)]
     fn conjugate(self) -> Self {

@@ -229,8 +229,12 @@ pub fn unit_of(size: f64) -> f64 {
 /// `x` divided by the [unit](unit_of) of its norm, and that unit.
 pub fn near_unit_norm<T: Scalar>(x: &[T]) -> (Vec<T>, f64) {
     let unit = unit_of(norm(x));
-    let divided = |x: &T| x.cast::<T::Wide>().scaled(1.0 / unit).cast();
-    (x.iter().map(divided).collect(), unit)
+    (rescaled(x, 1.0 / unit), unit)
+}
+
+/// [`Scalar::rescaled`] of each value.
+pub fn rescaled<T: Scalar, U: Scalar>(x: &[T], factor: f64) -> Vec<U> {
+    x.iter().map(|x| x.rescaled(factor)).collect()
 }
 
 /// The same values as another scalar type.

@@ -20,6 +20,7 @@ mod convolution;
 mod dct;
 mod dense;
 mod diagonal;
+pub(crate) mod entries;
 mod fourier;
 mod gaussian;
 mod gradient;

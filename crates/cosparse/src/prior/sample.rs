@@ -8,7 +8,7 @@ use rand_distr::{Exp1, Gamma, StandardNormal};
 use super::Prior;
 use super::elementary::{exp, ln};
 use super::law::Law;
-use crate::error::{Error, Result, ensure};
+use crate::error::{Result, ensure};
 use crate::linalg::random::{Generator, generator};
 use crate::linalg::vectorized;
 use crate::runtime::parallel;

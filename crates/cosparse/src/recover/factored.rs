@@ -18,7 +18,7 @@ const MOST_STAGES: usize = 25;
 const MOST_AMBIGUITY: f64 = 0.8;
 
 pub fn solve<T: Scalar>(task: &Task<T>) -> Result<Outcome<T::Wide>> {
-    let system = task.units.system(task.a, task.y, task.monitor)?;
+    let system = System::of(task.a, task.y, task.units, task.monitor)?;
     let powers = system.band_powers(task.bands, &mut task.noise.clone(), task.monitor);
     let power = |&band: &u32| powers[band as usize];
     let size = [system.rank(), system.unknowns()];

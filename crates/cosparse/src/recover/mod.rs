@@ -21,8 +21,8 @@ use crate::model::cascade::Cascade;
 use crate::operator::{Adjoint, Product, check_basis};
 use crate::prior::{MultivariateLomax, Prior};
 use crate::runtime::{Stages, Unwatched};
-use crate::solver::Run;
-use crate::solver::bayes::{Given, Noise, Units, is_small};
+use crate::solver::bayes::{Given, Noise, is_small};
+use crate::solver::{Run, Units};
 use crate::{Error, Monitor, Operator, Recovery, Result, Scalar, Status};
 
 /// What is known about the signal beforehand.

@@ -6,7 +6,8 @@ use crate::error::ensure;
 use crate::linalg::vector::{dot, norm, scale};
 use crate::operator::Dense;
 use crate::runtime::Unwatched;
-use crate::solver::bayes::{Units, is_small};
+use crate::solver::Units;
+use crate::solver::bayes::{System, is_small};
 use crate::{Error, Monitor, Operator, Recovery, Result, Scalar};
 
 /// A fitted model, `y ≈ X coefficients + intercept`.
@@ -146,7 +147,7 @@ fn uncertainty<T: Scalar>(
             .map(|v| v / units.signal().powi(2))
             .collect();
         let noise = (noise_std / units.measurement).powi(2);
-        factor = units.system(a, y, &Unwatched)?.explained(&scaled, noise);
+        factor = System::of(a, y, units, &Unwatched)?.explained(&scaled, noise);
         scale(&mut factor, units.signal());
     }
     let least = noise_std.powi(2) * (1.0 + 1.0 / y.len() as f64);

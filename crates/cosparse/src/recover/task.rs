@@ -3,8 +3,8 @@
 use crate::decode::compressible::residual_norm;
 use crate::prior::{Family, Prior};
 use crate::runtime::Stages;
-use crate::solver::Run;
-use crate::solver::bayes::{Given, Noise, Posterior, Units};
+use crate::solver::bayes::{Given, Noise, Posterior};
+use crate::solver::{Run, Units};
 use crate::{Operator, Recovery, Result, Scalar};
 
 /// A problem with no basis, and what is known about it in its [`Units`].

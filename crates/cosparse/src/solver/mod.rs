@@ -7,8 +7,10 @@ pub(crate) mod greedy;
 pub(crate) mod l1;
 mod lookahead;
 pub(crate) mod splitting;
+mod units;
 
 pub use driver::{Run, Solver, Status, Step, drive};
+pub use units::Units;
 
 /// Keeps the `count` columns with the largest scores, in any order.
 fn keep_largest(scores: &mut Vec<(f64, usize)>, count: usize) {

@@ -99,10 +99,7 @@ impl<T: Scalar> Rounds<'_, T> {
             guess.map(cast),
             tol,
         );
-        let mut run = Run {
-            status: Status::IterationLimit,
-            iterations: 0,
-        };
+        let mut run = Run::idle(Status::IterationLimit);
         self.go_on(&mut solver, most, &mut run)?;
         let (x, u, force) = solver.finish();
         let dual = if self.may_go_on(run) {

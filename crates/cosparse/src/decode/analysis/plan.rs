@@ -5,12 +5,14 @@
 
 use std::any::Any;
 
+use crate::linalg::conjugate_gradients::Map;
 use crate::linalg::vector::{cast, norm};
 use crate::linalg::{Mat, matrix};
+use crate::operator::entries::write_columns;
 use crate::operator::kernel::{Direction, reals_in};
 use crate::operator::{Dense, Eigenbasis};
 use crate::solver::splitting::{Diagonal, EigenTransform, FLOOR_WEIGHT, Fit, Metric, blend};
-use crate::{Error, Operator, Result, Scalar, c64};
+use crate::{Error, Operator, Result, Scalar, Unwatched, c64};
 
 /// The most multiply-adds, roughly, to spend on a factorisation: about a second's worth.
 const MOST_WORK: f64 = 1.1e9;
@@ -161,10 +163,8 @@ impl<'a, T: Scalar> Parts<'a, T> {
             let bound = self.omega_norm * (1.0 + self.stiffness()).sqrt();
             return Ok(Metric::Scalar(bound.recip()));
         }
-        let mut analysed = vec![T::zero(); omega.rows()];
         let mut gram = tabulate([n, n], self.omega_norm.powi(-2), &mut |unit, column| {
-            omega.apply(unit, &mut analysed)?;
-            omega.adjoint(&analysed, column)
+            omega.normal(unit, column)
         })?;
         (0..n).for_each(|i| gram[(i, i)] += T::Wide::of(self.stiffness()));
         Ok(Metric::exact(gram, self.omega_norm))
@@ -234,25 +234,10 @@ fn is_affordable<T: Scalar>(short: usize, long: usize) -> bool {
     ((short * reals_in::<T>()) as f64).powi(2) * long as f64 <= MOST_WORK
 }
 
-type Map<'a, T> = &'a mut dyn FnMut(&[T], &mut [T]) -> Result<()>;
-
-/// The matrix of a linear map, times `factor`.
-fn tabulate<T: Scalar>(
-    [rows, cols]: [usize; 2],
-    factor: f64,
-    map: Map<'_, T>,
-) -> Result<Mat<T::Wide>> {
-    let (mut unit, mut column) = (vec![T::zero(); cols], vec![T::zero(); rows]);
+/// The matrix of a linear map, times `factor`. It is small enough to need no watching.
+fn tabulate<T: Scalar>([rows, cols]: [usize; 2], factor: f64, map: Map<T>) -> Result<Mat<T::Wide>> {
     let mut table = Mat::zeros(rows, cols);
-    for j in 0..cols {
-        unit[j] = T::one();
-        map(&unit, &mut column)?;
-        unit[j] = T::zero();
-        for (entry, value) in table.col_as_slice_mut(j).iter_mut().zip(&column) {
-            *entry = value.cast::<T::Wide>().scaled(factor);
-        }
-    }
-    Ok(table)
+    write_columns(map, factor, table.as_mut(), &Unwatched).map(|()| table)
 }
 
 type Svd<W> = (Mat<W>, Vec<f64>, Mat<W>);

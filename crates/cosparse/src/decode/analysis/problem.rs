@@ -7,8 +7,8 @@ use crate::decode::{Options, check_measurements};
 use crate::error::ensure;
 use crate::linalg::vector::{add_scaled, dot, norm, real_dot};
 use crate::operator::{shapes_fit, spectral_norm};
-use crate::solver::Run;
 use crate::solver::splitting::{Analysed, Misfit, Penalty, blend};
+use crate::solver::{Run, Units};
 use crate::{Error, Operator, Recovery, Result, Scalar, Status, c64};
 
 /// Up to this many entries in `Ω`'s matrix, iterations are so cheap that the defaults ask for more.
@@ -143,15 +143,16 @@ impl<'a, T: Scalar> Problem<'a, T> {
             let solution = Solution {
                 x: vec![T::zero(); a.cols()],
                 force: self.has_gap().then(|| vec![T::zero(); a.cols()]),
-                run: Run {
-                    status: Status::Converged,
-                    iterations: 0,
-                },
+                run: Run::idle(Status::Converged),
                 method: "closed_form",
                 smoothing: None,
             };
-            return self.report(solution, 1.0, 1.0);
+            return self.report(solution, Units::ONE);
         }
+        let units = Units {
+            gain: a_norm,
+            measurement: size,
+        };
         blend(&mut self.y, size.recip(), []);
         let (tol, limit) = self.limits();
         let mut penalty = self.penalty.clone();
@@ -167,7 +168,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
         };
         let guess = |x0: &[T]| {
             x0.iter()
-                .map(|&x| (x - self.level).scaled(T::Part::of(a_norm / size)))
+                .map(|&x| (x - self.level).scaled(T::Part::of(units.signal().recip())))
                 .collect()
         };
         let rounds = Rounds {
@@ -185,7 +186,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
                 floor: self
                     .options
                     .nonnegative
-                    .then_some(-self.level.real_f64() * a_norm / size),
+                    .then_some(-self.level.real_f64() / units.signal()),
             },
             misfit,
             tol,
@@ -199,11 +200,12 @@ impl<'a, T: Scalar> Problem<'a, T> {
         let is_usable = |x: &Vec<T>| norm(x) * T::PRECISION.sqrt() < 1.0;
         let guess = self.options.x0.map(guess).filter(is_usable);
         let solution = rounds.solve(penalty, guess)?;
-        self.report(solution, size, size / a_norm)
+        self.report(solution, units)
     }
 
-    /// Measures the solution afresh, given the units of `y` and of `x`.
-    fn report(mut self, solution: Solution<T>, y_unit: f64, x_unit: f64) -> Result<Recovery<T>> {
+    /// Measures the solution afresh, in the caller's units.
+    fn report(mut self, solution: Solution<T>, units: Units) -> Result<Recovery<T>> {
+        let (y_unit, x_unit) = (units.measurement, units.signal());
         let Solution {
             mut x,
             force,

@@ -6,8 +6,7 @@ use crate::error::{ensure, ensure_nonnegative};
 use crate::linalg::vector::norm;
 use crate::prior::{Decay, Family, Prior, Threshold, resolvable_terms};
 use crate::runtime::{Stages, Unwatched};
-use crate::solver::bayes::Units;
-use crate::solver::{Run, drive};
+use crate::solver::{Run, Units, drive};
 use crate::{Monitor, Operator, Recovery, Result, Scalar, Status};
 
 /// The paper's number of l1 solves; more gain little.
@@ -188,10 +187,7 @@ fn by_least_squares<T: Scalar>(
     a.check()?;
     let size = norm(y);
     let nothing = |status| {
-        let run = Run {
-            status,
-            iterations: 0,
-        };
+        let run = Run::idle(status);
         Ok((
             Recovery::new(vec![T::zero(); a.cols()], METHOD, run, 0.0, size),
             0.0,

@@ -7,8 +7,8 @@
 use super::{Reweighting, residual_norm};
 use crate::linalg::vector::{add_scaled, cast, norm};
 use crate::operator::Scaled;
-use crate::solver::bayes::{Covariance, System, Units, is_small};
-use crate::solver::{Solver, Step};
+use crate::solver::bayes::{Covariance, System, is_small};
+use crate::solver::{Solver, Step, Units};
 use crate::{Monitor, Operator, Result, Scalar, Status};
 
 /// Rounds after which the weights are fixed, if they have not settled.
@@ -58,7 +58,7 @@ impl<'a, T: Scalar> WeightedSquares<'a, T> {
         monitor: &'a dyn Monitor,
     ) -> Result<Self> {
         let engine = match is_small(a) {
-            true => Engine::Factored(units.system(a, y, monitor)?),
+            true => Engine::Factored(System::of(a, y, units, monitor)?),
             false => Engine::Iterative {
                 a: Scaled::new(T::of(1.0 / units.gain), a)?,
                 y: units.measurements(y),

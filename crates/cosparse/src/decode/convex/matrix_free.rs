@@ -4,12 +4,14 @@
 use super::report::{Standard, conclude};
 use super::stored;
 use crate::decode::{Options, Recovery};
+use crate::linalg::MatMut;
 use crate::linalg::vector::{add_scaled, norm};
+use crate::operator::entries::write_matrix;
 use crate::operator::{Dense, spectral_norm};
+use crate::solver::Run;
 use crate::solver::columns::Widened;
 use crate::solver::l1::{Goal, PrimalDual, Problem, ProximalGradient};
-use crate::solver::{Run, Solver, Step, drive};
-use crate::{Operator, Result, Scalar, Status};
+use crate::{Error, Monitor, Operator, Result, Scalar, Status};
 
 const MOST_STEPS: usize = 10_000;
 /// The most entries of an operator that are ever formed.
@@ -68,28 +70,25 @@ pub(super) fn solve<T: Scalar>(
             Status::IterationLimit | Status::Stalled | Status::Infeasible
         );
         if can_form && is_open && recovery.iterations < limit {
-            let mut former = Former {
-                a,
-                entries: Vec::with_capacity(a.rows() * a.cols()),
-            };
-            if drive(&mut former, usize::MAX, options.monitor)?.status == Status::Cancelled {
-                recovery.status = Status::Cancelled;
-            } else {
-                let max_iter = options.max_iter.map(|limit| limit - recovery.iterations);
-                let options = Options {
-                    max_iter,
-                    ..*options
-                };
-                let mut rest = stored::solve(
-                    &Widened::new(&former.finish(&problem.free)?)?,
-                    y,
-                    &goals[position..],
-                    &options,
-                    Standard::MATRIX_FREE_TOL,
-                )?;
-                rest[0].iterations += recovery.iterations;
-                recoveries.extend(rest);
-                break;
+            match formed(a, &problem.free, options.monitor) {
+                Err(Error::Cancelled) => recovery.status = Status::Cancelled,
+                matrix => {
+                    let max_iter = options.max_iter.map(|limit| limit - recovery.iterations);
+                    let options = Options {
+                        max_iter,
+                        ..*options
+                    };
+                    let mut rest = stored::solve(
+                        &Widened::new(&matrix?)?,
+                        y,
+                        &goals[position..],
+                        &options,
+                        Standard::MATRIX_FREE_TOL,
+                    )?;
+                    rest[0].iterations += recovery.iterations;
+                    recoveries.extend(rest);
+                    break;
+                }
             }
         }
         recoveries.push(recovery);
@@ -97,59 +96,47 @@ pub(super) fn solve<T: Scalar>(
     Ok(recoveries)
 }
 
-/// Forms an operator's matrix, along its shorter side, one product a step.
-struct Former<'a, T> {
-    a: &'a dyn Operator<T>,
-    entries: Vec<T>,
-}
-
-impl<T: Scalar> Former<'_, T> {
-    /// The matrix, with zeros for those of the `free` columns that are mere rounding errors of the
-    /// operator's products. One of those would fit `y` with an absurd coefficient.
-    fn finish(mut self, free: &[usize]) -> Result<Dense<Vec<T>>> {
-        let (rows, cols) = (self.a.rows(), self.a.cols());
-        let (down, across) = if rows < cols { (cols, 1) } else { (1, rows) };
-        let rounding = 2.0 * T::PRECISION * norm(&self.entries);
-        for &j in free {
-            let places = (0..rows).map(|i| i * down + j * across);
-            let mut column: Vec<T> = places.clone().map(|at| self.entries[at]).collect();
-            let size = norm(&column);
-            if size == 0.0 || size > rounding {
-                continue;
-            }
-            // A column that is truly so small is the same in another product; rounding errors are not.
-            let mut probe = vec![T::zero(); cols];
-            probe[j] = T::of(0.7);
-            add_scaled(&mut column, T::of(-1.0 / 0.7), &self.a.image(&probe)?);
-            if norm(&column) > 0.01 * size {
-                places.for_each(|at| self.entries[at] = T::zero());
-            }
+/// The operator's matrix, with zeros for those of the `free` columns that are mere rounding errors
+/// of its products. One of those would fit `y` with an absurd coefficient.
+fn formed<T: Scalar>(
+    a: &dyn Operator<T>,
+    free: &[usize],
+    monitor: &dyn Monitor,
+) -> Result<Dense<Vec<T>>> {
+    let (rows, cols) = (a.rows(), a.cols());
+    let mut entries = vec![T::zero(); rows * cols];
+    // Each product fills a contiguous line.
+    let (matrix, down, across) = match rows < cols {
+        true => (
+            MatMut::from_row_major_slice_mut(&mut entries, rows, cols),
+            cols,
+            1,
+        ),
+        false => (
+            MatMut::from_column_major_slice_mut(&mut entries, rows, cols),
+            1,
+            rows,
+        ),
+    };
+    write_matrix(a, 1.0, matrix, monitor)?;
+    let rounding = 2.0 * T::PRECISION * norm(&entries);
+    for &j in free {
+        let places = (0..rows).map(|i| i * down + j * across);
+        let mut column: Vec<T> = places.clone().map(|at| entries[at]).collect();
+        let size = norm(&column);
+        if size == 0.0 || size > rounding {
+            continue;
         }
-        match rows < cols {
-            true => Dense::row_major::<T>(rows, cols, self.entries),
-            false => Dense::column_major::<T>(rows, cols, self.entries),
+        // A column that is truly so small is the same in another product; rounding errors are not.
+        let mut probe = vec![T::zero(); cols];
+        probe[j] = T::of(0.7);
+        add_scaled(&mut column, T::of(-1.0 / 0.7), &a.image(&probe)?);
+        if norm(&column) > 0.01 * size {
+            places.for_each(|at| entries[at] = T::zero());
         }
     }
-}
-
-impl<T: Scalar> Solver for Former<'_, T> {
-    fn step(&mut self) -> Result<Step> {
-        let (rows, cols, done) = (self.a.rows(), self.a.cols(), self.entries.len());
-        let mut unit = vec![T::zero(); rows.min(cols)];
-        unit[done / rows.max(cols)] = T::one();
-        self.entries.resize(done + rows.max(cols), T::zero());
-        let line = &mut self.entries[done..];
-        if rows < cols {
-            self.a.adjoint(&unit, line)?;
-            line.iter_mut().for_each(|value| *value = value.conjugate());
-        } else {
-            self.a.apply(&unit, line)?;
-        }
-        let is_whole = self.entries.len() == rows * cols;
-        Ok(if is_whole {
-            Step::Stop(Status::Converged)
-        } else {
-            Step::Continue(None)
-        })
+    match rows < cols {
+        true => Dense::row_major::<T>(rows, cols, entries),
+        false => Dense::column_major::<T>(rows, cols, entries),
     }
 }

@@ -82,7 +82,7 @@ pub(super) fn conclude<T: Scalar>(
         verdict.dual_scale * dual_unit,
     );
     let was_zero = real_dot(&point.x, &point.x) == 0.0;
-    let x = rescaled(point.x, problem.x_unit());
+    let x = rescaled(point.x, problem.units.signal());
     ensure_in_range(&x, was_zero)?;
     let (objective, residual) = (
         verdict.objective * objective_unit,
@@ -95,11 +95,11 @@ pub(super) fn conclude<T: Scalar>(
     Ok(recovery)
 }
 
-/// The product is taken in double precision, where the factor itself has room.
+/// The values times `factor`, in place.
 fn rescaled<T: Scalar>(mut values: Vec<T>, factor: f64) -> Vec<T> {
     values
         .iter_mut()
-        .for_each(|value| *value = value.cast::<T::Wide>().scaled(factor).cast());
+        .for_each(|value| *value = value.rescaled(factor));
     values
 }
 

@@ -17,7 +17,6 @@ mod state;
 mod student;
 mod system;
 mod table;
-mod units;
 mod whitened;
 
 pub use bands::band_sizes;
@@ -29,8 +28,7 @@ pub use noise::Noise;
 pub use propagation::Propagation;
 pub use sampling::{Hypothesis, Sampling};
 pub use state::State;
-pub use system::System;
-pub use units::{Units, is_small};
+pub use system::{System, is_small};
 
 use crate::Scalar;
 use crate::linalg::MatMut;

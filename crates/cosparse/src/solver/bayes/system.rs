@@ -9,12 +9,24 @@ use super::{Noise, column_mut};
 use crate::linalg::matrix::{self, column};
 use crate::linalg::vector::{add_scaled, dot, norm, real_dot};
 use crate::linalg::{Mat, MatRef, Scalar, factor, vectorized};
-use crate::{Error, Monitor, Progress, Result};
+use crate::operator::entries::write_matrix;
+use crate::solver::Units;
+use crate::{Error, Monitor, Operator, Progress, Result};
 
 /// Eigenvalues of a Gram matrix are trusted down to this share of the largest.
 const TRUSTED_SHARE: f64 = 1e-6;
 /// With fewer unknowns, no plateau could stand out.
 const FEWEST_STEPS: usize = 8;
+
+/// Whether a round that factors an M×M covariance is affordable.
+pub fn is_small<T: Scalar>(a: &dyn Operator<T>) -> bool {
+    let (m, n) = (a.rows() as f64, a.cols() as f64);
+    let (rank, entries) = (m.min(n), m * n);
+    let cost = rank * rank * n;
+    // With few rows, too few can be held out to check the alternative; so pay more.
+    let affordable = cost <= 3e8 || (m <= 400.0 && cost <= 2e9);
+    affordable && (a.matrix().is_some() || entries <= f64::from(1 << 22))
+}
 
 /// `z = V x + noise`, and what the measurements outside the range of `A` say about the noise.
 #[derive(Clone)]
@@ -33,6 +45,23 @@ pub struct System<W> {
 }
 
 impl<W: Scalar<Part = f64>> System<W> {
+    /// A problem in these units, written out in double precision and reduced.
+    pub fn of<T: Scalar<Wide = W>>(
+        a: &dyn Operator<T>,
+        y: &[T],
+        units: Units,
+        monitor: &dyn Monitor,
+    ) -> Result<Self> {
+        let mut entries = Mat::<W>::zeros(a.rows(), a.cols());
+        write_matrix(a, 1.0 / units.gain, entries.as_mut(), monitor)?;
+        Self::new(
+            entries.as_ref(),
+            &units.measurements(y),
+            T::PRECISION,
+            monitor,
+        )
+    }
+
     /// Reduces `A` and `y`, whose entries carry this relative precision.
     pub fn new(a: MatRef<'_, W>, y: &[W], precision: f64, monitor: &dyn Monitor) -> Result<Self> {
         let (m, n) = a.shape();

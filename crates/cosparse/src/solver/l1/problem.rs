@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 
-use crate::linalg::vector::{largest, near_unit_norm, norm, scale, unit_of};
+use crate::linalg::vector::{largest, norm, scale, unit_of};
 use crate::linalg::vectorized;
 use crate::solver::columns::Columns;
-use crate::solver::keep_largest;
+use crate::solver::{Units, keep_largest};
 use crate::{Operator, Result, Scalar};
 
 /// What trades the fit against `Σ w|x|`.
@@ -23,8 +23,7 @@ pub(crate) enum Goal {
 /// The data of a problem; the [`Goal`] is apart, since it changes along a path.
 pub(crate) struct Problem<'a, T: Scalar> {
     a: &'a dyn Operator<T>,
-    /// The solvers' operator is `gain A`.
-    gain: f64,
+    pub units: Units,
     pub y: Vec<T>,
     pub y_norm: f64,
     /// The size of what the unpenalised entries cannot explain of `y`, which residuals are relative to.
@@ -41,7 +40,6 @@ pub(crate) struct Problem<'a, T: Scalar> {
     pub tol: f64,
     /// How nearly the unpenalised entries must be optimal before the dual point is projected.
     pub(super) projection_bar: Cell<f64>,
-    y_unit: f64,
     weight_unit: f64,
 }
 
@@ -74,15 +72,12 @@ impl<'a, T: Scalar> Problem<'a, T> {
         precision: f64,
         tol: f64,
     ) -> Result<Self> {
-        let gain = match unit_of(largest(sizes.iter().copied())) {
-            1e-3..1e3 => 1.0,
-            unit => 1.0 / unit,
-        };
+        let units = Units::exact(largest(sizes.iter().copied()), norm(y));
         let mut sizes = Cow::Borrowed(sizes);
-        if gain != 1.0 {
-            scale(sizes.to_mut(), gain);
+        if units.gain != 1.0 {
+            scale(sizes.to_mut(), 1.0 / units.gain);
         }
-        let (y, y_unit) = near_unit_norm(y);
+        let y = units.measurements(y);
         let weight_unit = weights.map_or(1.0, |weights| unit_of(largest(weights.iter().copied())));
         let weighted = weights.map_or(0, <[f64]>::len);
         let weights: Vec<T::Real> = match weights {
@@ -94,7 +89,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
         };
         let mut problem = Self {
             a,
-            gain,
+            units,
             y_norm: norm(&y),
             penalised_norm: norm(&y),
             y,
@@ -107,7 +102,6 @@ impl<'a, T: Scalar> Problem<'a, T> {
             precision,
             tol,
             projection_bar: Cell::new(1e-2),
-            y_unit,
             weight_unit,
         };
         problem.penalised_norm = problem.norm_off_free_columns()?;
@@ -132,33 +126,30 @@ impl<'a, T: Scalar> Problem<'a, T> {
         self.weights[j].real_f64() / self.size(j)
     }
 
-    /// What one unit of the solvers' `x` is to the user.
-    pub fn x_unit(&self) -> f64 {
-        self.y_unit * self.gain
-    }
-
     /// The user's goal in the solvers' units.
     pub fn scaled(&self, goal: Goal) -> Goal {
         match goal {
             Goal::Penalty(lam) => Goal::Penalty((lam / self.lam_unit()).min(1e100)),
-            Goal::Residual(epsilon) => Goal::Residual((epsilon / self.y_unit).min(1e100)),
+            Goal::Residual(epsilon) => {
+                Goal::Residual((epsilon / self.units.measurement).min(1e100))
+            }
             Goal::Radius(radius) => {
-                Goal::Radius((radius / self.weight_unit / self.x_unit()).min(1e100))
+                Goal::Radius((radius / self.weight_unit / self.units.signal()).min(1e100))
             }
         }
     }
 
     /// What one unit of the solvers' `lam` is to the user.
     pub fn lam_unit(&self) -> f64 {
-        self.y_unit / self.gain / self.weight_unit
+        self.units.measurement * self.units.gain / self.weight_unit
     }
 
     /// What one unit of the residual, of the objective and of the dual point is to the user.
     pub fn report_units(&self, goal: Goal) -> [f64; 3] {
-        let (y, weight) = (self.y_unit, self.weight_unit);
+        let (y, weight) = (self.units.measurement, self.weight_unit);
         match goal {
             Goal::Penalty(_) => [y, y * y, y],
-            Goal::Residual(_) => [y, weight * self.x_unit(), weight * self.gain],
+            Goal::Residual(_) => [y, weight * self.units.signal(), weight / self.units.gain],
             Goal::Radius(_) => [y, y, 1.0],
         }
     }
@@ -176,8 +167,8 @@ impl<'a, T: Scalar> Problem<'a, T> {
     }
 
     fn amplify(&self, values: &mut [T]) {
-        if self.gain != 1.0 {
-            scale(values, self.gain);
+        if self.units.gain != 1.0 {
+            scale(values, 1.0 / self.units.gain);
         }
     }
 
@@ -197,7 +188,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
             if value == T::zero() || self.size(j) == 0.0 || self.y_norm == 0.0 {
                 continue;
             }
-            let value = value.cast::<T::Wide>().scaled(1.0 / self.x_unit()).cast();
+            let value = value.rescaled(1.0 / self.units.signal());
             x[j] = shrink(value, Scalar::of(0.0), self.nonnegative);
             // Rounding errors in so large a guess would swamp the data.
             let part = x[j].modulus().real_f64() * self.size(j);
@@ -230,8 +221,11 @@ impl<'a, T: Scalar> Problem<'a, T> {
     pub fn evaluate_all(&self, columns: &dyn Columns<T>, signals: Vec<Vec<T>>) -> Vec<Point<T>> {
         let (rows, cols, count) = (self.rows(), self.cols(), signals.len());
         let mut residuals = self.y.repeat(count);
-        let mut correlations =
-            columns.subtract_and_correlate(&signals.concat(), self.gain, &mut residuals);
+        let mut correlations = columns.subtract_and_correlate(
+            &signals.concat(),
+            1.0 / self.units.gain,
+            &mut residuals,
+        );
         self.amplify(&mut correlations);
         let products = residuals.chunks(rows).zip(correlations.chunks(cols));
         let point = |(x, (residual, correlations)): (_, (&[T], &[T]))| Point {
