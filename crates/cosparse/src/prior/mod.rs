@@ -17,6 +17,7 @@ mod lomax;
 mod magnitudes;
 mod moments;
 mod order;
+pub(crate) mod penalty;
 mod ranking;
 mod ransac;
 mod sample;

@@ -4,8 +4,9 @@
 use super::plan::Parts;
 use super::rounds::{Rounds, Solution};
 use crate::linalg::vector::{cast, converted, distance, viewed_as};
+use crate::prior::penalty::{GroupNorm, Penalty};
 use crate::solver::Run;
-use crate::solver::splitting::{Denoising, PLAIN_STEPS, Penalty, denoise_chain};
+use crate::solver::splitting::{Denoising, PLAIN_STEPS, denoise_chain};
 use crate::{Operator, Result, Scalar, Status, c32};
 
 /// After this many accelerated steps, the general method is likely to finish sooner.
@@ -22,7 +23,7 @@ impl<T: Scalar> Rounds<'_, T> {
     /// Denoises `Aᴴ y`. If that leaves work, it returns its dual point too.
     pub(super) fn denoise(
         &self,
-        mut penalty: Penalty<T>,
+        mut penalty: GroupNorm<T>,
         guess: Option<Vec<T>>,
     ) -> Result<(Solution<T>, Vec<T>)> {
         let Parts {
@@ -39,7 +40,7 @@ impl<T: Scalar> Rounds<'_, T> {
         };
         penalty.scale /= omega_norm;
         let guess = guess.as_deref().filter(|_| penalty.scale > 0.0);
-        let is_felt = penalty.typical_radius() * (noisy.len() as f64).sqrt() > LEAST_SINGLE_RADIUS;
+        let is_felt = penalty.profile().slope * (noisy.len() as f64).sqrt() > LEAST_SINGLE_RADIUS;
         // A loose tolerance needs no more than single precision, which is twice as fast. The
         // report measures the gap again in the caller's.
         let is_loose = self.tol >= LEAST_SINGLE_TOL && is_felt && noisy.len() <= MOST_HANDED_OVER;
@@ -84,7 +85,7 @@ impl<T: Scalar> Rounds<'_, T> {
     fn accelerate<U: Scalar>(
         &self,
         omega: &dyn Operator<U>,
-        penalty: &Penalty<T>,
+        penalty: &GroupNorm<T>,
         (noisy, constant): (&[T], f64),
         guess: Option<&[T]>,
         most: usize,

@@ -7,7 +7,8 @@ use crate::decode::{Options, check_measurements};
 use crate::error::ensure;
 use crate::linalg::vector::{add_scaled, dot, norm, real_dot};
 use crate::operator::{shapes_fit, spectral_norm};
-use crate::solver::splitting::{Analysed, Misfit, Penalty, blend};
+use crate::prior::penalty::{Analysed, GroupNorm};
+use crate::solver::splitting::{Misfit, blend};
 use crate::solver::{Run, Units};
 use crate::{Error, Operator, Recovery, Result, Scalar, Status, c64};
 
@@ -20,7 +21,7 @@ pub struct Problem<'a, T: Scalar> {
     prior: Analysis<'a, T>,
     options: &'a Options<'a, T>,
     misfit: Misfit,
-    penalty: Penalty<T>,
+    penalty: GroupNorm<T>,
     omega_norm: f64,
     /// The measurements, less those of the constant signal `level`.
     y: Vec<T>,
@@ -54,7 +55,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
             },
             other => other,
         })?;
-        let mut penalty = Penalty::new(omega, prior.isotropic, options.weights)?;
+        let mut penalty = GroupNorm::new(omega, prior.isotropic, options.weights)?;
         penalty.scale *= lam;
         let omega_norm = positive_norm(omega)?;
         let (y, level, given_norm) = (y.to_vec(), T::zero(), norm(y));
@@ -218,7 +219,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
         let penalty = x_unit
             * match smoothing {
                 Some(smoothing) => self.penalty.smoothed_value(analysed, smoothing),
-                None => self.penalty.value(analysed),
+                None => self.penalty.total(analysed),
             };
         drop(room);
         let mut residual = std::mem::take(&mut self.y);

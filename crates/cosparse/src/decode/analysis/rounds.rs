@@ -6,8 +6,9 @@
 
 use super::plan::Parts;
 use crate::linalg::vector::{distance, norm};
+use crate::prior::penalty::{Analysed, GroupNorm};
 use crate::prior::resolvable_terms;
-use crate::solver::splitting::{Analysed, Fit, Goal, Misfit, Penalty, PrimalDual, blend};
+use crate::solver::splitting::{Fit, Goal, Misfit, PrimalDual, blend};
 use crate::solver::{Run, Solver};
 use crate::{Monitor, Progress, Result, Scalar, Status};
 
@@ -42,7 +43,7 @@ pub struct Rounds<'a, T: Scalar> {
 
 impl<T: Scalar> Rounds<'_, T> {
     /// `penalty` is on `Ω x / |Ω|`.
-    pub fn solve(&self, penalty: Penalty<T>, mut guess: Option<Vec<T>>) -> Result<Solution<T>> {
+    pub fn solve(&self, penalty: GroupNorm<T>, mut guess: Option<Vec<T>>) -> Result<Solution<T>> {
         let Parts {
             omega, omega_norm, ..
         } = self.parts;
@@ -94,13 +95,14 @@ impl<T: Scalar> Rounds<'_, T> {
             misfit = Misfit::Within(fit.unexplained);
         }
         let (tol, by_gap) = (self.tol, self.by_gap);
+        let plain = self.reweight.then(|| penalty.clone());
         let goal = Goal {
             omega,
             omega_norm,
             metric,
             fit,
             misfit,
-            penalty,
+            penalty: Box::new(penalty),
             floor: self.parts.floor,
             tol,
             by_gap,
@@ -109,9 +111,9 @@ impl<T: Scalar> Rounds<'_, T> {
             .iter_mut()
             .for_each(|x| blend(x, omega_norm.recip(), []));
         let mut solver = PrimalDual::new(goal, guess.take().as_deref(), u)?;
-        let smoothing = match self.reweight && shortfall <= 0.0 {
-            true => self.learn_weights(&mut solver, &mut run)?,
-            false => None,
+        let smoothing = match plain.filter(|_| shortfall <= 0.0) {
+            Some(plain) => self.learn_weights(&mut solver, &plain, &mut run)?,
+            None => None,
         };
         if !matches!(run.status, Status::Cancelled | Status::Infeasible) {
             self.go_on(&mut solver, self.limit, &mut run)?;
@@ -157,8 +159,12 @@ impl<T: Scalar> Rounds<'_, T> {
     }
 
     /// Alternates rough solves with new weights, and returns the last scale of the prior.
-    fn learn_weights(&self, solver: &mut PrimalDual<'_, T>, run: &mut Run) -> Result<Option<f64>> {
-        let plain = solver.goal.penalty.clone();
+    fn learn_weights(
+        &self,
+        solver: &mut PrimalDual<'_, T>,
+        plain: &GroupNorm<T>,
+        run: &mut Run,
+    ) -> Result<Option<f64>> {
         let terms = resolvable_terms(self.parts.a.rows(), self.parts.a.cols());
         let (mut smoothing, mut previous) = (None, None);
         solver.goal.tol = self.tol.max(ROUGH.0);
@@ -178,8 +184,7 @@ impl<T: Scalar> Rounds<'_, T> {
                 .map(|previous: &Vec<_>| distance(previous, &lengths));
             let has_settled = moved.is_some_and(|moved| moved <= ROUGH.0 * norm(&lengths));
             (smoothing, previous) = (Some(scale), Some(lengths.clone()));
-            solver.goal.penalty = plain.reweighted(lengths, scale);
-            solver.resume();
+            solver.resume(Box::new(plain.reweighted(lengths, scale)));
             if has_settled {
                 break;
             }

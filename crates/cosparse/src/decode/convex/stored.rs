@@ -189,7 +189,7 @@ impl<W: Scalar<Part = f64>> Relay<'_, W> {
     fn go_direct(&mut self, goal: Goal, run: &mut Run) -> Result<Option<Point<W>>> {
         let problem = self.problem;
         let may_be_sparse = match goal {
-            Goal::Penalty(lam) => 25.0 * lam >= problem.dual_norm(&self.start.correlations),
+            Goal::Penalty(lam) => 25.0 * lam >= problem.penalty.dual_norm(&self.start.correlations),
             Goal::Residual(epsilon) => 20.0 * epsilon >= problem.y_norm,
             Goal::Radius(_) => true,
         };

@@ -121,7 +121,7 @@ fn solve_on<W: Scalar<Part = f64, Wide = W>>(
     let weights: Vec<f64> = chosen.iter().map(|&j| problem.unit_weight(j)).collect();
     let options = Options {
         weights: Some(&weights),
-        nonnegative: problem.nonnegative,
+        nonnegative: problem.penalty.nonnegative,
         tol: Some(0.1 * problem.tol),
         ..Options::default()
     };

@@ -12,9 +12,10 @@
 //! A complex entry is a sum of real atoms with fixed phases, which are added as cutting planes.
 
 use super::atom::{Atom, Start};
-use super::problem::{Goal, Point, Problem, pull};
+use super::problem::{Goal, Point, Problem};
 use crate::linalg::Qr;
 use crate::linalg::vector::{dot, norm, parts, parts_mut, scale};
+use crate::prior::penalty::l1::pull;
 use crate::solver::columns::Columns;
 use crate::solver::{Solver, Step, keep_largest};
 use crate::{Result, Scalar, Status};
@@ -150,7 +151,7 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
                 }
             }
         }
-        if whole && !self.problem.nonnegative {
+        if whole && !self.problem.penalty.nonnegative {
             // With the right signs, any basis is feasible.
             let mut amounts = self.factor.coordinates(parts(&self.problem.y));
             self.factor.solve(&mut amounts);
@@ -169,7 +170,7 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
 
     /// Whether anything happens when the atom's amount passes zero.
     fn is_bounded(&self, atom: &Atom<W>) -> bool {
-        self.problem.nonnegative || self.weight(atom) > 0.0
+        self.problem.penalty.nonnegative || self.weight(atom) > 0.0
     }
 
     /// The `lam` at which the lasso on these atoms meets the goal. Its residual has coordinates
@@ -310,7 +311,9 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
             1e-4 * problem.tol.min(1e-6)
         };
         let allowed = self.lam * problem.unit_weight(j) * (1.0 + margin);
-        pull(correlation, problem.nonnegative) - allowed - 2.0 * problem.precision * residual_norm
+        pull(correlation, problem.penalty.nonnegative)
+            - allowed
+            - 2.0 * problem.precision * residual_norm
     }
 
     /// Makes a pass over the matrix for new candidates.
@@ -333,8 +336,9 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
         };
         // Most columns are ruled out without a division.
         let level = 0.999 * self.lam / residual_norm;
-        let is_near =
-            |&(j, c): &(usize, W)| pull(c, problem.nonnegative) >= level * problem.weights[j];
+        let is_near = |&(j, c): &(usize, W)| {
+            pull(c, problem.penalty.nonnegative) >= level * problem.penalty.weights[j]
+        };
         let violations = correlations
             .into_iter()
             .enumerate()
@@ -401,7 +405,7 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
                 (0..crossings.len()).min_by(|&a, &b| crossings[a].0.total_cmp(&crossings[b].0));
             let (length, i) = crossings.swap_remove(nearest.unwrap_or(0));
             saving -= 2.0 * self.weight(&self.atoms[i]) * combination[i];
-            if saving <= 0.0 || self.problem.nonnegative || crossings.is_empty() {
+            if saving <= 0.0 || self.problem.penalty.nonnegative || crossings.is_empty() {
                 break (length, i);
             }
         };
@@ -419,7 +423,7 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
     /// Turns each negative amount into a positive one of the opposite column.
     fn correct_signs(&mut self) {
         for (i, atom) in self.atoms.iter_mut().enumerate() {
-            if atom.amount < 0.0 && !self.problem.nonnegative {
+            if atom.amount < 0.0 && !self.problem.penalty.nonnegative {
                 (atom.amount, atom.phase) = (-atom.amount, -atom.phase);
                 self.factor.negate(i);
             }
@@ -466,7 +470,7 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
                     .zip(rest)
                     .for_each(|(atom, rest)| atom.amount += rest);
                 let size = |amount: f64| {
-                    if problem.nonnegative {
+                    if problem.penalty.nonnegative {
                         amount
                     } else {
                         amount.abs()

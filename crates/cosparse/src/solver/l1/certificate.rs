@@ -1,9 +1,11 @@
 //! The duality gap, which alone decides whether an l1 problem is solved.
 
-use super::problem::{Goal, Point, Problem, pull};
+use super::problem::{Goal, Point, Problem};
 use crate::error::ensure;
 use crate::linalg::conjugate_gradients::ConjugateGradients;
 use crate::linalg::vector::{add_scaled, distance, norm, real_dot};
+use crate::prior::penalty::Penalty;
+use crate::prior::penalty::l1::pull;
 use crate::solver::Step;
 use crate::{Result, Scalar, Status};
 
@@ -52,7 +54,7 @@ impl<T: Scalar> Problem<'_, T> {
             }
             // Under a sign constraint, an entry at zero needs only a correlation that is not positive.
             let is_slack = |j: usize| {
-                self.nonnegative
+                self.penalty.nonnegative
                     && point.x[j] == T::zero()
                     && point.correlations[j].real_f64() <= 0.0
             };
@@ -136,7 +138,10 @@ impl<T: Scalar> Problem<'_, T> {
     /// The verdict if the direction were feasible on the unpenalised entries.
     pub fn measure(&self, goal: Goal, point: &Point<T>) -> Result<Verdict> {
         let (direction, residual_norm) = (point.direction(), norm(&point.residual));
-        let (penalty, dual_norm) = (self.penalty(&point.x), self.dual_norm(&point.correlations));
+        let (penalty, dual_norm) = (
+            self.penalty.value(&point.x),
+            self.penalty.dual_norm(&point.correlations),
+        );
         let length = if point.dual.is_some() {
             norm(direction)
         } else {
@@ -185,7 +190,7 @@ impl<T: Scalar> Problem<'_, T> {
                 // At a least-squares fit the correlations are rounding, which a loose radius must not magnify.
                 let noise = self.noise(point);
                 let is_flat = |(j, &c): (usize, &T)| {
-                    pull(c, self.nonnegative).real_f64() <= noise * self.size(j)
+                    pull(c, self.penalty.nonnegative).real_f64() <= noise * self.size(j)
                 };
                 let is_loose = point.correlations.iter().enumerate().all(is_flat);
                 let reach = if is_loose {
@@ -236,7 +241,7 @@ impl<T: Scalar> Problem<'_, T> {
     /// The largest correlation of an unpenalised unit column that optimality forbids.
     fn free_defect(&self, point: &Point<T>) -> f64 {
         let defect = |&j: &usize| {
-            let one_sided = self.nonnegative && point.x[j] == T::zero();
+            let one_sided = self.penalty.nonnegative && point.x[j] == T::zero();
             pull(point.correlations[j], one_sided).real_f64() / self.size(j)
         };
         self.free.iter().map(defect).fold(0.0, f64::max)

@@ -4,12 +4,14 @@
 //! their errors vanish as the iteration settles. [`Schedule`] explains the memory.
 
 use super::atom::{Atom, Start};
-use super::problem::{Goal, Point, Problem, pull};
+use super::problem::{Goal, Point, Problem};
 use super::schedule::Schedule;
 use super::working_set::{Padded, Sweep, Tally, WorkingSet};
 use crate::linalg::random::{self, Generator};
 use crate::linalg::vector::{norm, scale};
 use crate::linalg::vectorized;
+use crate::prior::penalty::Penalty;
+use crate::prior::penalty::l1::pull;
 use crate::solver::columns::Columns;
 use crate::solver::{Solver, Step, keep_largest};
 use crate::{Result, Scalar, Status};
@@ -50,11 +52,11 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
     ) -> Self {
         let support = (0..problem.cols()).filter(|&j| start.x[j] != W::zero());
         let freedom = support.clone().count() as f64;
-        let mut level = problem.dual_norm(&start.correlations);
+        let mut level = problem.penalty.dual_norm(&start.correlations);
         if !matches!(goal, Goal::Penalty(_)) {
             // A guess that fits leaves no residual to set the level by.
             let weight_sq: f64 = support.map(|j| problem.unit_weight(j).powi(2)).sum();
-            level = level.max(0.1 * problem.penalty(&start.x) / weight_sq);
+            level = level.max(0.1 * problem.penalty.value(&start.x) / weight_sq);
         }
         Self {
             problem,
@@ -90,7 +92,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         let mut ranked: Vec<_> = members
             .map(|member| match whole {
                 true => (
-                    pull(member.mean, self.problem.nonnegative) / member.weight,
+                    pull(member.mean, self.problem.penalty.nonnegative) / member.weight,
                     member,
                 ),
                 false => (member.value.modulus(), member),
@@ -165,9 +167,9 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
             _ => reach * level,
         };
         let mut scores: Vec<(f64, usize)> = (0..problem.cols())
-            .map(|j| (pull(point.correlations[j], problem.nonnegative), j))
-            .filter(|&(pull, j)| pull > bar * problem.weights[j] && !chosen[j])
-            .map(|(pull, j)| (pull / problem.weights[j], j))
+            .map(|j| (pull(point.correlations[j], problem.penalty.nonnegative), j))
+            .filter(|&(pull, j)| pull > bar * problem.penalty.weights[j] && !chosen[j])
+            .map(|(pull, j)| (pull / problem.penalty.weights[j], j))
             .collect();
         keep_largest(&mut scores, room);
         scores.iter().for_each(|&(_, j)| chosen[j] = true);
@@ -273,7 +275,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         );
         let sweep = Sweep {
             level: schedule.level,
-            nonnegative: self.problem.nonnegative,
+            nonnegative: self.problem.penalty.nonnegative,
             skips_zeros: schedule.settled.is_some()
                 && !count.is_multiple_of(if schedule.has_multipliers() { 2 } else { 3 }),
             averaging: 4.0 / (4 + schedule.settled.unwrap_or(0)) as f64,

@@ -5,10 +5,11 @@
 //! the dual step by how far each side has moved, so the data's scale does not matter.
 
 use super::certificate::Patience;
-use super::problem::{Goal, Point, Problem, shrink};
-use super::proximal::SHARE;
+use super::problem::{Goal, Point, Problem};
 use crate::linalg::vector::{distance, norm, parts, parts_mut, scale};
-use crate::linalg::vectorized;
+use crate::prior::penalty::Penalty;
+use crate::prior::penalty::l1::SHARE;
+use crate::prior::penalty::l1::shrink;
 use crate::runtime::parallel;
 use crate::solver::{Solver, Step};
 use crate::{Result, Scalar, Status};
@@ -34,7 +35,7 @@ pub(crate) struct PrimalDual<'a, T: Scalar> {
 impl<'a, T: Scalar> PrimalDual<'a, T> {
     pub fn new(problem: &'a Problem<T>, epsilon: f64, mut start: Point<T>) -> Self {
         let size = problem.size(0).max(1e-30);
-        let primal_step = 0.1 * problem.y_norm / size / norm(&problem.weights).max(1.0);
+        let primal_step = 0.1 * problem.y_norm / size / norm(&problem.penalty.weights).max(1.0);
         start.dual = Some(vec![T::zero(); problem.rows()]);
         start.correlations.fill(T::zero());
         Self {
@@ -58,30 +59,10 @@ impl<'a, T: Scalar> PrimalDual<'a, T> {
     /// Takes the primal-dual step from `state` to `point`.
     fn map(&mut self) -> Result<()> {
         let (problem, state, dual_step) = (self.problem, &self.state, self.dual_step());
-        let (step, nonnegative) = (T::Real::of(self.primal_step), problem.nonnegative);
-        let inputs = state.x.chunks(SHARE).zip(state.correlations.chunks(SHARE));
-        let shares = self
-            .point
-            .x
-            .chunks_mut(SHARE)
-            .zip(problem.weights.chunks(SHARE))
-            .zip(inputs);
-        parallel::for_each(
-            4 * state.x.len(),
-            shares,
-            |((out, weights), (x, slopes))| {
-                vectorized(
-                    #[inline(always)]
-                    || {
-                        for (((out, &weight), &x), slope) in
-                            out.iter_mut().zip(weights).zip(x).zip(slopes)
-                        {
-                            *out = shrink(x + slope.scaled(step), step * weight, nonnegative);
-                        }
-                    },
-                );
-            },
-        );
+        let (x, slopes) = (&state.x, &state.correlations);
+        problem
+            .penalty
+            .prox(self.primal_step, x, slopes, &mut self.point.x);
         problem.residual(&self.point.x, &mut self.point.residual)?;
         let dual = self.point.dual.get_or_insert_default();
         let residuals = self.point.residual.iter().zip(&state.residual);
@@ -172,7 +153,7 @@ impl<'a, T: Scalar> PrimalDual<'a, T> {
             *slope = shrink(
                 *slope,
                 Scalar::of(0.0),
-                problem.nonnegative && x == T::zero(),
+                problem.penalty.nonnegative && x == T::zero(),
             );
         }
         let flat = problem.precision.sqrt() * residual_norm;

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::cell::Cell;
 
 use crate::linalg::vector::{largest, norm, scale, unit_of};
-use crate::linalg::vectorized;
+use crate::prior::penalty::L1Norm;
+use crate::prior::penalty::l1::{pull, shrink};
 use crate::solver::columns::Columns;
 use crate::solver::{Units, keep_largest};
 use crate::{Operator, Result, Scalar};
@@ -28,10 +29,9 @@ pub(crate) struct Problem<'a, T: Scalar> {
     pub y_norm: f64,
     /// The size of what the unpenalised entries cannot explain of `y`, which residuals are relative to.
     pub(super) penalised_norm: f64,
-    pub weights: Vec<T::Real>,
+    pub penalty: L1Norm<T::Part>,
     /// The entries with zero weight.
     pub free: Vec<usize>,
-    pub nonnegative: bool,
     /// The norm of each column, or only one value: a bound on the operator's norm.
     sizes: Cow<'a, [f64]>,
     /// The precision of the operator's arithmetic, which may be lower than `T`'s.
@@ -96,8 +96,10 @@ impl<'a, T: Scalar> Problem<'a, T> {
             free: (0..weighted)
                 .filter(|&j| weights[j].real_f64() == 0.0)
                 .collect(),
-            weights,
-            nonnegative,
+            penalty: L1Norm {
+                weights,
+                nonnegative,
+            },
             sizes,
             precision,
             tol,
@@ -113,7 +115,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
     }
 
     pub fn cols(&self) -> usize {
-        self.weights.len()
+        self.penalty.weights.len()
     }
 
     /// The norm of column `j`, or a bound on it.
@@ -123,7 +125,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
 
     /// The weight of column `j` once it has unit norm.
     pub fn unit_weight(&self, j: usize) -> f64 {
-        self.weights[j].real_f64() / self.size(j)
+        self.penalty.weights[j].real_f64() / self.size(j)
     }
 
     /// The user's goal in the solvers' units.
@@ -189,7 +191,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
                 continue;
             }
             let value = value.rescaled(1.0 / self.units.signal());
-            x[j] = shrink(value, Scalar::of(0.0), self.nonnegative);
+            x[j] = shrink(value, Scalar::of(0.0), self.penalty.nonnegative);
             // Rounding errors in so large a guess would swamp the data.
             let part = x[j].modulus().real_f64() * self.size(j);
             if !part.is_finite() || part * self.precision.sqrt() > self.y_norm {
@@ -264,9 +266,9 @@ impl<'a, T: Scalar> Problem<'a, T> {
 
     /// A column's correlation for its weight; infinite if it has none.
     fn ratio(&self, point: &Point<T>, j: usize) -> f64 {
-        match self.weights[j].real_f64() {
+        match self.penalty.weights[j].real_f64() {
             0.0 => f64::INFINITY,
-            weight => pull(point.correlations[j], self.nonnegative).real_f64() / weight,
+            weight => pull(point.correlations[j], self.penalty.nonnegative).real_f64() / weight,
         }
     }
 
@@ -274,75 +276,5 @@ impl<'a, T: Scalar> Problem<'a, T> {
     pub fn correlate(&self, point: &mut Point<T>) -> Result<()> {
         let direction = point.dual.as_ref().unwrap_or(&point.residual);
         self.adjoint(direction, &mut point.correlations)
-    }
-
-    /// `Σ w|x|`.
-    pub fn penalty(&self, x: &[T]) -> f64 {
-        let blocks = x.chunks(BLOCK).zip(self.weights.chunks(BLOCK));
-        blocks
-            .flat_map(|(x, weights)| weighted_sums(x, weights))
-            .sum()
-    }
-
-    /// The least `lam` for which these correlations are dual feasible on the penalised entries.
-    pub fn dual_norm(&self, correlations: &[T]) -> f64 {
-        let pairs = correlations.iter().zip(&self.weights);
-        let ratio = |pull: T::Real, weight: T::Real| {
-            let ratio = (pull / weight).real_f64();
-            if weight > T::Real::of(0.0) {
-                ratio
-            } else {
-                0.0
-            }
-        };
-        match self.nonnegative {
-            true => largest(pairs.map(|(&c, &weight)| ratio(pull(c, true), weight))),
-            false => largest(pairs.map(|(&c, &weight)| ratio(pull(c, false), weight))),
-        }
-    }
-}
-
-const BLOCK: usize = 2048;
-const LANES: usize = 16;
-
-/// `Σ w|x|` in independent lanes, which the compiler can vectorise.
-fn weighted_sums<T: Scalar>(values: &[T], weights: &[T::Real]) -> [f64; LANES] {
-    let (values, last_values) = values.as_chunks::<LANES>();
-    let (weights, last_weights) = weights.as_chunks::<LANES>();
-    vectorized(
-        #[inline(always)]
-        move || {
-            let mut lanes = [T::Real::of(0.0); LANES];
-            for (values, weights) in values.iter().zip(weights) {
-                for i in 0..LANES {
-                    lanes[i] += values[i].modulus() * weights[i];
-                }
-            }
-            for (i, (&value, &weight)) in last_values.iter().zip(last_weights).enumerate() {
-                lanes[i] += value.modulus() * weight;
-            }
-            lanes.map(Scalar::real_f64)
-        },
-    )
-}
-
-/// How strongly a correlation draws its entry away from zero.
-#[inline(always)]
-pub(super) fn pull<T: Scalar>(correlation: T, nonnegative: bool) -> T::Real {
-    if nonnegative {
-        correlation.real()
-    } else {
-        correlation.modulus()
-    }
-}
-
-/// The proximal map of `threshold |·|`, within the sign constraint.
-#[inline(always)]
-pub(super) fn shrink<T: Scalar>(value: T, threshold: T::Real, nonnegative: bool) -> T {
-    let barred = nonnegative & (value.real() < T::Real::of(0.0));
-    if barred {
-        T::zero()
-    } else {
-        value.shrink(threshold)
     }
 }

@@ -6,14 +6,12 @@
 //! last two gradients, so each step costs two products and yields the duality gap too.
 
 use super::certificate::Patience;
-use super::problem::{Goal, Point, Problem, pull, shrink};
+use super::problem::{Goal, Point, Problem};
 use crate::linalg::vectorized;
+use crate::prior::penalty::l1::{SHARE, shrink};
 use crate::runtime::parallel;
 use crate::solver::{Solver, Step};
 use crate::{Result, Scalar};
-
-/// Entries in one thread's share.
-pub(super) const SHARE: usize = 1 << 14;
 
 pub(crate) struct ProximalGradient<'a, T: Scalar> {
     problem: &'a Problem<'a, T>,
@@ -32,7 +30,7 @@ pub(crate) struct ProximalGradient<'a, T: Scalar> {
 
 impl<'a, T: Scalar> ProximalGradient<'a, T> {
     pub fn new(problem: &'a Problem<T>, goal: Goal, start: Point<T>) -> Self {
-        let level = problem.dual_norm(&start.correlations);
+        let level = problem.penalty.dual_norm(&start.correlations);
         // At a tiny lam the steps are tiny too, so the iterate must not lag when it gets there.
         let is_tiny = matches!(goal, Goal::Penalty(lam) if lam < 5e-5 * level);
         Self {
@@ -52,7 +50,7 @@ impl<'a, T: Scalar> ProximalGradient<'a, T> {
     fn extrapolate(&mut self, momentum: f64, step: f64, threshold: f64) {
         let [momentum, step, threshold] = [momentum, step, threshold].map(T::Real::of);
         let (problem, point, older) = (self.problem, &self.point, &self.previous.correlations);
-        let (weights, nonnegative) = (&problem.weights, problem.nonnegative);
+        let (weights, nonnegative) = (&problem.penalty.weights, problem.penalty.nonnegative);
         let shares = self.previous.x.chunks_mut(SHARE).enumerate();
         parallel::for_each(4 * weights.len(), shares, |(share, out)| {
             let range = share * SHARE..share * SHARE + out.len();
@@ -71,33 +69,6 @@ impl<'a, T: Scalar> ProximalGradient<'a, T> {
             );
         });
     }
-
-    /// Projects the previous `x` on the ball, by Newton's method on the threshold.
-    fn project(&mut self, radius: f64, mut threshold: f64) -> f64 {
-        let (problem, x) = (self.problem, &mut self.previous.x);
-        let mut last_slope = -1.0;
-        for _ in 0..100 {
-            let (mut total, mut slope) = (0.0, 0.0);
-            for (&x, weight) in x.iter().zip(&problem.weights) {
-                let (size, weight) = (pull(x, false).real_f64(), weight.real_f64());
-                let kept = f64::from(size > threshold * weight) * weight;
-                (total, slope) = (total + kept * size, slope + kept * weight);
-            }
-            if slope == last_slope || (slope == 0.0 && (threshold == 0.0 || radius == 0.0)) {
-                break;
-            }
-            (threshold, last_slope) = (((total - radius) / slope).max(0.0), slope);
-        }
-        let cut = T::Real::of(if radius > 0.0 {
-            threshold
-        } else {
-            2.0 * threshold
-        });
-        x.iter_mut()
-            .zip(&problem.weights)
-            .for_each(|(x, &weight)| *x = x.shrink(cut * weight));
-        threshold
-    }
 }
 
 impl<T: Scalar> Solver for ProximalGradient<'_, T> {
@@ -109,7 +80,8 @@ impl<T: Scalar> Solver for ProximalGradient<'_, T> {
         match self.goal {
             Goal::Radius(radius) => {
                 self.extrapolate(momentum, step, 0.0);
-                self.level = self.project(radius, self.level * step) / step;
+                let (penalty, x) = (&self.problem.penalty, &mut self.previous.x);
+                self.level = penalty.project(x, radius, self.level * step) / step;
             }
             Goal::Penalty(lam) | Goal::Residual(lam) => {
                 self.level = lam.max(self.rate * self.level);

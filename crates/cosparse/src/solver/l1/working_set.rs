@@ -5,10 +5,10 @@ use std::ops::Range;
 use num_traits::Zero;
 use pulp::{Simd, WithSimd};
 
-use super::problem::{pull, shrink};
 use crate::Scalar;
 use crate::linalg::simd::arch;
 use crate::linalg::vector::{add_combination_with, dot, dots, dots_with};
+use crate::prior::penalty::l1::{pull, shrink};
 use crate::runtime::parallel;
 use crate::solver::columns::Columns;
 

@@ -7,8 +7,8 @@
 
 use std::collections::VecDeque;
 
-use super::Penalty;
 use crate::linalg::vector::norm;
+use crate::prior::penalty::GroupNorm;
 use crate::runtime::check;
 use crate::{Monitor, Scalar};
 
@@ -25,7 +25,7 @@ struct Knot {
 /// The solution, and `Ωᴴ u` for its dual point; `None` if the monitor cancels.
 pub fn denoise_chain<T: Scalar>(
     y: &[T],
-    penalty: &Penalty<T>,
+    penalty: &GroupNorm<T>,
     monitor: &dyn Monitor,
 ) -> Option<(Vec<T>, Vec<T>)> {
     // No larger radius changes the solution, and one would drown the data in the intercepts.

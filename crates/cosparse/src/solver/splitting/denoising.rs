@@ -3,11 +3,11 @@
 //! Source: Chambolle and Pock, "A first-order primal-dual algorithm for convex problems with
 //! applications to imaging", 2011, algorithm 2.
 
-use super::{Analysed, Penalty};
 use crate::error::ensure;
 use crate::linalg::vector::{add_scaled, real_dot};
 use crate::linalg::vectorized;
 use crate::operator::kernel::grid::SHARE;
+use crate::prior::penalty::{Analysed, GroupNorm};
 use crate::runtime::parallel;
 use crate::solver::{Solver, Step};
 use crate::{Operator, Result, Scalar, Status};
@@ -27,7 +27,7 @@ const PLAIN_LENGTH: f64 = 1.9;
 pub struct Denoising<'a, T: Scalar> {
     omega: &'a dyn Operator<T>,
     omega_norm: f64,
-    penalty: &'a Penalty<T>,
+    penalty: &'a GroupNorm<T>,
     y: &'a [T],
     tol: f64,
     /// A part of the objective that no `x` changes.
@@ -48,7 +48,7 @@ pub struct Denoising<'a, T: Scalar> {
 impl<'a, T: Scalar> Denoising<'a, T> {
     pub fn new(
         (omega, omega_norm): (&'a dyn Operator<T>, f64),
-        penalty: &'a Penalty<T>,
+        penalty: &'a GroupNorm<T>,
         (y, constant): (&'a [T], f64),
         guess: Option<Vec<T>>,
         tol: f64,
@@ -108,7 +108,7 @@ impl<'a, T: Scalar> Denoising<'a, T> {
     fn gap(&mut self) -> Result<f64> {
         let penalty = self
             .penalty
-            .value(Analysed::of(self.omega, &self.x, &mut self.analysed)?);
+            .total(Analysed::of(self.omega, &self.x, &mut self.analysed)?);
         let sums = parallel::map(8 * self.y.len(), self.y.len().div_ceil(SHARE), |index| {
             let share = index * SHARE..self.y.len().min((index + 1) * SHARE);
             let mut error = self.x[share.clone()].to_vec();

@@ -3,7 +3,8 @@
 //! A step can meet the measurements or the floor exactly, but not both. The other gets the second
 //! dual variable, `θ`.
 
-use super::{Fit, Metric, Misfit, Penalty, blend};
+use super::{Fit, Metric, Misfit, blend};
+use crate::prior::penalty::Penalty;
 use crate::{Operator, Result, Scalar};
 
 /// The floor's dual variable acts on `x` times this, as the penalty's does on `Ω x / |Ω|`. A weak
@@ -17,7 +18,7 @@ pub struct Goal<'a, T: Scalar> {
     pub metric: Metric<T>,
     pub fit: Fit<'a, T>,
     pub misfit: Misfit,
-    pub penalty: Penalty<T>,
+    pub penalty: Box<dyn Penalty<T> + 'a>,
     /// `x = |Ω| T ξ` must be real, and no less than this.
     pub floor: Option<f64>,
     pub tol: f64,
@@ -71,10 +72,10 @@ impl<T: Scalar> Goal<'_, T> {
 
     /// What the dual residual is compared with, where the penalty exerts no force at the solution.
     pub(super) fn least_force(&self) -> f64 {
-        match (self.misfit, self.penalty.typical_radius()) {
+        match (self.misfit, self.penalty.profile().slope) {
             (Misfit::Within(_), _) => 0.0,
             (Misfit::Squared, 0.0) => 0.1,
-            (Misfit::Squared, radius) => 1e-3 * radius.min(1.0),
+            (Misfit::Squared, slope) => 1e-3 * slope.min(1.0),
         }
     }
 }

@@ -5,7 +5,6 @@ mod denoising;
 mod fit;
 mod goal;
 mod metric;
-mod penalty;
 mod primal_dual;
 
 pub use chain::denoise_chain;
@@ -13,7 +12,6 @@ pub use denoising::{Denoising, PLAIN_STEPS};
 pub use fit::{Diagonal, Fit, Misfit};
 pub use goal::{FLOOR_WEIGHT, Goal};
 pub use metric::{EigenTransform, Metric};
-pub use penalty::{Analysed, Penalty};
 pub use primal_dual::PrimalDual;
 
 use crate::Scalar;

@@ -10,9 +10,10 @@ mod verdict;
 use num_traits::Float;
 
 use self::track::Track;
-use super::{Analysed, FLOOR_WEIGHT, Fit, Goal, Misfit, blend};
+use super::{FLOOR_WEIGHT, Fit, Goal, Misfit, blend};
 use crate::linalg::vector::norm;
 use crate::operator::kernel::grid::for_each_share;
+use crate::prior::penalty::Penalty;
 use crate::solver::{Solver, Step};
 use crate::{Result, Scalar};
 
@@ -31,6 +32,8 @@ pub struct PrimalDual<'a, T: Scalar> {
     u: Track<T>,
     /// The dual variable of the measurements or of the floor; empty if neither needs one.
     theta: Track<T>,
+    /// Anchors pay where the solution is a corner. On a curved problem they halve the speed.
+    is_curved: bool,
     tau: f64,
     /// With a smaller `tau`, rounding in `xi` would keep the dual residual above the tolerance.
     least_tau: f64,
@@ -65,8 +68,9 @@ impl<'a, T: Scalar> PrimalDual<'a, T> {
                 blend(&mut xi, 0.0, [(*factor, &spare)]);
             }
         }
-        let measurements = goal.theta_len();
+        let (measurements, profile) = (goal.theta_len(), goal.penalty.profile());
         let mut solver = Self {
+            is_curved: goal.misfit == Misfit::Squared && profile.is_curved,
             goal,
             xi: Track::new(xi),
             u: Track::new(u.unwrap_or_else(|| zeros(rows))),
@@ -86,8 +90,8 @@ impl<'a, T: Scalar> PrimalDual<'a, T> {
             best: (f64::INFINITY, 0),
         };
         // The steps balance when each variable crosses its own range in as many of them.
-        let size = norm(solver.estimate()?.1) / (solver.goal.penalty.count() as f64).sqrt();
-        let tau = 0.3 * size / solver.goal.penalty.typical_radius();
+        let size = norm(solver.estimate()?.1) / (profile.terms as f64).sqrt();
+        let tau = 0.3 * size / profile.slope;
         solver.tau = if tau.is_normal() {
             tau.clamp(1e-4, 1e12)
         } else {
@@ -114,11 +118,13 @@ impl<'a, T: Scalar> PrimalDual<'a, T> {
         &self.u.next
     }
 
-    /// Goes on from the estimate, after a change to the goal's weights.
-    pub fn resume(&mut self) {
-        self.goal
-            .penalty
-            .project(&mut self.u.next, 1.0, 0.0, Analysed::Stored(&self.analysed));
+    /// Goes on from the estimate, with another penalty of the same kind.
+    pub fn resume(&mut self, penalty: Box<dyn Penalty<T> + 'a>) {
+        // The dual point must lie where the new conjugate is finite.
+        self.analysed.fill(T::zero());
+        penalty.prox_conjugate(1.0, &self.u.next, &mut self.analysed);
+        std::mem::swap(&mut self.u.next, &mut self.analysed);
+        self.goal.penalty = penalty;
         _ = [&mut self.xi, &mut self.u, &mut self.theta].map(Track::restart);
         (self.taken, self.since_restart, self.best) = (0, 0, (f64::INFINITY, 0));
     }
@@ -161,7 +167,7 @@ impl<'a, T: Scalar> PrimalDual<'a, T> {
         goal.metric.to_signal(&self.spare, &mut self.signal)?;
         goal.omega.apply(&self.signal, &mut self.u.next)?;
         goal.penalty
-            .project(&mut self.u.next, sigma, 1.0, Analysed::Stored(&self.u.now));
+            .prox_conjugate(sigma, &self.u.now, &mut self.u.next);
         if let Some(floor) = goal.dual_floor() {
             let step = theta_step * FLOOR_WEIGHT;
             let (least, step) = (
@@ -240,9 +246,7 @@ impl<T: Scalar> Solver for PrimalDual<'_, T> {
             ];
             latest = Some(error);
         }
-        // Anchors pay where the solution is a corner. On a curved problem they halve the speed.
-        let is_curved = self.goal.misfit == Misfit::Squared && self.goal.penalty.is_isotropic();
-        let (reach, pull) = if is_curved {
+        let (reach, pull) = if self.is_curved {
             (RELAXATION, 0.0)
         } else {
             (2.0, 1.0 / (self.since_restart + 1) as f64)

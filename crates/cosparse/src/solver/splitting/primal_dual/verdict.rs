@@ -6,7 +6,7 @@ use super::{PrimalDual, raise_to};
 use crate::error::ensure;
 use crate::linalg::random;
 use crate::linalg::vector::{norm, real_dot};
-use crate::solver::splitting::{Analysed, FLOOR_WEIGHT, Fit, Misfit, blend};
+use crate::solver::splitting::{FLOOR_WEIGHT, Fit, Misfit, blend};
 use crate::{Result, Scalar, Status};
 
 /// Steps as small as rounding errors, with no gain, after which a solve has stalled.
@@ -82,7 +82,8 @@ impl<T: Scalar> PrimalDual<'_, T> {
     /// Whether the objective is no more than rounding gives to a perfect signal of this norm.
     fn is_rounding(&mut self, penalty: f64, objective: f64, signal_norm: f64) -> Result<bool> {
         let (goal, error) = (&self.goal, 10.0 * T::PRECISION);
-        let worth = goal.penalty.typical_radius() * (goal.penalty.count() as f64).sqrt();
+        let profile = goal.penalty.profile();
+        let worth = profile.slope * (profile.terms as f64).sqrt();
         let is_within = |size: f64| objective <= penalty.min(worth * error * size) + error.powi(2);
         let is_small = is_within(goal.omega_norm * signal_norm);
         if !is_small || T::PRECISION < 1e-10 {
@@ -103,7 +104,7 @@ impl<T: Scalar> PrimalDual<'_, T> {
         let lagrangian = self.unclipped_lagrangian()?;
         self.estimate()?;
         let (goal, theta) = (&self.goal, &self.theta.next);
-        let penalty = goal.penalty.value(Analysed::Stored(&self.analysed));
+        let penalty = goal.penalty.value(&self.analysed);
         let (residual, theta_slack) = match &goal.fit {
             Fit::Exact(fit) if lagrangian.is_some() => {
                 let clipped = goal.metric.coordinates(&self.signal)?;
@@ -125,14 +126,16 @@ impl<T: Scalar> PrimalDual<'_, T> {
             Misfit::Squared => (penalty + 0.5 * residual.powi(2), 0.0),
             Misfit::Within(epsilon) => (penalty, residual - epsilon),
         };
+        let conjugate = goal.penalty.conjugate(&self.u.next);
         let slack = match lagrangian {
-            Some(lagrangian) => (objective - lagrangian).abs(),
-            None => penalty - real_dot(&self.u.next, &self.analysed) + theta_slack,
+            Some(lagrangian) => (objective - lagrangian + conjugate).abs(),
+            None => penalty + conjugate - real_dot(&self.u.next, &self.analysed) + theta_slack,
         };
         Ok([penalty, objective, slack, excess])
     }
 
-    /// Where `θ` enforces the floor, the Lagrangian at `ξ`. The estimate is `ξ` raised to the floor.
+    /// Where `θ` enforces the floor, the Lagrangian at `ξ`, but for the penalty's conjugate. The
+    /// estimate is `ξ` raised to the floor.
     fn unclipped_lagrangian(&mut self) -> Result<Option<f64>> {
         let goal = &self.goal;
         let (Fit::Exact(fit), Some(floor)) = (&goal.fit, goal.floor) else {

@@ -1,9 +1,10 @@
-//! The penalty `Σ radius · |vector|₂` on `Ω x`, and the balls of its dual.
+//! The group norm `Σ radius · |vector|₂` on `Ω x`, and the balls of its dual.
 
 use num_traits::Float;
 
+use super::{Penalty, Profile};
 use crate::error::ensure;
-use crate::linalg::vector::{cast, real_dot};
+use crate::linalg::vector::{add_scaled, cast, real_dot, scale};
 use crate::linalg::vectorized;
 use crate::operator::kernel::grid::SHARE;
 use crate::operator::{Gradient, VectorField};
@@ -50,7 +51,7 @@ impl<'a, T: Scalar> Analysed<'a, T> {
 
 /// A weighted sum of the lengths of vectors, most often of one entry each.
 #[derive(Clone)]
-pub struct Penalty<T: Scalar> {
+pub struct GroupNorm<T: Scalar> {
     /// They cover the outputs in order.
     fields: Vec<VectorField>,
     /// One for each vector, in the order of the fields.
@@ -59,7 +60,7 @@ pub struct Penalty<T: Scalar> {
     pub scale: f64,
 }
 
-impl<T: Scalar> Penalty<T> {
+impl<T: Scalar> GroupNorm<T> {
     /// The penalty with scale 1, given a weight for each output of `omega`.
     pub fn new(omega: &dyn Operator<T>, isotropic: bool, weights: Option<&[f64]>) -> Result<Self> {
         let vectors = if isotropic {
@@ -115,8 +116,8 @@ impl<T: Scalar> Penalty<T> {
     }
 
     /// The same penalty on another scalar type.
-    pub fn cast<U: Scalar>(&self) -> Penalty<U> {
-        Penalty {
+    pub fn cast<U: Scalar>(&self) -> GroupNorm<U> {
+        GroupNorm {
             fields: self.fields.clone(),
             weights: self.weights.as_deref().map(cast),
             scale: self.scale,
@@ -124,19 +125,8 @@ impl<T: Scalar> Penalty<T> {
     }
 
     /// The number of vectors.
-    pub fn count(&self) -> usize {
+    fn count(&self) -> usize {
         self.fields.iter().map(|field| field.points).sum()
-    }
-
-    /// Whether some vector has several entries.
-    pub fn is_isotropic(&self) -> bool {
-        self.fields.iter().any(|field| field.components > 1)
-    }
-
-    /// The mean radius.
-    pub fn typical_radius(&self) -> f64 {
-        let mean = |weights: &Vec<T::Part>| sum(weights) / weights.len() as f64;
-        self.scale * self.weights.as_ref().map_or(1.0, mean)
     }
 
     /// Each field, with the number of vectors before it.
@@ -158,8 +148,8 @@ impl<T: Scalar> Penalty<T> {
         lengths
     }
 
-    /// The penalty of `z`.
-    pub fn value(&self, z: Analysed<'_, T>) -> f64 {
+    /// The penalty of `z`, which need not be stored.
+    pub fn total(&self, z: Analysed<'_, T>) -> f64 {
         let of_field = |(before, field): (usize, VectorField)| {
             let of_block = |first: usize| {
                 let mut lengths = [T::Part::of(0.0); BLOCK];
@@ -204,7 +194,7 @@ impl<T: Scalar> Penalty<T> {
         self.scale * smoothing * terms.sum::<f64>()
     }
 
-    /// The penalty that touches [`Penalty::smoothed_value`] from above at these lengths.
+    /// The penalty that touches [`GroupNorm::smoothed_value`] from above at these lengths.
     pub fn reweighted(&self, mut lengths: Vec<T::Part>, smoothing: f64) -> Self {
         for (i, length) in lengths.iter_mut().enumerate() {
             *length = T::Part::of(self.weight(i) / (1.0 + length.real_f64() / smoothing));
@@ -248,6 +238,38 @@ impl<T: Scalar> Penalty<T> {
     }
 }
 
+impl<T: Scalar> Penalty<T> for GroupNorm<T> {
+    fn value(&self, x: &[T]) -> f64 {
+        self.total(Analysed::Stored(x))
+    }
+
+    /// What the projection on the dual balls leaves.
+    fn prox(&self, step: f64, x: &[T], direction: &[T], out: &mut [T]) {
+        out.copy_from_slice(direction);
+        self.project(out, 1.0, step.recip(), Analysed::Stored(x));
+        add_scaled(out, -T::one(), direction);
+        scale(out, -step);
+        add_scaled(out, T::one(), x);
+    }
+
+    fn conjugate(&self, _: &[T]) -> f64 {
+        0.0
+    }
+
+    fn prox_conjugate(&self, step: f64, u: &[T], z: &mut [T]) {
+        self.project(z, step, 1.0, Analysed::Stored(u));
+    }
+
+    fn profile(&self) -> Profile {
+        let mean = |weights: &Vec<T::Part>| sum(weights) / weights.len() as f64;
+        Profile {
+            terms: self.count(),
+            slope: self.scale * self.weights.as_ref().map_or(1.0, mean),
+            is_curved: self.fields.iter().any(|field| field.components > 1),
+        }
+    }
+}
+
 fn sum<R: Scalar>(values: &[R]) -> f64 {
     values.iter().map(|value| value.real_f64()).sum()
 }
@@ -279,7 +301,7 @@ fn measure<T: Scalar>(
     );
 }
 
-/// [`Penalty::project`] on some vectors, whose components lie `stride` apart from `start` on.
+/// [`GroupNorm::project`] on some vectors, whose components lie `stride` apart from `start` on.
 #[inline(never)]
 fn project<T: Scalar>(
     u: &mut [&mut [T]],
