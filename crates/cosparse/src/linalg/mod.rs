@@ -1,5 +1,6 @@
 //! Scalars, SIMD kernels, matrix products, factorisations and conjugate gradients.
 
+mod blend;
 pub mod conjugate_gradients;
 pub mod factor;
 pub mod matrix;
@@ -9,6 +10,7 @@ mod scalar;
 pub mod simd;
 pub mod vector;
 
+pub use blend::blend;
 pub use faer::{Mat, MatMut, MatRef};
 pub(crate) use qr::Qr;
 pub use scalar::{Real, Scalar, c32, c64};

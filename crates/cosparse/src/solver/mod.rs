@@ -4,6 +4,7 @@ pub(crate) mod bayes;
 pub(crate) mod columns;
 mod driver;
 pub(crate) mod greedy;
+mod halpern;
 pub(crate) mod l1;
 mod lookahead;
 pub(crate) mod splitting;

@@ -7,11 +7,11 @@ use std::any::Any;
 
 use crate::linalg::conjugate_gradients::Map;
 use crate::linalg::vector::{cast, norm};
-use crate::linalg::{Mat, matrix};
+use crate::linalg::{Mat, blend, matrix};
 use crate::operator::entries::write_columns;
 use crate::operator::kernel::{Direction, reals_in};
 use crate::operator::{Dense, Eigenbasis};
-use crate::solver::splitting::{Diagonal, EigenTransform, FLOOR_WEIGHT, Fit, Metric, blend};
+use crate::solver::splitting::{Diagonal, EigenTransform, FLOOR_WEIGHT, Fit, Metric};
 use crate::{Error, Operator, Result, Scalar, Unwatched, c64};
 
 /// The most multiply-adds, roughly, to spend on a factorisation: about a second's worth.

@@ -5,10 +5,11 @@ use super::plan::Parts;
 use super::rounds::{Rounds, Solution, leniency};
 use crate::decode::{Options, check_measurements};
 use crate::error::ensure;
+use crate::linalg::blend;
 use crate::linalg::vector::{add_scaled, dot, norm, real_dot};
 use crate::operator::{shapes_fit, spectral_norm};
 use crate::prior::penalty::{Analysed, GroupNorm};
-use crate::solver::splitting::{Misfit, blend};
+use crate::solver::splitting::Misfit;
 use crate::solver::{Run, Units};
 use crate::{Error, Operator, Recovery, Result, Scalar, Status, c64};
 

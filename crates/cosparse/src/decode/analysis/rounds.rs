@@ -5,10 +5,11 @@
 //! runs the general one again from where it stopped.
 
 use super::plan::Parts;
+use crate::linalg::blend;
 use crate::linalg::vector::{distance, norm};
 use crate::prior::penalty::{Analysed, GroupNorm};
 use crate::prior::resolvable_terms;
-use crate::solver::splitting::{Fit, Goal, Misfit, PrimalDual, blend};
+use crate::solver::splitting::{Fit, Goal, Misfit, PrimalDual};
 use crate::solver::{Run, Solver};
 use crate::{Monitor, Progress, Result, Scalar, Status};
 

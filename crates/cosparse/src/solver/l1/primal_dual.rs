@@ -1,21 +1,23 @@
-//! Restarted Halpern primal-dual iteration (Lu and Yang, 2024), for `min Σ w|x|` subject to
-//! `|y - A x| ≤ epsilon` through a matrix-free operator.
+//! `min Σ w|x|` subject to `|y - A x| ≤ epsilon` through a matrix-free operator, by primal-dual
+//! steps under [`Halpern`]'s iteration. The iterates keep their products, which certify them too.
 //!
 //! With orthonormal rows it is Douglas-Rachford splitting. Each restart balances the primal and
 //! the dual step by how far each side has moved, so the data's scale does not matter.
 
 use super::certificate::Patience;
 use super::problem::{Goal, Point, Problem};
-use crate::linalg::vector::{distance, norm, parts, parts_mut, scale};
+use crate::linalg::vector::{distance, norm, scale};
 use crate::prior::penalty::Penalty;
-use crate::prior::penalty::l1::SHARE;
 use crate::prior::penalty::l1::shrink;
-use crate::runtime::parallel;
+use crate::solver::halpern::{Halpern, rebalancing};
 use crate::solver::{Solver, Step};
 use crate::{Result, Scalar, Status};
 
 /// Steps between two tests for infeasibility, each of which costs a product.
 const FEASIBILITY_INTERVAL: usize = 50;
+/// An anchor stays for at least so many steps, and for at most one in so many of all.
+const SHORTEST_RUN: usize = 8;
+const HORIZON: f64 = 1.0 / 0.36;
 
 pub(crate) struct PrimalDual<'a, T: Scalar> {
     problem: &'a Problem<'a, T>,
@@ -25,10 +27,7 @@ pub(crate) struct PrimalDual<'a, T: Scalar> {
     state: Point<T>,
     anchor: Point<T>,
     primal_step: f64,
-    steps: usize,
-    steps_since_restart: usize,
-    /// The length of the first and of the last step since the restart.
-    lengths: (f64, f64),
+    halpern: Halpern,
     patience: Patience,
 }
 
@@ -45,9 +44,7 @@ impl<'a, T: Scalar> PrimalDual<'a, T> {
             anchor: start.clone(),
             point: start,
             primal_step,
-            steps: 0,
-            steps_since_restart: 0,
-            lengths: (0.0, 0.0),
+            halpern: Halpern::new(SHORTEST_RUN, HORIZON),
             patience: Patience::default(),
         }
     }
@@ -85,39 +82,25 @@ impl<'a, T: Scalar> PrimalDual<'a, T> {
         )
     }
 
-    fn should_restart(&mut self) -> bool {
+    /// The length of the step just taken.
+    fn stride(&self) -> f64 {
         let (primal, dual) = self.distances(&self.state);
-        let length = (primal.powi(2) / self.primal_step + dual.powi(2) / self.dual_step()).sqrt();
-        let (first, last) = self.lengths;
-        self.lengths = (
-            if self.steps_since_restart == 1 {
-                length
-            } else {
-                first
-            },
-            length,
-        );
-        self.steps_since_restart >= 8
-            && (length < 0.2 * first
-                || (length < 0.8 * first && length > last)
-                || self.steps_since_restart as f64 > 0.36 * self.steps as f64)
+        (primal.powi(2) / self.primal_step + dual.powi(2) / self.dual_step()).sqrt()
     }
 
     fn restart(&mut self) {
         let (primal, dual) = self.distances(&self.anchor);
         let balanced = primal / dual / self.problem.size(0);
         if balanced.is_normal() {
-            self.primal_step *= (balanced / self.primal_step).powf(0.5).clamp(0.1, 10.0);
+            self.primal_step *= rebalancing(self.primal_step, balanced);
             self.primal_step = self.primal_step.clamp(1e-18, 1e18);
         }
         self.state.clone_from(&self.point);
         self.anchor.clone_from(&self.point);
-        self.steps_since_restart = 0;
     }
 
     /// Reflects `state` in `point`, and draws it toward the anchor.
     fn reflect(&mut self) {
-        let pull = T::Real::of(1.0 / (self.steps_since_restart + 1) as f64);
         let (state, point, anchor) = (&mut self.state, &self.point, &self.anchor);
         let dual = state.dual.get_or_insert_default();
         for (state, point, anchor) in [
@@ -130,14 +113,7 @@ impl<'a, T: Scalar> PrimalDual<'a, T> {
                 &anchor.correlations,
             ),
         ] {
-            let inputs = parts(point).chunks(SHARE).zip(parts(anchor).chunks(SHARE));
-            let shares = parts_mut(state).chunks_mut(SHARE).zip(inputs);
-            parallel::for_each(4 * point.len(), shares, |(state, (point, anchor))| {
-                for ((state, &point), &anchor) in state.iter_mut().zip(point).zip(anchor) {
-                    let reflected = point + point - *state;
-                    *state = reflected + (anchor - reflected) * pull;
-                }
-            });
+            self.halpern.advance(state, point, anchor);
         }
     }
 
@@ -164,12 +140,11 @@ impl<'a, T: Scalar> PrimalDual<'a, T> {
 impl<T: Scalar> Solver for PrimalDual<'_, T> {
     fn step(&mut self) -> Result<Step> {
         self.map()?;
-        self.steps += 1;
-        self.steps_since_restart += 1;
+        self.halpern.count();
         let verdict = self
             .problem
             .judge(Goal::Residual(self.epsilon), &self.point)?;
-        if self.steps.is_multiple_of(FEASIBILITY_INTERVAL)
+        if self.halpern.taken.is_multiple_of(FEASIBILITY_INTERVAL)
             && self.is_infeasible(verdict.residual_norm)?
         {
             return Ok(Step::Stop(Status::Infeasible));
@@ -177,7 +152,7 @@ impl<T: Scalar> Solver for PrimalDual<'_, T> {
         let outcome =
             self.patience
                 .decide(self.problem, verdict.error, &self.point.x, &self.anchor.x);
-        if self.should_restart() {
+        if self.halpern.restarts(self.stride()) {
             self.restart();
         } else {
             self.reflect();

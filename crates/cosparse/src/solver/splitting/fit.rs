@@ -1,6 +1,6 @@
 //! How a solver meets the measurements, `y ≈ B ξ`.
 
-use super::blend;
+use crate::linalg::blend;
 use crate::linalg::vector::{distance, norm, real_dot};
 use crate::operator::kernel::Scratch;
 use crate::operator::kernel::grid::for_each_share;

@@ -3,7 +3,8 @@
 //! A step can meet the measurements or the floor exactly, but not both. The other gets the second
 //! dual variable, `θ`.
 
-use super::{Fit, Metric, Misfit, blend};
+use super::{Fit, Metric, Misfit};
+use crate::linalg::blend;
 use crate::prior::penalty::Penalty;
 use crate::{Operator, Result, Scalar};
 

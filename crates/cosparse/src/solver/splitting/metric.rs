@@ -3,8 +3,7 @@
 //! In `ξ`, the primal-dual method is the alternating direction method of multipliers, whose speed
 //! does not depend on how ill-conditioned `Ω` is. Always `|Ω T| ≤ 1`.
 
-use super::blend;
-use crate::linalg::{Mat, factor, matrix};
+use crate::linalg::{Mat, blend, factor, matrix};
 use crate::operator::kernel::fft::{GridFft, as_complex};
 use crate::operator::kernel::grid::for_each_share;
 use crate::operator::kernel::{Direction, Scratch};

@@ -1,8 +1,7 @@
 //! `min misfit(y - B ξ) + penalty(Ω T ξ)`, by the primal-dual hybrid gradient method.
 //!
-//! Sources: Chambolle and Pock, "A first-order primal-dual algorithm for convex problems with
-//! applications to imaging", 2011; and for the anchors, the restarts and the balance of the step
-//! sizes, Lu and Yang, "Restarted Halpern PDHG for linear programming", 2024.
+//! Source: Chambolle and Pock, "A first-order primal-dual algorithm for convex problems with
+//! applications to imaging", 2011. The anchors, the restarts and the balance are [`Halpern`]'s.
 
 mod track;
 mod verdict;
@@ -10,10 +9,12 @@ mod verdict;
 use num_traits::Float;
 
 use self::track::Track;
-use super::{FLOOR_WEIGHT, Fit, Goal, Misfit, blend};
+use super::{FLOOR_WEIGHT, Fit, Goal, Misfit};
+use crate::linalg::blend;
 use crate::linalg::vector::norm;
 use crate::operator::kernel::grid::for_each_share;
 use crate::prior::penalty::Penalty;
+use crate::solver::halpern::{Halpern, MOST_CHANGE, rebalancing};
 use crate::solver::{Solver, Step};
 use crate::{Result, Scalar};
 
@@ -23,6 +24,9 @@ const LOOK_INTERVAL: usize = 10;
 const STEP_PRODUCT: f64 = 0.998;
 /// How far past each step to go, where there is no anchor.
 const RELAXATION: f64 = 1.8;
+/// An anchor stays for at least so many steps, and for at most one in so many of all.
+const SHORTEST_RUN: usize = 2;
+const HORIZON: f64 = 3.0;
 
 /// The iterates.
 pub struct PrimalDual<'a, T: Scalar> {
@@ -46,10 +50,7 @@ pub struct PrimalDual<'a, T: Scalar> {
     spare: Vec<T>,
     analysed: Vec<T>,
     measured: Vec<T>,
-    taken: usize,
-    since_restart: usize,
-    /// The length of the first step after the restart, and of the step at the last look.
-    strides: [f64; 2],
+    halpern: Halpern,
     /// The least error so far, and when it was reached.
     best: (f64, usize),
 }
@@ -84,9 +85,7 @@ impl<'a, T: Scalar> PrimalDual<'a, T> {
             spare,
             analysed: zeros(rows),
             measured: zeros(measurements),
-            taken: 0,
-            since_restart: 0,
-            strides: [0.0; 2],
+            halpern: Halpern::new(SHORTEST_RUN, HORIZON),
             best: (f64::INFINITY, 0),
         };
         // The steps balance when each variable crosses its own range in as many of them.
@@ -126,7 +125,7 @@ impl<'a, T: Scalar> PrimalDual<'a, T> {
         std::mem::swap(&mut self.u.next, &mut self.analysed);
         self.goal.penalty = penalty;
         _ = [&mut self.xi, &mut self.u, &mut self.theta].map(Track::restart);
-        (self.taken, self.since_restart, self.best) = (0, 0, (f64::INFINITY, 0));
+        (self.halpern, self.best) = (Halpern::new(SHORTEST_RUN, HORIZON), (f64::INFINITY, 0));
     }
 
     fn dual_steps(&self) -> [f64; 2] {
@@ -205,10 +204,10 @@ impl<'a, T: Scalar> PrimalDual<'a, T> {
     /// Anchors at the new point, and moves the step sizes halfway to what the last run suggests.
     fn restart(&mut self) {
         let [xi, u, theta] = [&mut self.xi, &mut self.u, &mut self.theta].map(Track::restart);
-        let change = (xi / (u + theta) / self.tau).sqrt();
+        let change = rebalancing(self.tau, xi / (u + theta));
         if !change.is_nan() {
             let change = change.max(self.least_tau.min(self.first_tau) / self.tau);
-            self.tau = (self.tau * change.clamp(0.1, 10.0)).clamp(1e-12, 1e15);
+            self.tau = (self.tau * change.min(MOST_CHANGE)).clamp(1e-12, 1e15);
         }
         if theta > 0.0 {
             self.theta_share = self
@@ -216,43 +215,36 @@ impl<'a, T: Scalar> PrimalDual<'a, T> {
                 .midpoint(theta / (u + theta))
                 .clamp(0.1, 0.9);
         }
-        self.since_restart = 0;
     }
 }
 
 impl<T: Scalar> Solver for PrimalDual<'_, T> {
     fn step(&mut self) -> Result<Step> {
         self.plain_step()?;
-        (self.taken, self.since_restart) = (self.taken + 1, self.since_restart + 1);
-        let mut latest = None;
-        if self.since_restart == 1 || self.since_restart.is_multiple_of(LOOK_INTERVAL) {
+        self.halpern.count();
+        let (mut latest, since_restart) = (None, self.halpern.since_restart);
+        if since_restart == 1 || since_restart.is_multiple_of(LOOK_INTERVAL) {
             let (error, stride, status) = self.look()?;
             if let Some(status) = status {
                 return Ok(Step::Stop(status));
             }
-            let [first, last] = self.strides;
-            let has_gained = stride < 0.2 * first || (stride < 0.8 * first && stride > last);
-            if self.since_restart > 1 && (has_gained || 3 * self.since_restart > self.taken) {
+            if self.halpern.restarts(stride) {
                 self.restart();
                 return Ok(Step::Continue(Some(error)));
             }
-            self.strides = [
-                if self.since_restart == 1 {
-                    stride
-                } else {
-                    first
-                },
-                stride,
-            ];
             latest = Some(error);
         }
-        let (reach, pull) = if self.is_curved {
-            (RELAXATION, 0.0)
-        } else {
-            (2.0, 1.0 / (self.since_restart + 1) as f64)
-        };
         for track in [&mut self.xi, &mut self.u, &mut self.theta] {
-            track.advance(reach, pull);
+            match self.is_curved {
+                true => blend(
+                    &mut track.now,
+                    1.0 - RELAXATION,
+                    [(RELAXATION, &track.next)],
+                ),
+                false => self
+                    .halpern
+                    .advance(&mut track.now, &track.next, &track.anchor),
+            }
         }
         Ok(Step::Continue(latest))
     }

@@ -1,14 +1,14 @@
 //! A variable of an anchored iteration.
 
 use crate::Scalar;
+use crate::linalg::blend;
 use crate::linalg::vector::norm;
-use crate::solver::splitting::blend;
 
 /// One variable: where it is, where a plain step takes it, and where it was at the last restart.
 pub struct Track<T> {
     pub now: Vec<T>,
     pub next: Vec<T>,
-    anchor: Vec<T>,
+    pub anchor: Vec<T>,
 }
 
 impl<T: Scalar> Track<T> {
@@ -18,15 +18,6 @@ impl<T: Scalar> Track<T> {
             next: start.clone(),
             anchor: start,
         }
-    }
-
-    pub fn advance(&mut self, reach: f64, pull: f64) {
-        let weight = 1.0 - pull;
-        blend(
-            &mut self.now,
-            weight * (1.0 - reach),
-            [(weight * reach, &self.next), (pull, &self.anchor)],
-        );
     }
 
     /// Puts `next - now` in `room`, and returns its norm.

@@ -4,9 +4,9 @@ use rand::Rng;
 
 use super::{PrimalDual, raise_to};
 use crate::error::ensure;
-use crate::linalg::random;
 use crate::linalg::vector::{norm, real_dot};
-use crate::solver::splitting::{FLOOR_WEIGHT, Fit, Misfit, blend};
+use crate::linalg::{blend, random};
+use crate::solver::splitting::{FLOOR_WEIGHT, Fit, Misfit};
 use crate::{Result, Scalar, Status};
 
 /// Steps as small as rounding errors, with no gain, after which a solve has stalled.
@@ -65,10 +65,10 @@ impl<T: Scalar> PrimalDual<'_, T> {
         let (error, tol) = (error.max(excess), goal.tol);
         let size = norm(&self.xi.next).hypot(self.tau * norm(&self.u.next)) / self.tau.sqrt();
         if error < 0.9 * self.best.0 {
-            self.best = (error, self.taken);
+            self.best = (error, self.halpern.taken);
         }
-        let is_stuck =
-            self.taken > PATIENCE + 2 * self.best.1 && stride <= 100.0 * T::PRECISION * size;
+        let is_stuck = self.halpern.taken > PATIENCE + 2 * self.best.1
+            && stride <= 100.0 * T::PRECISION * size;
         let status = if error <= tol {
             Some(Status::Converged)
         } else if excess > tol && self.is_infeasible()? {
