@@ -49,14 +49,14 @@ fn analyse<'py>(
     fields.set_item("svg", cosparse_io::plot::decay_svg(&analysis, title))?;
     fields.set_item(
         "_forecast",
-        (forecast.levels.clone(), forecast.size, forecast.complex),
+        (forecast.magnitudes.clone(), forecast.size, forecast.complex),
     )?;
     Ok(fields)
 }
 
-fn forecast((levels, size, complex): ForecastParts) -> Forecast {
+fn forecast((magnitudes, size, complex): ForecastParts) -> Forecast {
     Forecast {
-        levels,
+        magnitudes,
         size,
         complex,
     }

@@ -7,7 +7,7 @@ use crate::solver::columns::Widened;
 use crate::{Monitor, Operator, Result, Scalar};
 
 /// Options of the l1 decoders. The defaults suit most problems.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Options<'a, T> {
     /// Replaces `|x|₁` by `Σ weights[j] |x[j]|`. A zero leaves that entry unpenalised.
     pub weights: Option<&'a [f64]>,

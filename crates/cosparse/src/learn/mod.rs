@@ -3,8 +3,8 @@
 pub mod denoiser;
 mod dictionary;
 mod operator;
-mod pool;
 mod timeline;
+mod training_set;
 
 pub use dictionary::{DictionaryOptions, learn_dictionary};
 pub use operator::{OperatorMethod, OperatorOptions, learn_analysis_operator, random_frame};

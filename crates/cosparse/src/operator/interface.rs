@@ -1,6 +1,7 @@
 //! The trait that every linear map implements.
 
 use std::borrow::Cow;
+use std::fmt;
 
 use super::{Gradient, Stopping, normal};
 use crate::error::ensure;
@@ -152,6 +153,14 @@ pub trait Operator<T: Scalar>: Send + Sync {
             }],
             _ => Vec::new(),
         }
+    }
+}
+
+/// So that options which hold an operator can derive `Debug`.
+impl<T: Scalar> fmt::Debug for dyn Operator<T> + '_ {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (input, output) = (self.input_shape(), self.output_shape());
+        write!(formatter, "Operator({input:?} -> {output:?})")
     }
 }
 

@@ -18,7 +18,7 @@ use super::special::ln_gamma;
 use crate::error::{Result, ensure};
 
 /// Magnitudes this far below the largest are lost to rounding in any solve.
-const SMALLEST_LEVEL: f64 = 1e-17;
+const SMALLEST_SIZE: f64 = 1e-17;
 /// Entries with `d|x/τ|²` past this lie beyond any threshold that arises.
 const FAR: f64 = 120.0;
 /// Enough terms of a Poisson series whose mean is below `FAR`.
@@ -31,7 +31,7 @@ const MARGIN: f64 = 2.0;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Forecast {
     /// Each magnitude, relative to the largest, and the share of the coefficients that have it.
-    pub levels: Vec<[f64; 2]>,
+    pub magnitudes: Vec<[f64; 2]>,
     /// The number of entries in the signal.
     pub size: usize,
     /// Whether the coefficients, and so the measurements, are complex.
@@ -43,22 +43,22 @@ impl Forecast {
     pub(super) fn new(ranking: &Ranking, count: usize, size: usize, complex: bool) -> Self {
         let largest = ranking.runs().next().map_or(1.0, |(largest, _)| largest);
         let relative = ranking.runs().map(|(x, members)| (x / largest, members));
-        let mut runs = relative.take_while(|&(x, _)| x > SMALLEST_LEVEL).peekable();
-        let (mut levels, mut left) = (vec![[0.0; 2]], count);
+        let mut runs = relative.take_while(|&(x, _)| x > SMALLEST_SIZE).peekable();
+        let (mut magnitudes, mut left) = (vec![[0.0; 2]], count);
         while let Some(&(first, _)) = runs.peek() {
             let (mut energy, mut members) = (0.0, 0);
             while let Some((x, more)) = runs.next_if(|&(x, _)| x > 0.98 * first) {
                 (energy, members) = (energy + more as f64 * x * x, members + more);
             }
-            levels.push([
+            magnitudes.push([
                 (energy / members as f64).sqrt(),
                 members as f64 / count as f64,
             ]);
             left -= members;
         }
-        levels[0][1] = left as f64 / count as f64;
+        magnitudes[0][1] = left as f64 / count as f64;
         Self {
-            levels,
+            magnitudes,
             size,
             complex,
         }
@@ -90,13 +90,13 @@ impl Forecast {
         }
         let wanted = measurements as f64 / self.size as f64;
         let (_, error) = self.point_where(|share, _| share < wanted);
-        if error < SMALLEST_LEVEL { 0.0 } else { error }
+        if error < SMALLEST_SIZE { 0.0 } else { error }
     }
 
     fn root_mean_square(&self) -> f64 {
-        self.levels
+        self.magnitudes
             .iter()
-            .map(|[level, share]| share * level * level)
+            .map(|[magnitude, share]| share * magnitude * magnitude)
             .sum::<f64>()
             .sqrt()
     }
@@ -108,7 +108,7 @@ impl Forecast {
             let share = NoisySignal::new(self, ln_tau.exp()).measured_share();
             (share, ln_tau.exp() * share.sqrt() / rms)
         };
-        let low = 0.1 * SMALLEST_LEVEL * rms;
+        let low = 0.1 * SMALLEST_SIZE * rms;
         let high = 2.0 * rms * (self.size as f64).sqrt();
         point(bisect(low.ln(), high.ln(), |ln_tau| {
             let (share, error) = point(ln_tau);
@@ -138,11 +138,11 @@ impl NoisySignal {
             far_share: 0.0,
             far_reciprocal: 0.0,
         };
-        for &[level, share] in &forecast.levels {
-            let mean = noisy.shape() * (level / tau).powi(2);
+        for &[magnitude, share] in &forecast.magnitudes {
+            let mean = noisy.shape() * (magnitude / tau).powi(2);
             if mean > FAR {
                 noisy.far_share += share;
-                noisy.far_reciprocal += share * tau / level * (1.0 + 0.25 / mean);
+                noisy.far_reciprocal += share * tau / magnitude * (1.0 + 0.25 / mean);
                 continue;
             }
             let mut probability = (-mean).exp();

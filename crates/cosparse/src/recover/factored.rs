@@ -160,7 +160,7 @@ fn propagate<W: Scalar<Part = f64>>(
     precision: f64,
     monitor: &dyn Monitor,
 ) -> Result<(Run, bool)> {
-    let (mut iterations, mut level) = (0, f64::INFINITY);
+    let (mut iterations, mut log_variance) = (0, f64::INFINITY);
     loop {
         let is_pooled = solver.is_pooled();
         let Run {
@@ -177,11 +177,11 @@ fn propagate<W: Scalar<Part = f64>>(
         if is_pooled {
             continue;
         }
-        // On ambiguous columns only an exact fit will do, and toward one the level keeps falling.
-        let falling = solver.level() < level - 2.0;
+        // On ambiguous columns only an exact fit will do, and toward one the variances fall.
+        let falling = solver.log_variance() < log_variance - 2.0;
         if iterations >= STAGE * MOST_STAGES || !(falling || plain()) {
             return Ok((run, false));
         }
-        level = solver.level();
+        log_variance = solver.log_variance();
     }
 }

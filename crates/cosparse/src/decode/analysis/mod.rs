@@ -12,10 +12,10 @@ use crate::error::ensure_nonnegative;
 use crate::operator::{Adjoint, Product};
 use crate::solver::splitting::Misfit;
 use crate::{Operator, Recovery, Result, Scalar};
-use problem::Problem;
+use problem::AnalysisProblem;
 
 /// The prior on `Ω x`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Analysis<'a, T: Scalar> {
     /// `Ω`, which takes the signals that `A` takes.
     pub omega: &'a dyn Operator<T>,
@@ -101,7 +101,7 @@ fn solve<T: Scalar>(
     (misfit, lam): (Misfit, f64),
     options: &Options<'_, T>,
 ) -> Result<Recovery<T>> {
-    let problem = Problem::new(a, y, prior, (misfit, lam), options)?;
+    let problem = AnalysisProblem::new(a, y, prior, (misfit, lam), options)?;
     let omega = prior.omega;
     let is_basis = omega.has_orthonormal_rows() && omega.has_orthonormal_columns();
     if !is_basis || prior.isotropic || prior.reweight || options.nonnegative {

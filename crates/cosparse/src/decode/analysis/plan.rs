@@ -1,6 +1,6 @@
 //! Chooses the variables and the form of the measurements, from what `A` and `Ω` can do.
 //!
-//! In order of preference: both are diagonal in the same waves; they are small enough to factorise;
+//! In order of preference: both are diagonal in the same basis; they are small enough to factorise;
 //! `A` has orthonormal rows; or nothing is known, and the measurements get a dual variable.
 
 use std::any::Any;
@@ -11,7 +11,7 @@ use crate::linalg::{Mat, blend, matrix};
 use crate::operator::entries::write_columns;
 use crate::operator::kernel::{Direction, reals_in};
 use crate::operator::{Dense, Eigenbasis};
-use crate::solver::splitting::{Diagonal, EigenTransform, FLOOR_WEIGHT, Fit, Metric};
+use crate::solver::splitting::{DataTerm, Diagonalised, EigenTransform, FLOOR_WEIGHT, Metric};
 use crate::{Error, Operator, Result, Scalar, Unwatched, c64};
 
 /// The most multiply-adds, roughly, to spend on a factorisation: about a second's worth.
@@ -36,7 +36,7 @@ pub struct Parts<'a, T: Scalar> {
     pub dispensable: f64,
 }
 
-type Plan<'a, T> = (Metric<T>, Fit<'a, T>);
+type Plan<'a, T> = (Metric<T>, DataTerm<'a, T>);
 
 impl<'a, T: Scalar> Parts<'a, T> {
     pub fn plan(&self) -> Result<Plan<'a, T>> {
@@ -54,18 +54,18 @@ impl<'a, T: Scalar> Parts<'a, T> {
             return self.factorised();
         }
         if !a.has_orthonormal_rows() {
-            for waves in [Eigenbasis::Cosine, Eigenbasis::Fourier] {
-                if let Some(spectrum) = a.gram_spectrum(waves).filter(|spectrum| spectrum.exact) {
+            for basis in [Eigenbasis::Cosine, Eigenbasis::Fourier] {
+                if let Some(spectrum) = a.gram_spectrum(basis).filter(|spectrum| spectrum.exact) {
                     let flat = vec![self.omega_norm.powi(2); a.cols()];
-                    return self.in_basis(waves, a.input_shape(), &spectrum.values, flat);
+                    return self.in_basis(basis, a.input_shape(), &spectrum.values, flat);
                 }
             }
         } else if self.floor.is_none() {
             let gains = vec![T::Part::of(1.0); a.rows()];
-            let fit = Diagonal::new(Some(Box::new(a)), gains, y.to_vec(), 0.0, 0.0);
-            return Ok((scalar, Fit::Exact(fit)));
+            let fit = Diagonalised::new(Some(Box::new(a)), gains, y.to_vec(), 0.0, 0.0);
+            return Ok((scalar, DataTerm::Exact(fit)));
         }
-        Ok((scalar, Fit::Dual { a, factor, y }))
+        Ok((scalar, DataTerm::Dual { a, factor, y }))
     }
 
     /// What a floor adds to `Ωᴴ Ω / |Ω|²` in the metric, as a multiple of the identity.
@@ -85,15 +85,15 @@ impl<'a, T: Scalar> Parts<'a, T> {
         if shape != self.a.input_shape() && !self.a.has_orthonormal_columns() {
             return Ok(None);
         }
-        for waves in [Eigenbasis::Cosine, Eigenbasis::Fourier] {
+        for basis in [Eigenbasis::Cosine, Eigenbasis::Fourier] {
             if let Some(measured) = self
                 .a
-                .gram_spectrum(waves)
+                .gram_spectrum(basis)
                 .filter(|spectrum| spectrum.exact)
-                && let Some(analysed) = self.omega.gram_spectrum(waves)
+                && let Some(analysed) = self.omega.gram_spectrum(basis)
             {
                 return self
-                    .in_basis(waves, shape, &measured.values, analysed.values)
+                    .in_basis(basis, shape, &measured.values, analysed.values)
                     .map(Some);
             }
         }
@@ -103,12 +103,12 @@ impl<'a, T: Scalar> Parts<'a, T> {
     /// The plan when `Aᴴ A` has the spectrum `measured`, and `Ωᴴ Ω` at most `analysed`.
     fn in_basis(
         &self,
-        waves: Eigenbasis,
+        basis: Eigenbasis,
         shape: &[usize],
         measured: &[f64],
         analysed: Vec<f64>,
     ) -> Result<Plan<'a, T>> {
-        let (basis, n) = (EigenTransform::new(waves, shape)?, measured.len());
+        let (basis, n) = (EigenTransform::new(basis, shape)?, measured.len());
         // A smaller gain would make the least-squares fit too large to find its residual.
         let least = negligible::<T>() * self.a_norm;
         let gain = |j: usize| Some(measured[j].sqrt()).filter(|&gain| gain > least);
@@ -117,22 +117,22 @@ impl<'a, T: Scalar> Parts<'a, T> {
                 *value = value.scaled(T::Part::of(gain(j).map_or(0.0, f64::recip)));
             }
         };
-        // `Aᴴ` leaves its rounding errors in the faint waves, so those are refined from the residual.
+        // `Aᴴ` leaves its rounding errors in the faint components: refine those from the residual.
         let is_faint = |j: usize| gain(j).is_some_and(|gain| gain < FAINT * self.a_norm);
         let rounds = if (0..n).any(is_faint) { 3 } else { 1 };
-        let [mut signal, mut target, mut waves] = [(); 3].map(|()| vec![T::zero(); n]);
+        let [mut signal, mut target, mut spectrum] = [(); 3].map(|()| vec![T::zero(); n]);
         let mut residual = self.y.to_vec();
         for round in 0..rounds {
             self.a.adjoint(&residual, &mut signal)?;
-            basis.transform(&signal, &mut waves, Direction::Forward)?;
-            divide(&mut waves);
+            basis.transform(&signal, &mut spectrum, Direction::Forward)?;
+            divide(&mut spectrum);
             for j in (0..n).filter(|&j| round == 0 || is_faint(j)) {
-                target[j] += waves[j];
+                target[j] += spectrum[j];
             }
             // Subtracting squared norms would lose half the digits, so find the residual itself.
-            waves.copy_from_slice(&target);
-            divide(&mut waves);
-            basis.transform(&waves, &mut signal, Direction::Adjoint)?;
+            spectrum.copy_from_slice(&target);
+            divide(&mut spectrum);
+            basis.transform(&spectrum, &mut signal, Direction::Adjoint)?;
             self.a.apply(&signal, &mut residual)?;
             blend(&mut residual, -1.0, [(1.0, self.y)]);
         }
@@ -146,8 +146,8 @@ impl<'a, T: Scalar> Parts<'a, T> {
             .map(|power| power.sqrt())
             .filter(|&gain| gain <= least);
         let ignored = ignored.fold(0.0, f64::max) / self.a_norm;
-        let fit = Diagonal::new(None, gains.collect(), target, norm(&residual), ignored);
-        Ok((Metric::Spectral(basis, metric_gains), Fit::Exact(fit)))
+        let fit = Diagonalised::new(None, gains.collect(), target, norm(&residual), ignored);
+        Ok((Metric::Spectral(basis, metric_gains), DataTerm::Exact(fit)))
     }
 
     fn best_metric(&self) -> Result<Metric<T>> {
@@ -214,14 +214,14 @@ impl<'a, T: Scalar> Parts<'a, T> {
         let rows = (0..kept).flat_map(|j| matrix::column(right.as_ref(), j));
         let entries: Vec<T> = rows.map(|entry| entry.conjugate().cast()).collect();
         let frame = Box::new(Dense::row_major(kept, a.cols(), entries)?);
-        let fit = Diagonal::new(
+        let fit = Diagonalised::new(
             Some(frame),
             cast(&values[..kept]),
             cast(&target),
             norm(&explained),
             if rank < values.len() { least } else { 0.0 },
         );
-        Ok((metric, Fit::Exact(fit)))
+        Ok((metric, DataTerm::Exact(fit)))
     }
 }
 

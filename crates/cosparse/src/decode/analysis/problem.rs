@@ -17,21 +17,21 @@ use crate::{Error, Operator, Recovery, Result, Scalar, Status, c64};
 const SMALL: usize = 1 << 18;
 
 /// A problem whose input is sound.
-pub struct Problem<'a, T: Scalar> {
+pub struct AnalysisProblem<'a, T: Scalar> {
     a: &'a dyn Operator<T>,
     prior: Analysis<'a, T>,
     options: &'a Options<'a, T>,
     misfit: Misfit,
     penalty: GroupNorm<T>,
     omega_norm: f64,
-    /// The measurements, less those of the constant signal `level`.
+    /// The measurements, less those of the constant signal `offset`.
     y: Vec<T>,
-    level: T,
+    offset: T,
     /// The norm of the measurements as given.
     given_norm: f64,
 }
 
-impl<'a, T: Scalar> Problem<'a, T> {
+impl<'a, T: Scalar> AnalysisProblem<'a, T> {
     pub fn new(
         a: &'a dyn Operator<T>,
         y: &[T],
@@ -59,7 +59,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
         let mut penalty = GroupNorm::new(omega, prior.isotropic, options.weights)?;
         penalty.scale *= lam;
         let omega_norm = positive_norm(omega)?;
-        let (y, level, given_norm) = (y.to_vec(), T::zero(), norm(y));
+        let (y, offset, given_norm) = (y.to_vec(), T::zero(), norm(y));
         Ok(Self {
             a,
             prior,
@@ -68,14 +68,14 @@ impl<'a, T: Scalar> Problem<'a, T> {
             penalty,
             omega_norm,
             y,
-            level,
+            offset,
             given_norm,
         })
     }
 
     /// If `Ω` ignores constants, takes out the one that fits best. Then an offset in the data
     /// changes neither the iterations nor the meaning of the tolerance. Returns the norm of the rest.
-    fn remove_level(&mut self, a_norm: f64) -> Result<f64> {
+    fn remove_offset(&mut self, a_norm: f64) -> Result<f64> {
         let (omega, ones, mut rest) = (
             self.prior.omega,
             vec![T::one(); self.a.cols()],
@@ -91,18 +91,18 @@ impl<'a, T: Scalar> Problem<'a, T> {
         if size <= 1e3 * rounding * a_norm {
             return Ok(rest);
         }
-        // A second round removes what rounding left of a large level.
+        // A second round removes what rounding left of a large offset.
         for _ in 0..2 {
             let blocks = response.chunks(1024).zip(self.y.chunks(1024));
             let overlap: c64 = blocks
                 .map(|(response, y)| dot(response, y).cast::<c64>())
                 .sum();
-            let mut level: T = (overlap / size / size).cast();
+            let mut offset: T = (overlap / size / size).cast();
             if self.options.nonnegative {
-                level = T::of(level.real_f64().max(-self.level.real_f64()));
+                offset = T::of(offset.real_f64().max(-self.offset.real_f64()));
             }
-            add_scaled(&mut self.y, -level, &response);
-            self.level += level;
+            add_scaled(&mut self.y, -offset, &response);
+            self.offset += offset;
             rest = norm(&self.y);
             if overlap.norm() / size < 10.0 * rest {
                 break;
@@ -135,7 +135,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
     pub fn solve(mut self) -> Result<Recovery<T>> {
         let (a, omega) = (self.a, self.prior.omega);
         let a_norm = positive_norm(a)?;
-        let size = self.remove_level(a_norm)?;
+        let size = self.remove_offset(a_norm)?;
         let allowed = if let Misfit::Within(epsilon) = self.misfit {
             epsilon
         } else {
@@ -170,7 +170,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
         };
         let guess = |x0: &[T]| {
             x0.iter()
-                .map(|&x| (x - self.level).scaled(T::Part::of(units.signal().recip())))
+                .map(|&x| (x - self.offset).scaled(T::Part::of(units.signal().recip())))
                 .collect()
         };
         let rounds = Rounds {
@@ -188,7 +188,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
                 floor: self
                     .options
                     .nonnegative
-                    .then_some(-self.level.real_f64() / units.signal()),
+                    .then_some(-self.offset.real_f64() / units.signal()),
             },
             misfit,
             tol,
@@ -269,9 +269,9 @@ impl<'a, T: Scalar> Problem<'a, T> {
             dual = Some(residual);
         }
         let unit = T::Part::of(x_unit);
-        x.iter_mut().for_each(|x| *x = x.scaled(unit) + self.level);
+        x.iter_mut().for_each(|x| *x = x.scaled(unit) + self.offset);
         if self.options.nonnegative {
-            // Adding the level back can round an entry on the floor to just below it.
+            // Adding the offset back can round an entry on the floor to just below it.
             x.iter_mut().for_each(|x| *x = T::of(x.real_f64().max(0.0)));
         }
         let mut recovery = Recovery::new(x, method, run, objective, residual_norm);

@@ -9,7 +9,7 @@ use crate::linalg::blend;
 use crate::linalg::vector::{distance, norm};
 use crate::prior::penalty::{Analysed, GroupNorm};
 use crate::prior::resolvable_terms;
-use crate::solver::splitting::{Fit, Goal, Misfit, PrimalDual};
+use crate::solver::splitting::{DataTerm, Goal, Misfit, PrimalDual};
 use crate::solver::{Run, Solver};
 use crate::{Monitor, Progress, Result, Scalar, Status};
 
@@ -34,7 +34,7 @@ pub struct Rounds<'a, T: Scalar> {
     pub parts: Parts<'a, T>,
     pub misfit: Misfit,
     pub tol: f64,
-    /// The norm of the measurements before any level was taken out.
+    /// The norm of the measurements before any offset was taken out.
     pub given_norm: f64,
     pub limit: usize,
     pub monitor: &'a dyn Monitor,
@@ -75,7 +75,7 @@ impl<T: Scalar> Rounds<'_, T> {
         }
         let (metric, fit) = self.parts.plan()?;
         let (mut misfit, mut shortfall, mut ignored_gain) = (self.misfit, 0.0, 0.0);
-        if let (Misfit::Within(epsilon), Fit::Exact(fit)) = (&mut misfit, &fit) {
+        if let (Misfit::Within(epsilon), DataTerm::Exact(fit)) = (&mut misfit, &fit) {
             // Without a feasible point, the best of the least-squares fits is still of use.
             shortfall = fit.unexplained - *epsilon - leniency::<T>(self.tol, self.given_norm);
             ignored_gain = fit.ignored_gain;
@@ -89,7 +89,7 @@ impl<T: Scalar> Rounds<'_, T> {
             };
             *epsilon = epsilon.max(fit.unexplained.hypot(leeway));
         }
-        if let (Fit::Exact(fit), Misfit::Squared, None, 0.0) =
+        if let (DataTerm::Exact(fit), Misfit::Squared, None, 0.0) =
             (&fit, misfit, self.parts.floor, penalty.scale)
         {
             // With no penalty, any least-squares fit will do, and one projection finds it.
@@ -195,7 +195,7 @@ impl<T: Scalar> Rounds<'_, T> {
     }
 }
 
-/// How far a residual may exceed its bound, where the data have norm 1 once their level is taken
+/// How far a residual may exceed its bound, where the data have norm 1 once their offset is taken
 /// out, and had `given_norm` before.
 pub fn leniency<T: Scalar>(tol: f64, given_norm: f64) -> f64 {
     tol + 10.0 * T::PRECISION * given_norm

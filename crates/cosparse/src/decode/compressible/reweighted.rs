@@ -19,7 +19,7 @@ const LEAST_WEIGHT: f64 = 1e-8;
 const MOST_LAST_STEPS: usize = 100_000;
 
 /// Options of [`reweighted`].
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Reweighting<'a> {
     /// The exponent, in (0, 2]. The default is 1.
     pub s: f64,

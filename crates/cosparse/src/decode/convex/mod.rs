@@ -151,7 +151,7 @@ pub fn lambda_max<T: Scalar>(a: &dyn Operator<T>, y: &[T], options: &Options<T>)
     let (direction, unit) = near_unit_norm(&cast::<T, T::Wide>(&residual));
     Widened::for_measurements(a, &residual)?.adjoint(&direction, &mut back)?;
     let weight = |j: usize| options.weights.map_or(1.0, |weights| weights[j]);
-    let pull = |value: T::Wide| {
+    let dual_modulus = |value: T::Wide| {
         if options.nonnegative {
             value.real()
         } else {
@@ -160,7 +160,7 @@ pub fn lambda_max<T: Scalar>(a: &dyn Operator<T>, y: &[T], options: &Options<T>)
     };
     let ratios = (0..back.len())
         .filter(|&j| weight(j) > 0.0)
-        .map(|j| pull(back[j]) / weight(j));
+        .map(|j| dual_modulus(back[j]) / weight(j));
     Ok(unit * ratios.fold(0.0, f64::max))
 }
 

@@ -52,9 +52,9 @@ pub(super) fn solve<W: Scalar<Part = f64, Wide = W>>(
     let (mut chosen, mut found) = (Vec::new(), Vec::<(Point<W>, usize)>::new());
     loop {
         let (last, known) = (found.last().map_or(start, |last| &last.0), chosen.len());
-        let level = match goals {
+        let threshold = match goals {
             [Goal::Penalty(lam)] => *lam,
-            _ => problem.level_on(&chosen, last),
+            _ => problem.threshold_on(&chosen, last),
         };
         // A path will need nearly all columns, and its points are dear to evaluate twice.
         let room = if goals.len() > 1 {
@@ -65,7 +65,7 @@ pub(super) fn solve<W: Scalar<Part = f64, Wide = W>>(
         let share = if goals.len() > 1 {
             f64::NEG_INFINITY
         } else {
-            0.9 * level
+            0.9 * threshold
         };
         problem.add_violators(&mut chosen, last, share, room);
         if chosen.len() == known {

@@ -23,7 +23,7 @@ const RATE_FROM_SHIPPED: f32 = 0.002;
 const SMALLEST_SIDE: usize = 8;
 
 /// Options of [`learn_denoiser`].
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Training<'a> {
     /// The number of steps, 2,000 by default. Each sees four crops of 64×64 pixels.
     pub steps: usize,

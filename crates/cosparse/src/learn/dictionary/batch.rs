@@ -2,7 +2,7 @@
 
 use pulp::{Simd, WithSimd};
 
-use crate::learn::pool::{Member, read_direction};
+use crate::learn::training_set::{Member, read_direction};
 use crate::linalg::simd::arch;
 use crate::linalg::vector::{add_combination_with, cast};
 use crate::model::chunks::map_chunks;
@@ -51,8 +51,8 @@ impl Batch {
 
     /// For each of `count` atoms, the objective's downhill slope, and its curvature: the sum of the
     /// atom's squared coefficients.
-    pub fn pulls_and_energies(&self, count: usize) -> (Vec<f32>, Vec<f64>) {
-        arch().dispatch(Pulls(self, count))
+    pub fn slopes_and_energies(&self, count: usize) -> (Vec<f32>, Vec<f64>) {
+        arch().dispatch(Slopes(self, count))
     }
 }
 
@@ -113,24 +113,24 @@ impl WithSimd for Subtract<'_> {
     }
 }
 
-struct Pulls<'a>(&'a Batch, usize);
+struct Slopes<'a>(&'a Batch, usize);
 
-impl WithSimd for Pulls<'_> {
+impl WithSimd for Slopes<'_> {
     type Output = (Vec<f32>, Vec<f64>);
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
         let (Self(batch, count), len) = (&self, self.0.signal_len);
-        let (mut pulls, mut energies) = (vec![0.0; count * len], vec![0.0; *count]);
+        let (mut slopes, mut energies) = (vec![0.0; count * len], vec![0.0; *count]);
         for part in &batch.parts {
             for (signal, residual) in part.residuals.chunks_exact(len).enumerate() {
                 for (atom, value) in part.codes.of(signal) {
-                    let pull = &mut pulls[atom * len..][..len];
-                    add_combination_with(simd, pull, [value as f32], [residual]);
+                    let slope = &mut slopes[atom * len..][..len];
+                    add_combination_with(simd, slope, [value as f32], [residual]);
                     energies[atom] += part.known[signal] * value * value;
                 }
             }
         }
-        (pulls, energies)
+        (slopes, energies)
     }
 }

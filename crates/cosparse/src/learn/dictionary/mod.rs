@@ -9,8 +9,8 @@ mod batch;
 mod online;
 
 use self::online::Online;
-use super::pool::Pool;
 use super::timeline::Timeline;
+use super::training_set::TrainingSet;
 use crate::error::ensure;
 use crate::linalg::random::generator;
 use crate::model::{Dictionary, Patterns, Signals};
@@ -23,7 +23,7 @@ const FEWEST_DRAWS: usize = 150_000;
 const SMALLEST_BATCH: usize = 128;
 
 /// The settings of [`learn_dictionary`], none of which needs choosing.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct DictionaryOptions<'a> {
     /// The penalty's weight. By default `min(1.2/√n, 0.2)` times the signals' mean norm.
     pub lam: Option<f64>,
@@ -65,7 +65,7 @@ pub fn learn_dictionary(
     ensure!(steps > 0, "iterations must be at least 1");
     let timeline = &Timeline::new(monitor, steps);
     let mut generator = generator(options.seed);
-    let Pool { mut members, scale } = Pool::new(signals, &mut generator, timeline)?;
+    let TrainingSet { mut members, scale } = TrainingSet::new(signals, &mut generator, timeline)?;
 
     let usual = (1.2 / (len as f64).sqrt()).min(0.2) * scale;
     let lam = options.lam.unwrap_or(usual);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rand::seq::SliceRandom;
 
 use super::batch::Batch;
-use crate::learn::pool::{Member, read_direction};
+use crate::learn::training_set::{Member, read_direction};
 use crate::linalg::matrix::multiply;
 use crate::linalg::random::{Generator, gaussian};
 use crate::linalg::vector::{add_scaled, cast, dot};
@@ -85,22 +85,22 @@ impl Online<'_> {
     /// Moves each atom toward the residuals of the signals that use it.
     fn descend(&mut self, batch: &Batch) {
         let len = self.signals.signal_len();
-        let (pulls, energies) = batch.pulls_and_energies(self.energies.len());
+        let (slopes, energies) = batch.slopes_and_energies(self.energies.len());
         let fresh = (1.0 / (self.step + 1) as f64).max(0.2);
         for (mean, energy) in self.energies.iter_mut().zip(&energies) {
             *mean += fresh * (energy - *mean);
         }
         let floor = DAMPING * self.energies.iter().sum::<f64>() / energies.len() as f64;
         let rate = FIRST_RATE * (1.0 - self.step as f64 / self.steps as f64);
-        let mut pull = vec![0.0; len];
-        let pairs = (self.atoms.chunks_exact_mut(len)).zip(pulls.chunks_exact(len));
+        let mut slope = vec![0.0; len];
+        let pairs = (self.atoms.chunks_exact_mut(len)).zip(slopes.chunks_exact(len));
         for (index, (atom, narrow)) in pairs.enumerate().filter(|(i, _)| energies[*i] > 0.0) {
-            (pull.iter_mut().zip(narrow)).for_each(|(wide, &narrow)| *wide = narrow.into());
+            (slope.iter_mut().zip(narrow)).for_each(|(wide, &narrow)| *wide = narrow.into());
             let length = rate / (self.energies[index].max(energies[index]) + floor);
-            // The part of the pull that lies along the atom would only change its norm.
-            let keep = 1.0 - length * dot(atom, &pull);
-            for (entry, pull) in atom.iter_mut().zip(&pull) {
-                *entry = keep * *entry + length * pull;
+            // The part of the slope that lies along the atom would only change its norm.
+            let keep = 1.0 - length * dot(atom, &slope);
+            for (entry, slope) in atom.iter_mut().zip(&slope) {
+                *entry = keep * *entry + length * slope;
             }
             if self.signals.removes_means() {
                 center(atom);

@@ -128,9 +128,9 @@ impl Frame {
 
 /// The Householder reflection that swaps the last axis with the constant direction.
 fn reflect(row: &mut [f64]) {
-    let (level, last) = ((row.len() as f64).sqrt().recip(), row.len() - 1);
-    let along = (level * sum(row) - row[last]) / (1.0 - level);
-    row.iter_mut().for_each(|value| *value -= along * level);
+    let (entry, last) = ((row.len() as f64).sqrt().recip(), row.len() - 1);
+    let along = (entry * sum(row) - row[last]) / (1.0 - entry);
+    row.iter_mut().for_each(|value| *value -= along * entry);
     row[last] += along;
 }
 

@@ -88,7 +88,7 @@ impl FromStr for OperatorMethod {
 }
 
 /// The settings of [`learn_analysis_operator`], none of which needs choosing.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct OperatorOptions<'a> {
     /// The algorithm.
     pub method: OperatorMethod,

@@ -8,7 +8,7 @@ use super::frame::Frame;
 use super::momentum::{WARM, anneal};
 use super::objective::Objective;
 use super::trainer::{Trainer, batch_size};
-use crate::learn::pool::{read_direction, spread_sample};
+use crate::learn::training_set::{read_direction, spread_sample};
 use crate::linalg::matrix::{add_product, multiply};
 use crate::linalg::vector::cast;
 use crate::linalg::{MatMut, MatRef, Scalar, vectorized};

@@ -5,7 +5,7 @@
 //! drawn in proportion to the weights needs none of its own.
 
 use super::frame::Frame;
-use crate::learn::pool::{Pool, read_direction, spread_sample};
+use crate::learn::training_set::{TrainingSet, read_direction, spread_sample};
 use crate::linalg::matrix::{add_product, multiply};
 use crate::linalg::random::Generator;
 use crate::linalg::vector::cast;
@@ -43,7 +43,7 @@ impl<'a> Objective<'a> {
         generator: &mut Generator,
         monitor: &'a dyn Monitor,
     ) -> Result<Self> {
-        let Pool { mut members, scale } = Pool::new(signals, generator, monitor)?;
+        let TrainingSet { mut members, scale } = TrainingSet::new(signals, generator, monitor)?;
         members.sort_unstable_by_key(|member| (member.direction, member.index));
         let groups = members.chunk_by(|a, b| a.direction == b.direction);
         let mut members: Vec<(usize, f64)> = groups

@@ -89,8 +89,8 @@ pub(super) fn minimize(
 /// `γ`, which must outweigh the data's strongest pull on the frame, or that direction collapses.
 /// It comes to about 1.5 for the 24 × 16 operator of the source.
 fn tightness(objective: &Objective, frame: &Frame) -> Result<f64> {
-    let pull = objective.subgradient(frame)?;
-    Ok(PENALTY * spectral_norm::<f64>(&Dense::row_major(pull.rows, pull.cols, pull.values)?)?)
+    let slope = objective.subgradient(frame)?;
+    Ok(PENALTY * spectral_norm::<f64>(&Dense::row_major(slope.rows, slope.cols, slope.values)?)?)
 }
 
 fn evaluate(

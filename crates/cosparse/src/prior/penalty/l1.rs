@@ -23,8 +23,8 @@ impl<R: Real> L1Norm<R> {
     /// The least `lam` for which these correlations are dual feasible on the penalised entries.
     pub fn dual_norm<T: Scalar<Part = R>>(&self, correlations: &[T]) -> f64 {
         let pairs = correlations.iter().zip(&self.weights);
-        let ratio = |pull: T::Real, weight: T::Real| {
-            let ratio = (pull / weight).real_f64();
+        let ratio = |size: T::Real, weight: T::Real| {
+            let ratio = (size / weight).real_f64();
             if weight > T::Real::of(0.0) {
                 ratio
             } else {
@@ -32,8 +32,8 @@ impl<R: Real> L1Norm<R> {
             }
         };
         match self.nonnegative {
-            true => largest(pairs.map(|(&c, &weight)| ratio(pull(c, true), weight))),
-            false => largest(pairs.map(|(&c, &weight)| ratio(pull(c, false), weight))),
+            true => largest(pairs.map(|(&c, &weight)| ratio(dual_modulus(c, true), weight))),
+            false => largest(pairs.map(|(&c, &weight)| ratio(dual_modulus(c, false), weight))),
         }
     }
 
@@ -137,9 +137,9 @@ fn weighted_sums<T: Scalar>(values: &[T], weights: &[T::Real]) -> [f64; LANES] {
     )
 }
 
-/// How strongly a correlation draws its entry away from zero.
+/// The most that a correlation gains from a unit entry, within the sign constraint.
 #[inline(always)]
-pub fn pull<T: Scalar>(correlation: T, nonnegative: bool) -> T::Real {
+pub fn dual_modulus<T: Scalar>(correlation: T, nonnegative: bool) -> T::Real {
     if nonnegative {
         correlation.real()
     } else {

@@ -4,8 +4,8 @@
 //! That also picks the lasso's penalty, and stops message passing before it can diverge. Those that
 //! earn a share of the answer are then fitted to all the measurements.
 
+mod activity;
 mod blend;
-mod context;
 mod lasso;
 mod passing;
 mod smooth;
@@ -15,7 +15,7 @@ pub use smooth::Signal;
 
 use self::lasso::Tuned;
 use self::passing::Passing;
-use self::smooth::Rivals;
+use self::smooth::Alternatives;
 use self::split::Split;
 use super::task::{Outcome, Task};
 use crate::linalg::vector::{add_scaled, distance, norm, scale};
@@ -36,7 +36,7 @@ const AT_REST_ODDS: f64 = 4.0;
 const HIDDEN_ODDS: f64 = -12.0;
 
 /// Every method's attempt on one split.
-struct Field<T> {
+struct Candidates<T> {
     passing: Passing<T>,
     /// The others are not tried once message passing predicts flawlessly.
     lasso: Option<Tuned<T>>,
@@ -50,7 +50,7 @@ pub fn solve<T: Scalar>(task: &Task<T>, signal: Option<Signal<T>>) -> Result<Out
         return compete(task, None);
     };
     let cosines = &*basis::<T>("dct", signal.basis.input_shape())?;
-    let rivals = Rivals {
+    let alternatives = Alternatives {
         signal,
         cosines,
         task: Task {
@@ -60,60 +60,78 @@ pub fn solve<T: Scalar>(task: &Task<T>, signal: Option<Signal<T>>) -> Result<Out
             ..*task
         },
     };
-    compete(task, Some(&rivals))
+    compete(task, Some(&alternatives))
 }
 
-fn compete<T: Scalar>(task: &Task<T>, rivals: Option<&Rivals<T>>) -> Result<Outcome<T>> {
+fn compete<T: Scalar>(
+    task: &Task<T>,
+    alternatives: Option<&Alternatives<T>>,
+) -> Result<Outcome<T>> {
     let y = task.units.measurements::<T, T>(task.y);
-    let wanted = if rivals.is_some() { HELD_WITH_GAPS } else { 1 };
+    let wanted = if alternatives.is_some() {
+        HELD_WITH_GAPS
+    } else {
+        1
+    };
     let folds = split::folds(task, &y, wanted)?;
-    let attempt = |keep: &Vec<bool>, _: &dyn Monitor| Field::new(task, rivals, &y, keep);
-    let mut fields = try_map(usize::MAX, folds.iter(), task.monitor, attempt)?;
+    let attempt = |keep: &Vec<bool>, _: &dyn Monitor| Candidates::new(task, alternatives, &y, keep);
+    let mut by_fold = try_map(usize::MAX, folds.iter(), task.monitor, attempt)?;
     let mut weights = [1.0, 0.0, 0.0, 0.0];
-    if fields[0].lasso.is_some() && !task.monitor.cancelled() {
-        let mut errors = vec![Vec::<T>::new(); fields[0].errors().len()];
-        for field in fields.iter().filter(|field| field.lasso.is_some()) {
-            (errors.iter_mut().zip(field.errors())).for_each(|(all, own)| all.extend(own));
+    if by_fold[0].lasso.is_some() && !task.monitor.cancelled() {
+        let mut errors = vec![Vec::<T>::new(); by_fold[0].errors().len()];
+        for candidates in by_fold
+            .iter()
+            .filter(|candidates| candidates.lasso.is_some())
+        {
+            (errors.iter_mut().zip(candidates.errors())).for_each(|(all, own)| all.extend(own));
         }
-        let (favour, trust) = match rivals {
+        let (favour, trust) = match alternatives {
             // A wavelet's worst guesses lie where nothing was measured, and so nothing held out.
             // Noise keeps it from making them.
             Some(_) => {
-                let clean = 1.0 - fields[0].share_of_noise(&errors[2]);
+                let clean = 1.0 - by_fold[0].share_of_noise(&errors[2]);
                 let odds = clean * SMOOTH_ODDS;
                 (
                     [0.0, 0.0, odds, odds + clean],
                     1.0 - clean * (1.0 - TRUST_WITH_GAPS),
                 )
             }
-            None => ([fields[0].favour(task, &y), 0.0, 0.0, 0.0], 1.0),
+            None => ([by_fold[0].favour(task, &y), 0.0, 0.0, 0.0], 1.0),
         };
         weights[..errors.len()].copy_from_slice(&blend::weights(&errors, &favour, trust));
     }
-    fields
+    by_fold
         .swap_remove(0)
-        .finish(task, rivals, &y, &folds[0], weights)
+        .finish(task, alternatives, &y, &folds[0], weights)
 }
 
-impl<T: Scalar> Field<T> {
-    fn new(task: &Task<T>, rivals: Option<&Rivals<T>>, y: &[T], keep: &[bool]) -> Result<Self> {
+impl<T: Scalar> Candidates<T> {
+    fn new(
+        task: &Task<T>,
+        alternatives: Option<&Alternatives<T>>,
+        y: &[T],
+        keep: &[bool],
+    ) -> Result<Self> {
         let split = Split::new(task.a, y, keep)?;
-        let mut field = Self {
+        let mut candidates = Self {
             passing: Passing::attempt(task, &split)?,
             lasso: None,
             smooth: None,
         };
-        if field.passing.is_flawless || task.monitor.cancelled() {
-            return Ok(field);
+        if candidates.passing.is_flawless || task.monitor.cancelled() {
+            return Ok(candidates);
         }
-        field.lasso = Some(Tuned::new(&split, task.monitor)?);
-        if let Some(rivals) = rivals {
-            let passing = Passing::attempt(&rivals.task, &Split::new(rivals.task.a, y, keep)?)?;
-            let split = Split::new(rivals.signal.a, y, keep)?;
-            let filled = rivals.interpolate(&split, passing.mean())?;
-            field.smooth = Some((passing, split.errors(&filled, 1.0 / task.units.gain)?));
+        candidates.lasso = Some(Tuned::new(&split, task.monitor)?);
+        if let Some(alternatives) = alternatives {
+            let passing = Passing::attempt(
+                &alternatives.task,
+                &Split::new(alternatives.task.a, y, keep)?,
+            )?;
+            let split = Split::new(alternatives.signal.a, y, keep)?;
+            let filled = alternatives.interpolate(&split, passing.mean())?;
+            candidates.smooth = Some((passing, split.errors(&filled, 1.0 / task.units.gain)?));
         }
-        Ok(field)
+        Ok(candidates)
     }
 
     /// The log odds for message passing against the lasso, before their errors are compared.
@@ -155,7 +173,7 @@ impl<T: Scalar> Field<T> {
     fn finish(
         self,
         task: &Task<T>,
-        rivals: Option<&Rivals<T>>,
+        alternatives: Option<&Alternatives<T>>,
         y: &[T],
         keep: &[bool],
         [passing, lasso, cosine, filled]: [f64; 4],
@@ -175,12 +193,13 @@ impl<T: Scalar> Field<T> {
             }
             posterior.move_toward(&fit.x, lasso / (passing + lasso));
         }
-        if let Some((rivals, (smooth, _))) =
-            rivals.zip(self.smooth).filter(|_| cosine + filled > 0.0)
+        if let Some((alternatives, (smooth, _))) = alternatives
+            .zip(self.smooth)
+            .filter(|_| cosine + filled > 0.0)
         {
             let Posterior { mean, variance, .. } =
-                smooth.finish(&rivals.task, y, keep, cosine > 0.0)?.0;
-            let coefficients = rivals.blend(y, &mean, cosine / (cosine + filled))?;
+                smooth.finish(&alternatives.task, y, keep, cosine > 0.0)?.0;
+            let coefficients = alternatives.blend(y, &mean, cosine / (cosine + filled))?;
             // The basis says where the errors lie, but each estimate says how large its own are.
             let (share, own) = (cosine + filled, posterior.variance.iter().sum::<f64>());
             let apart = (1.0 - share) * distance(&posterior.mean, &coefficients).powi(2);

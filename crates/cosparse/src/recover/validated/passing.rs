@@ -1,6 +1,6 @@
 //! Message passing, watched on held-out measurements so that it is stopped before it can diverge.
 
-use super::context;
+use super::activity;
 use super::split::Split;
 use crate::linalg::vector::{norm, real_dot, scale};
 use crate::operator::Scaled;
@@ -122,7 +122,7 @@ impl<T: Scalar> Passing<T> {
         let is_flawless =
             trial.at_rest && norm(&trial.errors) < (100.0 * T::PRECISION).max(1e-8) * typical;
         let mean = &trial.state.posterior.mean;
-        let finer = context::refine(task.bands, mean, task.a.input_shape());
+        let finer = activity::refine(task.bands, mean, task.a.input_shape());
         if let Some(bands) = finer.filter(|_| !is_flawless && !task.monitor.cancelled()) {
             let second = attempt(task, split, &bands, &mut rounds)?;
             if norm(&second.errors) < norm(&trial.errors) {
@@ -184,7 +184,7 @@ impl<T: Scalar> Passing<T> {
         }
         if (!unseen.is_empty() || task.noise.is_absent()) && !task.monitor.cancelled() {
             let Posterior { mean, noise, .. } = &state.posterior;
-            let residual = surprise(&whole, y, mean, *noise, &unseen)?;
+            let residual = innovation(&whole, y, mean, *noise, &unseen)?;
             state.explain(&whole, bands, &residual, task.monitor)?;
         }
         if let Some((_, beliefs)) = self.refined {
@@ -195,7 +195,7 @@ impl<T: Scalar> Passing<T> {
 }
 
 /// What `x` leaves unexplained of `y`: all of the `unseen` rows' residual, and the rest beyond noise.
-fn surprise<T: Scalar>(
+fn innovation<T: Scalar>(
     a: &dyn Operator<T>,
     y: &[T],
     x: &[T],

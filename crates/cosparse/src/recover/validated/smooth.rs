@@ -52,14 +52,14 @@ impl<T: Scalar> Signal<'_, T> {
     }
 }
 
-/// The rivals to the task's basis: the same problem in cosines, and interpolation.
-pub struct Rivals<'a, T: Scalar> {
+/// The alternatives to the task's basis: the same problem in cosines, and interpolation.
+pub struct Alternatives<'a, T: Scalar> {
     pub signal: Signal<'a, T>,
     pub cosines: &'a dyn Operator<T>,
     pub task: Task<'a, T>,
 }
 
-impl<T: Scalar> Rivals<'_, T> {
+impl<T: Scalar> Alternatives<'_, T> {
     /// The basis's coefficients of a blend: this `share` of the signal with these amounts of the
     /// cosines, and the rest the interpolation of `y`.
     pub fn blend(&self, y: &[T], amounts: &[T], share: f64) -> Result<Vec<T>> {
@@ -110,8 +110,8 @@ fn interpolate<T: Scalar>(
     both.apply(signal, &mut misfit)?;
     scale(&mut misfit, -1.0);
     add_scaled(&mut misfit[..split.y.len()], T::of(1.0 / size), &split.y);
-    let [mut pull, mut step] = [(); 2].map(|()| vec![T::zero(); signal.len()]);
-    both.adjoint(&misfit, &mut pull)?;
+    let [mut side, mut step] = [(); 2].map(|()| vec![T::zero(); signal.len()]);
+    both.adjoint(&misfit, &mut side)?;
     drop(misfit);
     // The normal equations are a covariance, of the adjoint.
     let normal = Covariance {
@@ -121,7 +121,7 @@ fn interpolate<T: Scalar>(
         preconditioner: None,
         monitor,
     };
-    normal.solve_afresh(&pull, &mut step, 1e-3, 100)?;
+    normal.solve_afresh(&side, &mut step, 1e-3, 100)?;
     add_scaled(signal, T::one(), &step);
     Ok(())
 }

@@ -11,7 +11,7 @@ use super::student::{Anchor, Readings, Shape, Student};
 use crate::linalg::{Scalar, vectorized};
 
 /// The log-likelihood that exact zeros must gain, to be as credible as their absence.
-const PRICE_OF_ZEROS: f64 = 3.0;
+const LOG_ODDS_AGAINST_ZEROS: f64 = 3.0;
 /// The least variance of the difference between the shapes of neighbouring bands.
 const LEAST_DIVERSITY: Shape = [0.1, 1.0, 1.0];
 
@@ -24,7 +24,7 @@ pub struct Beliefs {
     /// The probability of the latter.
     sparse_share: f64,
     /// The log-likelihood that it must gain to be as credible.
-    price: f64,
+    log_odds_against: f64,
     /// How far below a cavity's variance an entry's may be, and still add up to something.
     depth: f64,
     /// About the signal's energy.
@@ -51,7 +51,7 @@ impl Beliefs {
             given,
             models: powers.iter().map(start).collect(),
             sparse_share: 0.0,
-            price: PRICE_OF_ZEROS,
+            log_odds_against: LOG_ODDS_AGAINST_ZEROS,
             depth: 32.0 * (n as f64 / m as f64).max(1.0),
             energy: n as f64,
             ceiling,
@@ -151,7 +151,7 @@ impl Beliefs {
     }
 
     fn fit(&mut self, bands: &[Vec<Cavity>], rate: f64) {
-        let mut advantage = -self.price;
+        let mut advantage = -self.log_odds_against;
         for (model, sign) in [(0, -1.0), (1, 1.0)] {
             let kinship = self.kinship(model);
             let mut rest = self.rows.as_slice();
@@ -160,7 +160,7 @@ impl Beliefs {
                 anchor.precision = anchor.precision.map(|p| p / bands.len() as f64);
                 for neighbour in [band.wrapping_sub(1), band + 1] {
                     if let Some(models) = self.models.get(neighbour) {
-                        anchor.pull(models[model].shape, kinship);
+                        anchor.combine(models[model].shape, kinship);
                     }
                 }
                 let rows;
@@ -209,15 +209,16 @@ impl Beliefs {
     /// Sets whether exact zeros need much more evidence than usual.
     ///
     /// Zeros and faint noise together mimic a compressible signal, but estimate it worse.
-    pub fn doubt_zeros(&mut self, doubtful: bool) {
-        if self.price.is_finite() {
-            self.price = PRICE_OF_ZEROS * if doubtful { 8.0 } else { 1.0 };
+    pub fn lower_odds_of_zeros(&mut self, lowered: bool) {
+        if self.log_odds_against.is_finite() {
+            self.log_odds_against = LOG_ODDS_AGAINST_ZEROS * if lowered { 8.0 } else { 1.0 };
         }
     }
 
     /// Rules out exact zeros, and says whether they were possible until now.
     pub fn forgo_zeros(&mut self) -> bool {
-        std::mem::replace(&mut self.price, f64::INFINITY).is_finite() && self.are_learned()
+        std::mem::replace(&mut self.log_odds_against, f64::INFINITY).is_finite()
+            && self.are_learned()
     }
 
     /// Whether the prior is being learned.

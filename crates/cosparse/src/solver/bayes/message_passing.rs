@@ -45,12 +45,13 @@ pub struct MessagePassing<'a, T: Scalar> {
     rounds: usize,
 }
 
-/// What the linear step tells a band: an entry reads `mean + pull / reach`, with this variance.
+/// What the linear step tells a band: an entry reads `mean + score / information`, with this
+/// variance.
 #[derive(Clone, Copy)]
 struct Channel {
-    reach: f64,
+    information: f64,
     variance: f64,
-    /// The expected `|pull|²`.
+    /// The expected `|score|²`.
     energy: f64,
 }
 
@@ -97,10 +98,10 @@ impl<'a, T: Scalar> MessagePassing<'a, T> {
         (self.state.noise).update(observed, noise * m / total, self.y.len());
         self.duals[0] = residual;
         scale(&mut self.duals[0], 1.0 / total);
-        let reach = m * row_energy / (n * total);
+        let information = m * row_energy / (n * total);
         vec![Channel {
-            reach,
-            energy: reach,
+            information,
+            energy: information,
             variance: site * (n - m) / m + n * noise / (m * row_energy),
         }]
     }
@@ -129,9 +130,9 @@ impl<'a, T: Scalar> MessagePassing<'a, T> {
 
         let spreads: Vec<T::Real> = sites.iter().map(|d| T::Real::of(d.sqrt())).collect();
         let truth = |j: usize| self.probes[0][j].scaled(spreads[self.bands[j] as usize]);
-        let (mut pull, mut measured): (Vec<T>, _) =
+        let (mut score, mut measured): (Vec<T>, _) =
             ((0..self.a.cols()).map(truth).collect(), residual);
-        self.a.apply(&pull, &mut measured)?;
+        self.a.apply(&score, &mut measured)?;
         add_scaled(&mut measured, T::of(noise.sqrt()), &self.probes[1]);
         covariance.solve(
             &measured,
@@ -139,21 +140,23 @@ impl<'a, T: Scalar> MessagePassing<'a, T> {
             LINEAR_TOLERANCE,
             LINEAR_LIMIT,
         )?;
-        self.a.adjoint(&self.duals[1], &mut pull)?;
+        self.a.adjoint(&self.duals[1], &mut score)?;
 
-        let energies = band_sums(self.bands, sites.len(), |j| square(pull[j]));
-        let overlap = |j: usize| pull[j].real_product(truth(j)).real_f64();
+        let energies = band_sums(self.bands, sites.len(), |j| square(score[j]));
+        let overlap = |j: usize| score[j].real_product(truth(j)).real_f64();
         let overlaps = band_sums(self.bands, sites.len(), overlap);
         let channel = |band: usize| {
             let (size, site) = (self.sizes[band].max(1.0), sites[band]);
             let (energy, overlap) = (energies[band] / size + 1e-60, overlaps[band] / size);
-            // Both estimate the reach: the energy better in a poorly measured band, and the
+            // Both estimate the information: the energy better in a poorly measured band, and the
             // regression on the truth in a well measured one.
             let measured = (2.0 * site * energy - 0.5).clamp(0.0, 1.0);
-            let reach = (measured * overlap / site + (1.0 - measured) * energy).max(0.3 * energy);
-            let variance = energy / (reach * reach) - 2.0 * overlap / reach + site;
+            let information =
+                (measured * overlap / site + (1.0 - measured) * energy).max(0.3 * energy);
+            let variance =
+                energy / (information * information) - 2.0 * overlap / information + site;
             Channel {
-                reach,
+                information,
                 energy,
                 variance: variance.max(1e-6 * site),
             }
@@ -167,8 +170,8 @@ impl<'a, T: Scalar> MessagePassing<'a, T> {
         Ok(channels)
     }
 
-    /// Takes the sites for the prior, and improves their variances from each band's `Σ |pull|²`.
-    fn fit_gaussians(&mut self, pulls: &[T], energies: &[f64], channels: &[Channel]) {
+    /// Takes the sites for the prior, and improves their variances from each band's `Σ |score|²`.
+    fn fit_gaussians(&mut self, scores: &[T], energies: &[f64], channels: &[Channel]) {
         let State {
             site_variances: powers,
             posterior,
@@ -176,7 +179,7 @@ impl<'a, T: Scalar> MessagePassing<'a, T> {
         } = &mut self.state;
         for (j, &band) in self.bands.iter().enumerate() {
             let (power, c) = (powers[band as usize], channels[band as usize].variance);
-            posterior.mean[j] = pulls[j].scaled(T::Real::of(power));
+            posterior.mean[j] = scores[j].scaled(T::Real::of(power));
             posterior.variance[j] = power * c / (power + c);
         }
         for (band, power) in powers.iter_mut().enumerate() {
@@ -190,7 +193,7 @@ impl<'a, T: Scalar> MessagePassing<'a, T> {
     }
 
     /// Updates the posterior and the sites, and returns the mismatch between the two views.
-    fn denoise(&mut self, pulls: &[T], channels: &[Channel]) -> f64 {
+    fn denoise(&mut self, scores: &[T], channels: &[Channel]) -> f64 {
         let State {
             site_means,
             site_variances,
@@ -198,9 +201,9 @@ impl<'a, T: Scalar> MessagePassing<'a, T> {
             ..
         } = &mut self.state;
         let steps: Vec<T::Real> = (channels.iter())
-            .map(|channel| T::Real::of((1.0 / channel.reach).min(1e30)))
+            .map(|channel| T::Real::of((1.0 / channel.information).min(1e30)))
             .collect();
-        let reading = |mean: T, j: usize| mean + pulls[j].scaled(steps[self.bands[j] as usize]);
+        let reading = |mean: T, j: usize| mean + scores[j].scaled(steps[self.bands[j] as usize]);
         let mut tables: Vec<Table> = channels.iter().map(|c| Table::new(c.variance)).collect();
         let mut alignment = Alignment::default();
         for (j, &band) in self.bands.iter().enumerate() {
@@ -232,7 +235,7 @@ impl<'a, T: Scalar> MessagePassing<'a, T> {
             let reading = reading(old, j);
             let moments = denoisers[band](square(reading));
             let mean = reading.scaled(T::Real::of(moments.gain));
-            let linear_mean = old + pulls[j].scaled(T::Real::of(site_variances[band]));
+            let linear_mean = old + scores[j].scaled(T::Real::of(site_variances[band]));
             mismatches[band] += square(mean - linear_mean);
             let new = mean - reading.scaled(T::Real::of((1.0 - moments.gain) * widths[band]));
             site_means[j] = old + (new - old).scaled(T::Real::of(DAMPING));
@@ -260,9 +263,9 @@ impl<T: Scalar> Solver for MessagePassing<'_, T> {
             None => self.solve_iteratively(residual)?,
         };
         self.rounds += 1;
-        let mut pulls = vec![T::zero(); self.a.cols()];
-        self.a.adjoint(&self.duals[0], &mut pulls)?;
-        let energies = band_sums(self.bands, channels.len(), |j| square(pulls[j]));
+        let mut scores = vec![T::zero(); self.a.cols()];
+        self.a.adjoint(&self.duals[0], &mut scores)?;
+        let energies = band_sums(self.bands, channels.len(), |j| square(scores[j]));
         let checks = channels
             .iter()
             .map(|c| c.variance)
@@ -273,20 +276,22 @@ impl<T: Scalar> Solver for MessagePassing<'_, T> {
         self.state.posterior.noise = self.state.noise.variance;
         if self.state.gaussian_rounds > 0 {
             self.state.gaussian_rounds -= 1;
-            self.fit_gaussians(&pulls, &energies, &channels);
+            self.fit_gaussians(&scores, &energies, &channels);
             return Ok(Step::Continue(None));
         }
-        let mut level = 0.0;
+        let mut log_variance = 0.0;
         for (band, channel) in channels.iter_mut().enumerate() {
             // Trusting the real residual over the simulated one keeps the variances from swinging.
             // It says less about the cavity, the more of it the band's own site accounts for.
             let excess = (energies[band] / channel.energy + 30.0) / (self.sizes[band] + 30.0);
-            let own = (self.state.site_variances[band] * channel.reach).min(1.0);
+            let own = (self.state.site_variances[band] * channel.information).min(1.0);
             channel.variance *= excess.clamp(0.05, 20.0).powf(1.0 - own);
-            level += self.sizes[band] * channel.variance.ln();
+            log_variance += self.sizes[band] * channel.variance.ln();
         }
-        let mismatch = self.denoise(&pulls, &channels);
-        let distance = self.trend.record(mismatch, level / pulls.len() as f64);
+        let mismatch = self.denoise(&scores, &channels);
+        let distance = self
+            .trend
+            .record(mismatch, log_variance / scores.len() as f64);
         let rising = self.state.noise.variance > 1.1 * old_noise;
         if rising && mismatch < 1.0 {
             // Earlier lows were reached with too little noise, and are no mark to beat.

@@ -70,8 +70,8 @@ impl<T: Scalar> Posterior<T> {
 /// Tells whether rounds of an iteration have settled, and whether they still get anywhere.
 #[derive(Clone)]
 struct Trend {
-    level: f64,
-    lowest_level: f64,
+    log_variance: f64,
+    lowest_log_variance: f64,
     lowest_mismatch: f64,
     /// Rounds since either reached a new low.
     idle: usize,
@@ -80,8 +80,8 @@ struct Trend {
 impl Trend {
     fn new() -> Self {
         Self {
-            level: f64::INFINITY,
-            lowest_level: f64::INFINITY,
+            log_variance: f64::INFINITY,
+            lowest_log_variance: f64::INFINITY,
             lowest_mismatch: f64::INFINITY,
             idle: 0,
         }
@@ -90,16 +90,17 @@ impl Trend {
     /// Records a round, and returns how far it is from a fixed point.
     ///
     /// `mismatch` is the distance between the two views' means, in posterior standard deviations.
-    /// `level` is the mean logarithm of the cavities' variances.
-    fn record(&mut self, mismatch: f64, level: f64) -> f64 {
+    /// `log_variance` is the mean logarithm of the cavities' variances.
+    fn record(&mut self, mismatch: f64, log_variance: f64) -> f64 {
         self.idle += 1;
-        if level < self.lowest_level - 0.1 {
-            (self.lowest_level, self.lowest_mismatch, self.idle) = (level, mismatch, 0);
+        if log_variance < self.lowest_log_variance - 0.1 {
+            (self.lowest_log_variance, self.lowest_mismatch, self.idle) =
+                (log_variance, mismatch, 0);
         } else if mismatch < 0.8 * self.lowest_mismatch {
             (self.lowest_mismatch, self.idle) = (mismatch, 0);
         }
-        let drift = (level - self.level).abs();
-        self.level = level;
+        let drift = (log_variance - self.log_variance).abs();
+        self.log_variance = log_variance;
         mismatch.max(2.0 * drift)
     }
 }

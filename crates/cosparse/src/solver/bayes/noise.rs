@@ -17,8 +17,8 @@ pub struct Noise {
     power: f64,
     /// How many measurements' worth of the residual it explains.
     weight: f64,
-    /// If it falls only as far as it must, the weight of its share in the blame for a shortfall.
-    blame: Option<f64>,
+    /// If it is annealed, the share of a shortfall in the residual by which it falls.
+    annealing: Option<f64>,
 }
 
 impl Noise {
@@ -34,7 +34,7 @@ impl Noise {
             floor,
             power,
             weight: 0.0,
-            blame: None,
+            annealing: None,
         }
     }
 
@@ -44,13 +44,13 @@ impl Noise {
         self
     }
 
-    /// The same, to be approached from above, the more slowly the less `blame` it takes.
+    /// The same, to be approached from above, at a `rate` of up to one.
     ///
     /// Where `A Aᴴ` is nearly a multiple of the identity, noise looks like many small entries. Once
     /// the prior has taken it for those it never returns, and no held-out measurement can tell.
-    pub fn reluctant(mut self, blame: f64) -> Self {
+    pub fn annealed(mut self, rate: f64) -> Self {
         if self.learned {
-            (self.variance, self.blame) = (HIGHEST_GUESS * self.power, Some(blame));
+            (self.variance, self.annealing) = (HIGHEST_GUESS * self.power, Some(rate));
         }
         self
     }
@@ -79,19 +79,19 @@ impl Noise {
     /// expected of it.
     pub fn update(&mut self, mut observed: f64, expected: f64, count: usize) {
         let is_short = observed < expected && self.variance > FAINT * self.power;
-        if let Some(blame) = self.blame.filter(|_| is_short) {
+        if let Some(rate) = self.annealing.filter(|_| is_short) {
             // The sites lag, so a shortfall is their fault as far as they account for the residual.
             let share = (expected / count as f64).min(1.0);
-            observed = expected * (observed / expected).max(1e-3).powf(blame * share);
+            observed = expected * (observed / expected).max(1e-3).powf(rate * share);
         }
         // Where less than one measurement's worth speaks for noise, lean toward none.
         // Noise below 120 dB is rarer still.
-        let doubt = if self.variance < 1e-12 * self.power {
+        let prior_count = if self.variance < 1e-12 * self.power {
             3.0
         } else {
             0.5
         };
-        let lean = doubt * expected / (expected + 0.5);
+        let lean = prior_count * expected / (expected + 0.5);
         self.weight = expected;
         let ratio = observed / (expected + lean);
         if self.learned && ratio >= 0.0 {

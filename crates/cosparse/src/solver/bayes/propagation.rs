@@ -53,7 +53,7 @@ impl<'a, W: Scalar<Part = f64>> Propagation<'a, W> {
         } = start;
         let n = system.unknowns();
         let noise = if beliefs.bands() == 1 && system.spread() < FLAT {
-            noise.reluctant(1.0)
+            noise.annealed(1.0)
         } else {
             noise
         };
@@ -113,8 +113,8 @@ impl<'a, W: Scalar<Part = f64>> Propagation<'a, W> {
     }
 
     /// The mean logarithm of the cavities' variances, which falls as long as the fit sharpens.
-    pub fn level(&self) -> f64 {
-        self.trend.level
+    pub fn log_variance(&self) -> f64 {
+        self.trend.log_variance
     }
 
     /// Whether the estimate is certain, to within rounding errors.
@@ -164,25 +164,27 @@ impl<W: Scalar<Part = f64>> Solver for Propagation<'_, W> {
         let (means, variances) = (&self.site_means, &self.site_variances);
         let whitened = self.system.whiten(means, variances, &mut self.noise);
         let (readings, linear_means) = whitened.read(means, variances);
-        self.posterior.beliefs.doubt_zeros(self.noise.is_suspect());
+        self.posterior
+            .beliefs
+            .lower_odds_of_zeros(self.noise.is_suspect());
         self.posterior
             .beliefs
             .learn_from(self.bands, &readings, 1.0);
         let moments = self.posterior.beliefs.entry_posteriors(self.bands);
 
-        let (mut mismatch, mut spread, mut level) = (0.0, 1e-3, 0.0);
+        let (mut mismatch, mut spread, mut log_variance) = (0.0, 1e-3, 0.0);
         for (j, &(reading, c)) in readings.iter().enumerate() {
             let mean = reading.scaled(moments[j].gain);
             mismatch += (mean - linear_means[j]).modulus_sq() / c;
             spread += moments[j].variance / c;
-            level += c.ln() / readings.len() as f64;
+            log_variance += c.ln() / readings.len() as f64;
             (self.posterior.mean[j], self.posterior.variance[j]) = (mean, moments[j].variance);
         }
         self.posterior.noise = self.noise.variance;
-        if !(mismatch + level).is_finite() {
+        if !(mismatch + log_variance).is_finite() {
             return Ok(Step::Stop(Status::Stalled));
         }
-        let distance = self.trend.record((mismatch / spread).sqrt(), level);
+        let distance = self.trend.record((mismatch / spread).sqrt(), log_variance);
         if self.is_pooled() {
             self.pooled_rounds -= 1;
             if distance < TOLERANCE || self.trend.idle >= PATIENCE / 2 {

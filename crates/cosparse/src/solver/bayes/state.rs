@@ -58,7 +58,7 @@ impl<T: Scalar> State<T> {
             noise: if powers.len() > 1 {
                 noise
             } else {
-                noise.reluctant(0.5)
+                noise.annealed(0.5)
             },
             site_variances: powers,
         })
@@ -86,11 +86,12 @@ impl<T: Scalar> State<T> {
             preconditioner: None,
             monitor,
         };
-        let (mut dual, mut pulls) = (vec![T::zero(); a.rows()], vec![T::zero(); a.cols()]);
+        let (mut dual, mut scores) = (vec![T::zero(); a.rows()], vec![T::zero(); a.cols()]);
         covariance.solve_afresh(residual, &mut dual, 3e-3, 300)?;
-        a.adjoint(&dual, &mut pulls)?;
-        for ((mean, pull), &variance) in self.posterior.mean.iter_mut().zip(pulls).zip(variances) {
-            *mean += pull.scaled(variance);
+        a.adjoint(&dual, &mut scores)?;
+        for ((mean, score), &variance) in self.posterior.mean.iter_mut().zip(scores).zip(variances)
+        {
+            *mean += score.scaled(variance);
         }
         Ok(())
     }

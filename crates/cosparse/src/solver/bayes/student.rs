@@ -46,8 +46,8 @@ impl Anchor {
         }
     }
 
-    /// Adds the pull of another Gaussian.
-    pub fn pull(&mut self, centre: Shape, precision: Shape) {
+    /// Multiplies it by another Gaussian.
+    pub fn combine(&mut self, centre: Shape, precision: Shape) {
         for p in 0..3 {
             self.precision[p] += precision[p];
             self.centre[p] += (centre[p] - self.centre[p]) * precision[p] / self.precision[p];
@@ -71,31 +71,31 @@ pub struct Student {
 impl Student {
     /// A first guess for entries with this mean square, which is either `fitted` or rough.
     pub fn new(power: f64, sparse: bool, fitted: bool) -> Self {
-        let level = power.ln().clamp(LOWEST[1], HIGHEST[1]);
+        let ln_typical = power.ln().clamp(LOWEST[1], HIGHEST[1]);
         let shape = match (sparse, fitted) {
-            (true, _) => [1.5, level + 0.5, -1.0],
-            (false, true) => [1.2, level - 1.0, 0.0],
-            (false, false) => [0.0, level - 4.0, 0.0],
+            (true, _) => [1.5, ln_typical + 0.5, -1.0],
+            (false, true) => [1.2, ln_typical - 1.0, 0.0],
+            (false, false) => [0.0, ln_typical - 4.0, 0.0],
         };
         Self { shape, sparse }
     }
 
     /// `(q, scale)`.
     pub fn parameters(&self) -> (f64, f64) {
-        let [ln_q, level, _] = self.shape;
-        (ln_q.exp(), (0.5 * (ln_q + level)).exp())
+        let [ln_q, ln_typical, _] = self.shape;
+        (ln_q.exp(), (0.5 * (ln_q + ln_typical)).exp())
     }
 
     /// The weights of the window's components, then their derivatives by the shape.
     pub fn weights(&self, window: &Window, ceiling: f64) -> [Vec<f64>; 4] {
-        let [ln_q, level, odds] = self.shape;
-        let (half_q, typical, end) = (0.5 * ln_q.exp(), level.exp(), window.end());
-        let lowest = rung_variance(0).ln() - level;
-        let [mut weight, mut by_q, mut by_level, mut by_odds]: [Ladder; 4] = [[0.0; RUNGS]; 4];
+        let [ln_q, ln_typical, odds] = self.shape;
+        let (half_q, typical, end) = (0.5 * ln_q.exp(), ln_typical.exp(), window.end());
+        let lowest = rung_variance(0).ln() - ln_typical;
+        let [mut weight, mut by_q, mut by_typical, mut by_odds]: [Ladder; 4] = [[0.0; RUNGS]; 4];
         for k in 0..end {
             let ratio = typical / rung_variance(k);
             by_q[k] = -half_q * (lowest + k as f64 * 4f64.ln() + ratio);
-            by_level[k] = half_q * (1.0 - ratio);
+            by_typical[k] = half_q * (1.0 - ratio);
             weight[k] = by_q[k] - rung_variance(k) / ceiling;
         }
         let peak = weight[..end].iter().copied().fold(f64::MIN, f64::max);
@@ -112,7 +112,7 @@ impl Student {
         } else {
             1.0
         };
-        for slope in [&mut by_q, &mut by_level] {
+        for slope in [&mut by_q, &mut by_typical] {
             let mean = slope.iter().zip(&weight).map(|(s, w)| s * w).sum::<f64>() / total;
             for (s, w) in slope.iter_mut().zip(&weight) {
                 *s = (*s - mean) * w * share / total;
@@ -124,7 +124,7 @@ impl Student {
         }
         weight[0] += 1.0 - share;
         by_odds[0] -= share * (1.0 - share);
-        [weight, by_q, by_level, by_odds].map(|ladder| window.gather(&ladder))
+        [weight, by_q, by_typical, by_odds].map(|ladder| window.gather(&ladder))
     }
 
     /// Moves by `rate` of a Gauss-Newton step, and returns the log-likelihood that it reaches.

@@ -253,8 +253,8 @@ impl<W: Scalar<Part = f64>> System<W> {
             let variances: Vec<f64> = bands.iter().map(|&band| powers[band as usize]).collect();
             let whitened = self.whiten(&zeros, &variances, noise);
             let column = |j| column(whitened.matrix(), j);
-            let pull = |j| dot(column(j), whitened.residual()).modulus_sq();
-            let observed = band_sums(bands, powers.len(), pull);
+            let score = |j| dot(column(j), whitened.residual()).modulus_sq();
+            let observed = band_sums(bands, powers.len(), score);
             let expected = band_sums(bands, powers.len(), |j| real_dot(column(j), column(j)));
             for (band, power) in powers.iter_mut().enumerate() {
                 *power = better_power(*power, observed[band], expected[band]);

@@ -16,8 +16,9 @@ pub struct Whitened<W> {
     entries: Vec<W>,
     rank: usize,
     unknowns: usize,
-    /// `ln det C + rᴴ C⁻¹ r` for all the measurements, up to a constant.
-    pub surprise: f64,
+    /// `ln det C + rᴴ C⁻¹ r` for all the measurements: the negative log-evidence, up to a constant,
+    /// and doubled if they are real.
+    pub deviance: f64,
 }
 
 impl<W: Scalar<Part = f64>> System<W> {
@@ -52,7 +53,7 @@ impl<W: Scalar<Part = f64>> System<W> {
         variances: &[f64],
         noise: &mut Noise,
     ) -> Whitened<W> {
-        let (n, level) = (self.unknowns(), noise.variance);
+        let (n, noise_variance) = (self.unknowns(), noise.variance);
         let mut entries = Vec::with_capacity(rank * (n + rank + 1));
         (0..n).for_each(|j| entries.extend_from_slice(&column(self.rows.as_ref(), j)[..rank]));
         entries.resize(rank * (n + rank), W::zero());
@@ -60,7 +61,7 @@ impl<W: Scalar<Part = f64>> System<W> {
             entries[rank * (n + i) + i] = W::of(gain);
         }
         entries.extend_from_slice(&residual[..rank]);
-        let pivots = self.solve_factor(&mut entries, rank, variances, level);
+        let pivots = self.solve_factor(&mut entries, rank, variances, noise_variance);
 
         let columns = MatRef::from_column_major_slice(&entries, rank, n + rank + 1);
         let (gains, whitened) = (columns.subcols(n, rank), column(columns, n + rank));
@@ -69,17 +70,17 @@ impl<W: Scalar<Part = f64>> System<W> {
         let trace: f64 = (0..rank).map(|i| norm(column(gains, i)).powi(2)).sum();
         let drowned = residual.iter().zip(&self.noise_gains).skip(rank);
         let drowned: f64 = drowned.map(|(r, g)| r.modulus_sq() / (g * g)).sum();
-        let outside = (self.leftover + drowned) / level;
+        let outside = (self.leftover + drowned) / noise_variance;
         let spare = (self.spare + self.rank() - rank) as f64;
         noise.update(
-            level * real_dot(&misfit, &misfit) + outside,
-            level * trace + spare,
+            noise_variance * real_dot(&misfit, &misfit) + outside,
+            noise_variance * trace + spare,
             self.rank() + self.spare,
         );
         let pivot = |i: usize| (pivots[i] / self.noise_gains[i]).ln();
-        let determinant = 2.0 * (0..rank).map(pivot).sum::<f64>() + spare * level.ln();
+        let determinant = 2.0 * (0..rank).map(pivot).sum::<f64>() + spare * noise_variance.ln();
         Whitened {
-            surprise: determinant + real_dot(whitened, whitened) + outside,
+            deviance: determinant + real_dot(whitened, whitened) + outside,
             entries,
             rank,
             unknowns: n,
@@ -129,10 +130,10 @@ impl<W: Scalar<Part = f64>> Whitened<W> {
     pub fn read(&self, means: &[W], variances: &[f64]) -> (Vec<(W, f64)>, Vec<W>) {
         let read = |j: usize| {
             let column = column(self.matrix(), j);
-            let [reach, pull] = dots([column, self.residual()], column);
-            let pull = pull.conjugate();
-            let reading = cavity(reach.real(), pull, means[j], variances[j]);
-            (reading, means[j] + pull.scaled(variances[j]))
+            let [information, score] = dots([column, self.residual()], column);
+            let score = score.conjugate();
+            let reading = cavity(information.real(), score, means[j], variances[j]);
+            (reading, means[j] + score.scaled(variances[j]))
         };
         (0..self.unknowns).map(read).unzip()
     }
@@ -140,13 +141,19 @@ impl<W: Scalar<Part = f64>> Whitened<W> {
 
 /// The reading of an entry and its variance, without the entry's own site.
 ///
-/// `reach` is `aᴴ C⁻¹ a` for its column `a`, and `pull` is `aᴴ C⁻¹ (z - V means)`.
+/// For its column `a`, the Fisher `information` is `aᴴ C⁻¹ a`, and the `score` is
+/// `aᴴ C⁻¹ (z - V means)`.
 #[inline(always)]
-pub fn cavity<W: Scalar<Part = f64>>(reach: f64, pull: W, mean: W, variance: f64) -> (W, f64) {
-    // A zero column reaches nothing.
-    let total = 1.0 / reach.max(1e-60);
+pub fn cavity<W: Scalar<Part = f64>>(
+    information: f64,
+    score: W,
+    mean: W,
+    variance: f64,
+) -> (W, f64) {
+    // A zero column has none.
+    let total = 1.0 / information.max(1e-60);
     (
-        mean + pull.scaled(total),
+        mean + score.scaled(total),
         (total - variance).max(1e-10 * total),
     )
 }

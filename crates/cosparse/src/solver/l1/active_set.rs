@@ -15,7 +15,7 @@ use super::atom::{Atom, Start};
 use super::problem::{Goal, Point, Problem};
 use crate::linalg::Qr;
 use crate::linalg::vector::{dot, norm, parts, parts_mut, scale};
-use crate::prior::penalty::l1::pull;
+use crate::prior::penalty::l1::dual_modulus;
 use crate::solver::columns::Columns;
 use crate::solver::{Solver, Step, keep_largest};
 use crate::{Result, Scalar, Status};
@@ -175,13 +175,13 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
 
     /// The `lam` at which the lasso on these atoms meets the goal. Its residual has coordinates
     /// `lam · slope`, where the present one has `coordinates`.
-    fn level(&self, coordinates: &[f64], slope: &[f64]) -> f64 {
+    fn equivalent_lam(&self, coordinates: &[f64], slope: &[f64]) -> f64 {
         let steepness = norm(slope);
         let outside_sq = match self.atoms.len() == parts(&self.residual).len() {
             true => 0.0,
             false => (norm(&self.residual).powi(2) - norm(coordinates).powi(2)).max(0.0),
         };
-        // Without a penalised atom the level is unbounded, unless the goal needs one.
+        // Without a penalised atom `lam` is unbounded, unless the goal needs one.
         let per_steepness = |value: f64| {
             if value > 0.0 {
                 (value / steepness).min(1e100)
@@ -242,7 +242,7 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
         let known = slope.len();
         slope.extend(self.atoms[known..].iter().map(|atom| self.weight(atom)));
         self.factor.solve_transposed(&mut slope, known);
-        self.lam = self.level(&change, &slope);
+        self.lam = self.equivalent_lam(&change, &slope);
         change
             .iter_mut()
             .zip(&slope)
@@ -311,7 +311,7 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
             1e-4 * problem.tol.min(1e-6)
         };
         let allowed = self.lam * problem.unit_weight(j) * (1.0 + margin);
-        pull(correlation, problem.penalty.nonnegative)
+        dual_modulus(correlation, problem.penalty.nonnegative)
             - allowed
             - 2.0 * problem.precision * residual_norm
     }
@@ -335,9 +335,9 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
             (self.violation(j, unit, residual_norm), j)
         };
         // Most columns are ruled out without a division.
-        let level = 0.999 * self.lam / residual_norm;
+        let threshold = 0.999 * self.lam / residual_norm;
         let is_near = |&(j, c): &(usize, W)| {
-            pull(c, problem.penalty.nonnegative) >= level * problem.penalty.weights[j]
+            dual_modulus(c, problem.penalty.nonnegative) >= threshold * problem.penalty.weights[j]
         };
         let violations = correlations
             .into_iter()

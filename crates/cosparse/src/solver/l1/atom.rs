@@ -50,7 +50,7 @@ pub(crate) struct Start<W> {
 impl<W: Scalar<Part = f64>> Start<W> {
     /// The atoms of a guess, the largest first, if there is no better start than that.
     ///
-    /// Under a constraint, coordinate descent would lose a guess while it looks for the level.
+    /// Under a constraint, coordinate descent would lose a guess while it looks for the threshold.
     pub fn from_guess(
         problem: &Problem<W>,
         columns: &dyn Columns<W>,

@@ -5,7 +5,7 @@ use crate::error::ensure;
 use crate::linalg::conjugate_gradients::ConjugateGradients;
 use crate::linalg::vector::{add_scaled, distance, norm, real_dot};
 use crate::prior::penalty::Penalty;
-use crate::prior::penalty::l1::pull;
+use crate::prior::penalty::l1::dual_modulus;
 use crate::solver::Step;
 use crate::{Result, Scalar, Status};
 
@@ -190,15 +190,15 @@ impl<T: Scalar> Problem<'_, T> {
                 // At a least-squares fit the correlations are rounding, which a loose radius must not magnify.
                 let noise = self.noise(point);
                 let is_flat = |(j, &c): (usize, &T)| {
-                    pull(c, self.penalty.nonnegative).real_f64() <= noise * self.size(j)
+                    dual_modulus(c, self.penalty.nonnegative).real_f64() <= noise * self.size(j)
                 };
                 let is_loose = point.correlations.iter().enumerate().all(is_flat);
-                let reach = if is_loose {
+                let bound_on_norm = if is_loose {
                     penalty.min(radius)
                 } else {
                     radius
                 };
-                let bound = scale * (alignment - reach * dual_norm);
+                let bound = scale * (alignment - bound_on_norm * dual_norm);
                 (residual_norm, scale, bound, excess(penalty, radius, radius))
             }
         };
@@ -242,7 +242,7 @@ impl<T: Scalar> Problem<'_, T> {
     fn free_defect(&self, point: &Point<T>) -> f64 {
         let defect = |&j: &usize| {
             let one_sided = self.penalty.nonnegative && point.x[j] == T::zero();
-            pull(point.correlations[j], one_sided).real_f64() / self.size(j)
+            dual_modulus(point.correlations[j], one_sided).real_f64() / self.size(j)
         };
         self.free.iter().map(defect).fold(0.0, f64::max)
     }

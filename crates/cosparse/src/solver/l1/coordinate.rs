@@ -11,12 +11,12 @@ use crate::linalg::random::{self, Generator};
 use crate::linalg::vector::{norm, scale};
 use crate::linalg::vectorized;
 use crate::prior::penalty::Penalty;
-use crate::prior::penalty::l1::pull;
+use crate::prior::penalty::l1::dual_modulus;
 use crate::solver::columns::Columns;
 use crate::solver::{Solver, Step, keep_largest};
 use crate::{Result, Scalar, Status};
 
-/// The level stops falling when the support has this share of the measurements.
+/// The threshold stops falling when the support has this share of the measurements.
 const FULL: f64 = 0.85;
 /// Below this error the working set is right.
 const NEAR_END: f64 = 0.1;
@@ -37,7 +37,7 @@ pub(crate) struct CoordinateDescent<'a, W: Scalar> {
     error: f64,
     /// Whether the next sweeps aim for the tolerance.
     is_finishing: bool,
-    /// Whether the falling level sweeps every column.
+    /// Whether the falling threshold sweeps every column.
     takes_all: bool,
     /// Gives each sweep a new order, once a fixed one has failed.
     shuffler: Option<Generator>,
@@ -52,16 +52,16 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
     ) -> Self {
         let support = (0..problem.cols()).filter(|&j| start.x[j] != W::zero());
         let freedom = support.clone().count() as f64;
-        let mut level = problem.penalty.dual_norm(&start.correlations);
+        let mut threshold = problem.penalty.dual_norm(&start.correlations);
         if !matches!(goal, Goal::Penalty(_)) {
-            // A guess that fits leaves no residual to set the level by.
+            // A guess that fits leaves no residual to set the threshold by.
             let weight_sq: f64 = support.map(|j| problem.unit_weight(j).powi(2)).sum();
-            level = level.max(0.1 * problem.penalty.value(&start.x) / weight_sq);
+            threshold = threshold.max(0.1 * problem.penalty.value(&start.x) / weight_sq);
         }
         Self {
             problem,
             columns,
-            schedule: Schedule::new(goal, level),
+            schedule: Schedule::new(goal, threshold),
             set: WorkingSet::new(),
             z: start.residual.clone(),
             point: start,
@@ -92,7 +92,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         let mut ranked: Vec<_> = members
             .map(|member| match whole {
                 true => (
-                    pull(member.mean, self.problem.penalty.nonnegative) / member.weight,
+                    dual_modulus(member.mean, self.problem.penalty.nonnegative) / member.weight,
                     member,
                 ),
                 false => (member.value.modulus(), member),
@@ -129,7 +129,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         cols >= rows && (are_few || will_fill)
     }
 
-    /// The share of itself to which the level may fall before the next pass.
+    /// The share of itself to which the threshold may fall before the next pass.
     fn fall(&self) -> f64 {
         match self.takes_all {
             true => 1e-3,
@@ -149,27 +149,32 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
             self.tally.freedom as usize,
         );
         // How near the threshold a column must be, and how many of those are taken.
-        let (reach, room) = match schedule.settled {
+        let (nearness, room) = match schedule.settled {
             None if self.takes_all => (0.0, problem.cols()),
             None => (self.fall(), (rank * 3 / 10).max(support / 2) + 16),
             Some(_) if schedule.has_multipliers() => (0.6, (rank / 6).max(support / 3) + 16),
             Some(_) => (0.5, (rank / 4).max(support * 2 / 3) + 16),
         };
         // The correlations are those of z or, after a restart, of the residual.
-        let level = if point.dual.is_some() {
-            schedule.level
+        let threshold = if point.dual.is_some() {
+            schedule.threshold
         } else {
             schedule.lam()
         };
         let bar = match (schedule.settled, schedule.goal) {
-            // The level will not fall below the penalty.
-            (None, Goal::Penalty(lam)) if reach > 0.0 => (reach * level).max(0.6 * lam),
-            _ => reach * level,
+            // The threshold will not fall below the penalty.
+            (None, Goal::Penalty(lam)) if nearness > 0.0 => (nearness * threshold).max(0.6 * lam),
+            _ => nearness * threshold,
         };
         let mut scores: Vec<(f64, usize)> = (0..problem.cols())
-            .map(|j| (pull(point.correlations[j], problem.penalty.nonnegative), j))
-            .filter(|&(pull, j)| pull > bar * problem.penalty.weights[j] && !chosen[j])
-            .map(|(pull, j)| (pull / problem.penalty.weights[j], j))
+            .map(|j| {
+                (
+                    dual_modulus(point.correlations[j], problem.penalty.nonnegative),
+                    j,
+                )
+            })
+            .filter(|&(size, j)| size > bar * problem.penalty.weights[j] && !chosen[j])
+            .map(|(size, j)| (size / problem.penalty.weights[j], j))
             .collect();
         keep_largest(&mut scores, room);
         scores.iter().for_each(|&(_, j)| chosen[j] = true);
@@ -178,7 +183,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
             let (j, size) = (member.index, problem.size(member.index));
             member.weight = problem.unit_weight(j);
             member.value = point.x[j].scaled(size);
-            member.base = point.correlations[j].scaled(schedule.level / level / size);
+            member.base = point.correlations[j].scaled(schedule.threshold / threshold / size);
         }
         self.set.arrange();
     }
@@ -189,7 +194,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         let (origin, mut residual) = (self.z.clone(), self.point.residual.clone());
         let mut offset = Padded::zeros(rows);
         let work = (rows * self.set.members().len()) as f64 * self.set.density(rows);
-        let first_level = self.schedule.level;
+        let first_threshold = self.schedule.threshold;
         let gain = if self.is_finishing {
             (0.25 * self.problem.tol / self.error).min(0.3)
         } else {
@@ -229,7 +234,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
                 earlier_change = self.tally.change;
             }
             let is_due = match self.schedule.settled {
-                None => self.schedule.level < self.fall() * first_level,
+                None => self.schedule.threshold < self.fall() * first_threshold,
                 // A set that lacks a column drives the multipliers astray, so pass often at first.
                 Some(done)
                     if self.schedule.has_multipliers()
@@ -274,7 +279,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
             },
         );
         let sweep = Sweep {
-            level: schedule.level,
+            threshold: schedule.threshold,
             nonnegative: self.problem.penalty.nonnegative,
             skips_zeros: schedule.settled.is_some()
                 && !count.is_multiple_of(if schedule.has_multipliers() { 2 } else { 3 }),
@@ -325,7 +330,7 @@ impl<'a, W: Scalar<Part = f64>> CoordinateDescent<'a, W> {
         !W::IS_COMPLEX && (is_close || is_sparse) && Atom::fit(self.columns, self.tally.freedom)
     }
 
-    /// Passes over the matrix, and measures the error once the level has settled.
+    /// Passes over the matrix, and measures the error once the threshold has settled.
     fn pass(&mut self) -> Result<()> {
         let (problem, fullness, schedule) = (self.problem, self.fullness(), &mut self.schedule);
         // Restarting z from the residual lets one pass serve the gap and the next set.

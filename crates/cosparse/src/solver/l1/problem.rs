@@ -5,7 +5,7 @@ use std::cell::Cell;
 
 use crate::linalg::vector::{largest, norm, scale, unit_of};
 use crate::prior::penalty::L1Norm;
-use crate::prior::penalty::l1::{pull, shrink};
+use crate::prior::penalty::l1::{dual_modulus, shrink};
 use crate::solver::columns::Columns;
 use crate::solver::{Units, keep_largest};
 use crate::{Operator, Result, Scalar};
@@ -240,24 +240,24 @@ impl<'a, T: Scalar> Problem<'a, T> {
     }
 
     /// The largest correlation for its weight among some penalised columns.
-    pub fn level_on(&self, columns: &[usize], point: &Point<T>) -> f64 {
+    pub fn threshold_on(&self, columns: &[usize], point: &Point<T>) -> f64 {
         let ratios = columns.iter().map(|&j| self.ratio(point, j));
         ratios.filter(|ratio| ratio.is_finite()).fold(0.0, f64::max)
     }
 
-    /// Adds to a rising list up to `room` columns whose correlations exceed `level` the most.
+    /// Adds to a rising list up to `room` columns whose correlations exceed `threshold` the most.
     pub fn add_violators(
         &self,
         chosen: &mut Vec<usize>,
         point: &Point<T>,
-        level: f64,
+        threshold: f64,
         room: usize,
     ) {
         let others =
             (0..self.cols()).filter(|&j| self.size(j) > 0.0 && chosen.binary_search(&j).is_err());
         let mut scores: Vec<_> = others
             .map(|j| (self.ratio(point, j), j))
-            .filter(|score| score.0 > level)
+            .filter(|score| score.0 > threshold)
             .collect();
         keep_largest(&mut scores, room);
         chosen.extend(scores.iter().map(|score| score.1));
@@ -268,7 +268,9 @@ impl<'a, T: Scalar> Problem<'a, T> {
     fn ratio(&self, point: &Point<T>, j: usize) -> f64 {
         match self.penalty.weights[j].real_f64() {
             0.0 => f64::INFINITY,
-            weight => pull(point.correlations[j], self.penalty.nonnegative).real_f64() / weight,
+            weight => {
+                dual_modulus(point.correlations[j], self.penalty.nonnegative).real_f64() / weight
+            }
         }
     }
 

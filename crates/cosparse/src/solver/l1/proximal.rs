@@ -19,8 +19,8 @@ pub(crate) struct ProximalGradient<'a, T: Scalar> {
     pub point: Point<T>,
     previous: Point<T>,
     /// The `lam` of the last step.
-    level: f64,
-    /// What each step multiplies the level by, until it is `lam`.
+    threshold: f64,
+    /// What each step multiplies the threshold by, until it is `lam`.
     rate: f64,
     /// Nesterov's sequence.
     inertia: f64,
@@ -30,13 +30,13 @@ pub(crate) struct ProximalGradient<'a, T: Scalar> {
 
 impl<'a, T: Scalar> ProximalGradient<'a, T> {
     pub fn new(problem: &'a Problem<T>, goal: Goal, start: Point<T>) -> Self {
-        let level = problem.penalty.dual_norm(&start.correlations);
+        let threshold = problem.penalty.dual_norm(&start.correlations);
         // At a tiny lam the steps are tiny too, so the iterate must not lag when it gets there.
-        let is_tiny = matches!(goal, Goal::Penalty(lam) if lam < 5e-5 * level);
+        let is_tiny = matches!(goal, Goal::Penalty(lam) if lam < 5e-5 * threshold);
         Self {
             problem,
             goal,
-            level,
+            threshold,
             rate: if is_tiny { 0.9 } else { 0.5 },
             previous: start.clone(),
             point: start,
@@ -81,12 +81,12 @@ impl<T: Scalar> Solver for ProximalGradient<'_, T> {
             Goal::Radius(radius) => {
                 self.extrapolate(momentum, step, 0.0);
                 let (penalty, x) = (&self.problem.penalty, &mut self.previous.x);
-                self.level = penalty.project(x, radius, self.level * step) / step;
+                self.threshold = penalty.project(x, radius, self.threshold * step) / step;
             }
             Goal::Penalty(lam) | Goal::Residual(lam) => {
-                self.level = lam.max(self.rate * self.level);
-                is_final = self.level == lam;
-                self.extrapolate(momentum, step, (self.level * step).min(1e30));
+                self.threshold = lam.max(self.rate * self.threshold);
+                is_final = self.threshold == lam;
+                self.extrapolate(momentum, step, (self.threshold * step).min(1e30));
             }
         }
         std::mem::swap(&mut self.point, &mut self.previous);

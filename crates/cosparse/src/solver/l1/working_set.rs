@@ -8,7 +8,7 @@ use pulp::{Simd, WithSimd};
 use crate::Scalar;
 use crate::linalg::simd::arch;
 use crate::linalg::vector::{add_combination_with, dot, dots, dots_with};
-use crate::prior::penalty::l1::{pull, shrink};
+use crate::prior::penalty::l1::{dual_modulus, shrink};
 use crate::runtime::parallel;
 use crate::solver::columns::Columns;
 
@@ -32,8 +32,8 @@ pub(super) struct Member<W> {
 /// What a sweep does.
 #[derive(Clone, Copy)]
 pub(super) struct Sweep {
-    /// Times an entry's weight, its threshold.
-    pub level: f64,
+    /// An entry shrinks by this times its weight.
+    pub threshold: f64,
     pub nonnegative: bool,
     /// The share of this sweep in [`Member::mean`].
     pub averaging: f64,
@@ -283,21 +283,21 @@ impl Sweep {
         tally: &mut Tally,
     ) -> W::Narrow {
         let unshrunk = member.value + member.base + correlation.cast::<W>();
-        let threshold = self.level * member.weight;
-        let value = shrink(unshrunk, threshold, self.nonnegative);
+        let own = self.threshold * member.weight;
+        let value = shrink(unshrunk, own, self.nonnegative);
         let change = member.value - value;
         member.value = value;
         member.mean += (unshrunk - member.mean).scaled(self.averaging);
         tally.change += change.modulus_sq();
         if value != W::zero() {
-            let size = pull(unshrunk, self.nonnegative);
+            let size = dual_modulus(unshrunk, self.nonnegative);
             // Shrinkage damps a complex entry's phase too.
             tally.freedom += if W::IS_COMPLEX {
-                1.0 - 0.5 * threshold / size
+                1.0 - 0.5 * own / size
             } else {
                 1.0
             };
-            tally.penalty += member.weight * (size - threshold);
+            tally.penalty += member.weight * (size - own);
             tally.weight_sq += member.weight * member.weight;
         }
         change.cast()

@@ -81,8 +81,8 @@ impl<'a, T: Scalar> Denoising<'a, T> {
     }
 
     /// The primal step, in one pass. For a gradient it computes `force` on the way.
-    fn descend(&mut self, pull: f64, momentum: f64) {
-        let (pull, momentum) = (T::Part::of(pull), T::Part::of(momentum));
+    fn descend(&mut self, share: f64, momentum: f64) {
+        let (share, momentum) = (T::Part::of(share), T::Part::of(momentum));
         let (gradient, u, y) = (self.omega.as_gradient(), &self.u, self.y);
         let shares = self.x.chunks_mut(SHARE).zip(self.ahead.chunks_mut(SHARE));
         let shares = shares.zip(self.force.chunks_mut(SHARE)).enumerate();
@@ -90,12 +90,12 @@ impl<'a, T: Scalar> Denoising<'a, T> {
             if let Some(gradient) = gradient {
                 gradient.adjoint_piece(u, index * SHARE, force);
             }
-            let pulls = y[index * SHARE..].iter().zip(&*force);
+            let data = y[index * SHARE..].iter().zip(&*force);
             vectorized(
                 #[inline(always)]
                 move || {
-                    for ((x, ahead), (&y, &force)) in x.iter_mut().zip(ahead).zip(pulls) {
-                        let change = (y - force - *x).scaled(pull);
+                    for ((x, ahead), (&y, &force)) in x.iter_mut().zip(ahead).zip(data) {
+                        let change = (y - force - *x).scaled(share);
                         *x += change;
                         *ahead = *x + change.scaled(momentum);
                     }
@@ -136,7 +136,7 @@ impl<'a, T: Scalar> Denoising<'a, T> {
 impl<T: Scalar> Solver for Denoising<'_, T> {
     fn step(&mut self) -> Result<Step> {
         let tau = self.step_size;
-        let (length, pull, momentum) = if self.taken < self.plain_steps {
+        let (length, share, momentum) = if self.taken < self.plain_steps {
             (PLAIN_LENGTH, 1.0, 0.0)
         } else {
             self.step_size /= (1.0 + 2.0 * CONVEXITY * tau).sqrt();
@@ -148,7 +148,7 @@ impl<T: Scalar> Solver for Denoising<'_, T> {
         if self.omega.as_gradient().is_none() {
             self.omega.adjoint(&self.u, &mut self.force)?;
         }
-        self.descend(pull, momentum);
+        self.descend(share, momentum);
         self.taken += 1;
         if self.taken < self.next_look {
             return Ok(Step::Continue(None));

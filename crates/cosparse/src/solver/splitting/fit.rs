@@ -19,9 +19,9 @@ pub enum Misfit {
 }
 
 /// The measurements.
-pub enum Fit<'a, T: Scalar> {
+pub enum DataTerm<'a, T: Scalar> {
     /// `B` has a known singular value decomposition, so every step meets them exactly.
-    Exact(Diagonal<'a, T>),
+    Exact(Diagonalised<'a, T>),
     /// `B = factor · a` has norm at most 1, and a dual variable enforces them.
     Dual {
         a: &'a dyn Operator<T>,
@@ -31,7 +31,7 @@ pub enum Fit<'a, T: Scalar> {
 }
 
 /// `|y - B ξ|² = |target - diag(gains) frame ξ|² + unexplained²`.
-pub struct Diagonal<'a, T: Scalar> {
+pub struct Diagonalised<'a, T: Scalar> {
     /// Orthonormal rows; `None` is the identity.
     frame: Option<Box<dyn Operator<T> + 'a>>,
     gains: Vec<T::Part>,
@@ -43,7 +43,7 @@ pub struct Diagonal<'a, T: Scalar> {
     scratch: Scratch<T>,
 }
 
-impl<'a, T: Scalar> Diagonal<'a, T> {
+impl<'a, T: Scalar> Diagonalised<'a, T> {
     pub fn new(
         frame: Option<Box<dyn Operator<T> + 'a>>,
         gains: Vec<T::Part>,

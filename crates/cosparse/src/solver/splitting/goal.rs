@@ -3,7 +3,7 @@
 //! A step can meet the measurements or the floor exactly, but not both. The other gets the second
 //! dual variable, `θ`.
 
-use super::{Fit, Metric, Misfit};
+use super::{DataTerm, Metric, Misfit};
 use crate::linalg::blend;
 use crate::prior::penalty::Penalty;
 use crate::{Operator, Result, Scalar};
@@ -17,7 +17,7 @@ pub struct Goal<'a, T: Scalar> {
     pub omega: &'a dyn Operator<T>,
     pub omega_norm: f64,
     pub metric: Metric<T>,
-    pub fit: Fit<'a, T>,
+    pub fit: DataTerm<'a, T>,
     pub misfit: Misfit,
     pub penalty: Box<dyn Penalty<T> + 'a>,
     /// `x = |Ω| T ξ` must be real, and no less than this.
@@ -30,14 +30,15 @@ pub struct Goal<'a, T: Scalar> {
 impl<T: Scalar> Goal<'_, T> {
     /// The floor, if it is what `θ` enforces.
     pub(super) fn dual_floor(&self) -> Option<f64> {
-        self.floor.filter(|_| matches!(self.fit, Fit::Exact(_)))
+        self.floor
+            .filter(|_| matches!(self.fit, DataTerm::Exact(_)))
     }
 
     /// The entries of `θ`.
     pub(super) fn theta_len(&self) -> usize {
         match self.fit {
-            Fit::Dual { y, .. } => y.len(),
-            Fit::Exact(_) => self.floor.map_or(0, |_| self.omega.cols()),
+            DataTerm::Dual { y, .. } => y.len(),
+            DataTerm::Exact(_) => self.floor.map_or(0, |_| self.omega.cols()),
         }
     }
 
@@ -61,8 +62,8 @@ impl<T: Scalar> Goal<'_, T> {
     ) -> Result<()> {
         let factor = match &self.fit {
             _ if theta.is_empty() => return Ok(()),
-            Fit::Dual { a, factor, .. } => a.adjoint(theta, room).map(|()| *factor)?,
-            Fit::Exact(_) => {
+            DataTerm::Dual { a, factor, .. } => a.adjoint(theta, room).map(|()| *factor)?,
+            DataTerm::Exact(_) => {
                 self.metric.pull_back(theta, room)?;
                 FLOOR_WEIGHT * self.omega_norm
             }

@@ -119,8 +119,8 @@ enum Kind<T: Scalar> {
 }
 
 impl<T: Scalar> EigenTransform<T> {
-    pub fn new(waves: Eigenbasis, shape: &[usize]) -> Result<Self> {
-        let kind = match waves {
+    pub fn new(basis: Eigenbasis, shape: &[usize]) -> Result<Self> {
+        let kind = match basis {
             Eigenbasis::Cosine => Kind::Cosine(Dct::new(shape)?),
             Eigenbasis::Fourier => Kind::Fourier(GridFft::new(shape)?, Scratch::default()),
         };

@@ -9,7 +9,7 @@ mod primal_dual;
 
 pub use chain::denoise_chain;
 pub use denoising::{Denoising, PLAIN_STEPS};
-pub use fit::{Diagonal, Fit, Misfit};
+pub use fit::{DataTerm, Diagonalised, Misfit};
 pub use goal::{FLOOR_WEIGHT, Goal};
 pub use metric::{EigenTransform, Metric};
 pub use primal_dual::PrimalDual;

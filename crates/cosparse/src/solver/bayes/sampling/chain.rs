@@ -3,9 +3,9 @@
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
+use super::average::Sample;
 use super::hypothesis::Hypothesis;
 use super::panel::{Panel, Site, WIDTH};
-use super::pool::Sample;
 use super::sweep::Sweep;
 use crate::Scalar;
 use crate::linalg::random::{Generator, generator};
@@ -14,7 +14,7 @@ use crate::solver::bayes::mixture::RUNGS;
 use crate::solver::bayes::{Beliefs, Noise, Start};
 
 /// How many places apart two entries may be, and exchange their variances.
-const REACH: usize = 2;
+const EXCHANGE_RANGE: usize = 2;
 /// The share of a full step by which a sweep moves the prior.
 const LEARNING_RATE: f64 = 0.7;
 /// The evidence of every exact fit by fewer entries than rows. Rounding errors alone would rank them.
@@ -69,10 +69,10 @@ impl<'a, W: Scalar<Part = f64>> Chain<'a, W> {
                 mean,
                 variance: readings.iter().zip(&widths).map(narrowed).collect(),
                 noise,
-                evidence: credit - half * whitened.surprise,
+                evidence: credit - half * whitened.deviance,
             };
             (self.hypothesis).to_signal(&mut sample, whitened.matrix(), &widths);
-            // A fit that has lost its digits is far more surprising than no fit at all.
+            // A fit that has lost its digits has far less evidence than no fit at all.
             if is_exact && sample.evidence > 0.0 {
                 sample.evidence = CERTAINTY;
             }
@@ -115,7 +115,7 @@ impl<'a, W: Scalar<Part = f64>> Chain<'a, W> {
             || {
                 for &i in &*slots {
                     for k in (i + 1..entries.len())
-                        .take(REACH)
+                        .take(EXCHANGE_RANGE)
                         .filter(|&k| band(i) == band(k))
                     {
                         panel.exchange(i, k, half, generator);

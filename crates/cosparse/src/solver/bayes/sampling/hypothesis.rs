@@ -3,7 +3,7 @@
 //! Where neighbouring columns are alike, as in a blur or a spectrum, a few spikes fit the data of a
 //! plateau as well as the plateau does. Only a prior on the steps can find the plateau likelier.
 
-use super::pool::Sample;
+use super::average::Sample;
 use crate::Scalar;
 use crate::linalg::matrix::{self, column};
 use crate::linalg::vector::{add_scaled, dot, norm, real_dot};

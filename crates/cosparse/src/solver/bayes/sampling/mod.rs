@@ -5,16 +5,16 @@
 //! to the posterior mean. Samples are weighed by their evidence, which discounts the first ones,
 //! chains that are stuck, and the less likely hypothesis alike.
 
+mod average;
 mod chain;
 mod hypothesis;
 mod panel;
-mod pool;
 mod sweep;
 
 pub use hypothesis::Hypothesis;
 
+use self::average::{Average, Sample};
 use self::chain::Chain;
-use self::pool::{Pool, Sample};
 use super::{Beliefs, Posterior, Start};
 use crate::linalg::random::generator;
 use crate::runtime::parallel;
@@ -29,14 +29,14 @@ const SWEEPS: (usize, usize) = (24, 400);
 /// Sweeps before a chain that lags may be replaced.
 const GRACE: usize = 3 * BLOCK;
 /// The evidence that compressible steps must gain, to be as credible as compressible entries.
-const PRICE_OF_STEPS: f64 = 1.0;
+const LOG_ODDS_AGAINST_STEPS: f64 = 1.0;
 /// The sampling variance, relative to the posterior's, beyond which the chains disagree.
 const LOOSE_TOLERANCE: f64 = 0.3;
 
 /// A chain, and its samples block by block.
-struct Track<'a, W> {
+struct Trace<'a, W> {
     chain: Chain<'a, W>,
-    open: Pool<W>,
+    open: Average<W>,
     /// Those of the entries, and those of the steps.
     blocks: [Vec<Sample<W>>; 2],
     /// The evidence of its last two blocks, the latest first.
@@ -45,7 +45,7 @@ struct Track<'a, W> {
 
 /// The state of all chains.
 pub struct Sampling<'a, W> {
-    tracks: Vec<Track<'a, W>>,
+    traces: Vec<Trace<'a, W>>,
     /// The best prior on the entries so far.
     beliefs: Beliefs,
     cost: usize,
@@ -65,14 +65,14 @@ impl<'a, W: Scalar<Part = f64>> Sampling<'a, W> {
     pub fn new(starts: &[(&'a Hypothesis<'a, W>, &Start)]) -> Self {
         let system = starts[0].0.system;
         let cost = (system.rank().pow(2) + 4000) * system.unknowns();
-        let track = |(seed, &(hypothesis, start))| Track {
+        let trace = |(seed, &(hypothesis, start))| Trace {
             chain: Chain::new(hypothesis, start, seed as u64),
-            open: Pool::new(),
+            open: Average::new(),
             blocks: Default::default(),
             recent: [f64::NEG_INFINITY; 2],
         };
         Self {
-            tracks: starts.iter().enumerate().map(track).collect(),
+            traces: starts.iter().enumerate().map(trace).collect(),
             beliefs: starts[0].1.beliefs.clone(),
             cost,
             sweeps: 0,
@@ -101,7 +101,7 @@ impl<'a, W: Scalar<Part = f64>> Sampling<'a, W> {
 
     /// The probability that the steps are compressible, rather than the entries.
     pub fn share_of_steps(&self) -> f64 {
-        let share = 1.0 / (1.0 + (self.best[0] - self.best[1] + PRICE_OF_STEPS).exp());
+        let share = 1.0 / (1.0 + (self.best[0] - self.best[1] + LOG_ODDS_AGAINST_STEPS).exp());
         // A rare flare under a hypothesis without a chance must not reach the average.
         if share > 0.99 {
             1.0
@@ -114,20 +114,20 @@ impl<'a, W: Scalar<Part = f64>> Sampling<'a, W> {
 
     /// The average of the samples, and the share of its variance that comes from sampling.
     fn average(&self) -> Option<(Sample<W>, f64)> {
-        let (steps, mut whole, mut sampling) = (self.share_of_steps(), Pool::new(), 0.0);
+        let (steps, mut whole, mut sampling) = (self.share_of_steps(), Average::new(), 0.0);
         for (kind, weight) in [(0, 1.0 - steps), (1, steps)] {
-            let pool = |track: &Track<W>| {
-                let mut pool = Pool::new();
-                for block in &track.blocks[kind] {
+            let average = |trace: &Trace<W>| {
+                let mut average = Average::new();
+                for block in &trace.blocks[kind] {
                     let shortfall = 0.5 * (self.best[kind] - block.evidence - self.slack);
                     if shortfall < 5.0 && weight > 0.0 {
-                        pool.add(block, (-shortfall.max(0.0)).exp());
+                        average.add(block, (-shortfall.max(0.0)).exp());
                     }
                 }
-                pool
+                average
             };
-            let pools: Vec<_> = self.tracks.iter().map(pool).collect();
-            if let Some((mixture, share)) = Pool::merge(&pools) {
+            let averages: Vec<_> = self.traces.iter().map(average).collect();
+            if let Some((mixture, share)) = Average::merge(&averages) {
                 whole.add(&mixture, weight);
                 sampling += weight * share;
             }
@@ -138,22 +138,22 @@ impl<'a, W: Scalar<Part = f64>> Sampling<'a, W> {
     /// Closes each chain's block, and notes how the evidence has changed.
     fn record(&mut self) {
         let before = self.best[0].max(self.best[1]);
-        for track in &mut self.tracks {
-            track.recent = [f64::NEG_INFINITY, track.recent[0]];
-            let block = std::mem::replace(&mut track.open, Pool::new()).mixture;
+        for trace in &mut self.traces {
+            trace.recent = [f64::NEG_INFINITY, trace.recent[0]];
+            let block = std::mem::replace(&mut trace.open, Average::new()).mixture;
             let sound = |block: &Sample<W>| {
                 (block.evidence + block.variance.iter().sum::<f64>()).is_finite()
             };
             let Some(block) = block.filter(sound) else {
                 continue;
             };
-            let kind = usize::from(track.chain.hypothesis.of_steps);
+            let kind = usize::from(trace.chain.hypothesis.of_steps);
             if kind == 0 && block.evidence > self.best[0] {
-                self.beliefs = track.chain.beliefs.clone();
+                self.beliefs = trace.chain.beliefs.clone();
             }
-            (track.recent[0], self.best[kind]) =
+            (trace.recent[0], self.best[kind]) =
                 (block.evidence, self.best[kind].max(block.evidence));
-            track.blocks[kind].push(block);
+            trace.blocks[kind].push(block);
         }
         if self.best[0].max(self.best[1]) > before + self.slack {
             self.last_rise = self.sweeps;
@@ -162,17 +162,17 @@ impl<'a, W: Scalar<Part = f64>> Sampling<'a, W> {
 
     /// Replaces the chains that are far behind, and not catching up, by copies of the leader.
     fn replace_stragglers(&mut self) {
-        let latest = |k: &usize| self.tracks[*k].recent[0];
-        let leader = (0..self.tracks.len()).max_by(|i, k| latest(i).total_cmp(&latest(k)));
+        let latest = |k: &usize| self.traces[*k].recent[0];
+        let leader = (0..self.traces.len()).max_by(|i, k| latest(i).total_cmp(&latest(k)));
         let leader = leader.unwrap_or(0);
         let lead = latest(&leader);
-        for k in 0..self.tracks.len() {
-            let [now, before] = self.tracks[k].recent;
+        for k in 0..self.traces.len() {
+            let [now, before] = self.traces[k].recent;
             let foreseen = now + 2.0 * (now - before).max(0.0);
             if now == f64::NEG_INFINITY || foreseen < lead - 3.0 * self.slack {
-                let mut chain = self.tracks[leader].chain.clone();
-                chain.generator = generator((self.sweeps * self.tracks.len() + k) as u64);
-                (self.tracks[k].chain, self.tracks[k].recent) = (chain, [lead; 2]);
+                let mut chain = self.traces[leader].chain.clone();
+                chain.generator = generator((self.sweeps * self.traces.len() + k) as u64);
+                (self.traces[k].chain, self.traces[k].recent) = (chain, [lead; 2]);
             }
         }
     }
@@ -185,10 +185,10 @@ impl<W: Scalar<Part = f64>> Solver for Sampling<'_, W> {
             true => BLOCK,
             false => 1,
         };
-        parallel::for_each(count * self.cost, self.tracks.iter_mut(), |track| {
+        parallel::for_each(count * self.cost, self.traces.iter_mut(), |trace| {
             for _ in 0..count {
-                if let Some(sample) = track.chain.sweep() {
-                    track.open.add(&sample, 1.0);
+                if let Some(sample) = trace.chain.sweep() {
+                    trace.open.add(&sample, 1.0);
                 }
             }
         });

@@ -32,7 +32,7 @@ pub struct Panel<W> {
     /// The columns of `Aᴴ C⁻¹ A`.
     pub gram: [[W; WIDTH]; WIDTH],
     /// `Aᴴ C⁻¹ r`.
-    pub pulls: [W; WIDTH],
+    pub scores: [W; WIDTH],
     pub sites: [Site<W>; WIDTH],
 }
 
@@ -40,7 +40,7 @@ impl<W: Scalar<Part = f64>> Panel<W> {
     #[inline(always)]
     fn reading(&self, i: usize) -> (W, f64) {
         let Site { mean, variance, .. } = self.sites[i];
-        cavity(self.gram[i][i].real(), self.pulls[i], mean, variance)
+        cavity(self.gram[i][i].real(), self.scores[i], mean, variance)
     }
 
     /// Gives entry `i` a new site, by Sherman and Morrison's formula.
@@ -53,10 +53,10 @@ impl<W: Scalar<Part = f64>> Panel<W> {
         // This form of the denominator stays positive.
         let ratio = (c + old.variance) / (c + new.variance);
         let factor = (new.variance - old.variance) * ratio;
-        let shift = self.pulls[i].scaled(factor) + (new.mean - old.mean).scaled(ratio);
+        let shift = self.scores[i].scaled(factor) + (new.mean - old.mean).scaled(ratio);
         let own = self.gram[i];
         for k in 0..WIDTH {
-            self.pulls[k] -= shift * own[k];
+            self.scores[k] -= shift * own[k];
             subtract(&mut self.gram[k], own[k].conjugate().scaled(factor), &own);
         }
         self.sites[i] = new;
@@ -133,7 +133,7 @@ impl<W: Scalar<Part = f64>> Panel<W> {
         }
         let b = self.gram[k][i];
         let inverse = 1.0 / (a * e - b.modulus_sq());
-        let (p, q) = (self.pulls[i], self.pulls[k]);
+        let (p, q) = (self.scores[i], self.scores[k]);
         let r = first.mean + (p.scaled(e) - b * q).scaled(inverse);
         let s = second.mean + (q.scaled(a) - b.conjugate() * p).scaled(inverse);
         let shared = b.scaled(-inverse);

@@ -38,7 +38,7 @@ impl<'a, W: Scalar<Part = f64>> Sweep<'a, W> {
     pub fn open(&mut self, entries: &[usize], sites: &[Site<W>]) -> Panel<W> {
         let mut panel = Panel {
             gram: [[W::zero(); WIDTH]; WIDTH],
-            pulls: [W::zero(); WIDTH],
+            scores: [W::zero(); WIDTH],
             sites: Default::default(),
         };
         for (slot, &j) in entries.iter().enumerate() {
@@ -52,7 +52,7 @@ impl<'a, W: Scalar<Part = f64>> Sweep<'a, W> {
         let gram = MatMut::from_column_major_slice_mut(panel.gram.as_flattened_mut(), WIDTH, WIDTH);
         let gram = gram.submatrix_mut(0, 0, count, count);
         matrix::multiply(gram, columns.adjoint(), self.images.subcols(0, count));
-        matrix::adjoint(columns, &self.dual, &mut panel.pulls[..count]);
+        matrix::adjoint(columns, &self.dual, &mut panel.scores[..count]);
         panel
     }
 

@@ -9,7 +9,7 @@ mod verdict;
 use num_traits::Float;
 
 use self::track::Track;
-use super::{FLOOR_WEIGHT, Fit, Goal, Misfit};
+use super::{DataTerm, FLOOR_WEIGHT, Goal, Misfit};
 use crate::linalg::blend;
 use crate::linalg::vector::norm;
 use crate::operator::kernel::grid::for_each_share;
@@ -63,8 +63,8 @@ impl<'a, T: Scalar> PrimalDual<'a, T> {
         let (mut xi, mut spare) = (zeros(n), zeros(n));
         match (x, &goal.fit) {
             (Some(x), _) => xi = goal.metric.coordinates(x)?,
-            (None, Fit::Exact(fit)) => fit.prox(goal.misfit, 100.0, &mut xi, &mut spare)?,
-            (None, Fit::Dual { a, factor, y }) => {
+            (None, DataTerm::Exact(fit)) => fit.prox(goal.misfit, 100.0, &mut xi, &mut spare)?,
+            (None, DataTerm::Dual { a, factor, y }) => {
                 a.adjoint(y, &mut spare)?;
                 blend(&mut xi, 0.0, [(*factor, &spare)]);
             }
@@ -152,11 +152,11 @@ impl<'a, T: Scalar> PrimalDual<'a, T> {
             [(1.0, &self.xi.now), (-self.tau, &self.force)],
         );
         match (&goal.fit, goal.floor) {
-            (Fit::Exact(fit), _) => {
+            (DataTerm::Exact(fit), _) => {
                 fit.prox(goal.misfit, self.tau, &mut self.xi.next, &mut self.spare)?
             }
-            (Fit::Dual { .. }, Some(floor)) => raise_to(floor, &mut self.xi.next),
-            (Fit::Dual { .. }, None) => {}
+            (DataTerm::Dual { .. }, Some(floor)) => raise_to(floor, &mut self.xi.next),
+            (DataTerm::Dual { .. }, None) => {}
         }
         blend(
             &mut self.spare,
@@ -184,7 +184,7 @@ impl<'a, T: Scalar> PrimalDual<'a, T> {
                 }
             });
         }
-        if let Fit::Dual { a, factor, y } = goal.fit {
+        if let DataTerm::Dual { a, factor, y } = goal.fit {
             let theta = &mut self.theta.next;
             a.apply(&self.spare, theta)?;
             blend(

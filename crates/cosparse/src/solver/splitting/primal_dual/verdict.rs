@@ -6,7 +6,7 @@ use super::{PrimalDual, raise_to};
 use crate::error::ensure;
 use crate::linalg::vector::{norm, real_dot};
 use crate::linalg::{blend, random};
-use crate::solver::splitting::{FLOOR_WEIGHT, Fit, Misfit};
+use crate::solver::splitting::{DataTerm, FLOOR_WEIGHT, Misfit};
 use crate::{Result, Scalar, Status};
 
 /// Steps as small as rounding errors, with no gain, after which a solve has stalled.
@@ -51,7 +51,7 @@ impl<T: Scalar> PrimalDual<'_, T> {
         blend(&mut self.force, 1.0, [(-self.tau.recip(), &self.spare)]);
         let error = match &goal.fit {
             _ if is_rounding => 0.0,
-            Fit::Exact(fit) if goal.by_gap => (slack + fit.excess(&self.force)?) / objective,
+            DataTerm::Exact(fit) if goal.by_gap => (slack + fit.excess(&self.force)?) / objective,
             _ => {
                 let residual = norm(&self.force);
                 // Where `Ω` hardly sees most of `x`, a small force can be worth the whole objective.
@@ -106,12 +106,12 @@ impl<T: Scalar> PrimalDual<'_, T> {
         let (goal, theta) = (&self.goal, &self.theta.next);
         let penalty = goal.penalty.value(&self.analysed);
         let (residual, theta_slack) = match &goal.fit {
-            Fit::Exact(fit) if lagrangian.is_some() => {
+            DataTerm::Exact(fit) if lagrangian.is_some() => {
                 let clipped = goal.metric.coordinates(&self.signal)?;
                 (fit.residual_norm(&clipped)?, 0.0)
             }
-            Fit::Exact(fit) => (fit.residual_norm(&self.xi.next)?, 0.0),
-            Fit::Dual { a, factor, y } => {
+            DataTerm::Exact(fit) => (fit.residual_norm(&self.xi.next)?, 0.0),
+            DataTerm::Dual { a, factor, y } => {
                 a.apply(&self.xi.next, &mut self.measured)?;
                 blend(&mut self.measured, *factor, [(-1.0, y)]);
                 let (residual, work) = (norm(&self.measured), real_dot(theta, &self.measured));
@@ -138,7 +138,7 @@ impl<T: Scalar> PrimalDual<'_, T> {
     /// estimate is `ξ` raised to the floor.
     fn unclipped_lagrangian(&mut self) -> Result<Option<f64>> {
         let goal = &self.goal;
-        let (Fit::Exact(fit), Some(floor)) = (&goal.fit, goal.floor) else {
+        let (DataTerm::Exact(fit), Some(floor)) = (&goal.fit, goal.floor) else {
             return Ok(None);
         };
         goal.metric.to_signal(&self.xi.next, &mut self.signal)?;
@@ -161,15 +161,15 @@ impl<T: Scalar> PrimalDual<'_, T> {
         };
         let total = |values: &[T]| values.iter().map(|value| value.real_f64()).sum::<f64>();
         let (separation, slope) = match (&goal.fit, goal.floor) {
-            (Fit::Exact(_), None) => return Ok(false),
-            (Fit::Exact(fit), Some(floor)) => {
+            (DataTerm::Exact(_), None) => return Ok(false),
+            (DataTerm::Exact(fit), Some(floor)) => {
                 goal.metric.pull_back(&self.theta.next, &mut self.spare)?;
                 let (least, slope) =
                     fit.least_product(&self.spare, epsilon + goal.tol, &mut self.signal)?;
                 let highest = floor / goal.omega_norm * total(&self.theta.next);
                 (least - highest, slope)
             }
-            (&Fit::Dual { a, factor, y }, floor) => {
+            (&DataTerm::Dual { a, factor, y }, floor) => {
                 let length = self.theta.movement(&mut self.measured);
                 let mut separation = -real_dot(&self.measured, y) - (epsilon + goal.tol) * length;
                 a.adjoint(&self.measured, &mut self.spare)?;

@@ -19,7 +19,7 @@ const MOST_EXCESS: f64 = 4.0;
 #[derive(Clone, Copy)]
 pub(super) struct Member {
     pub index: usize,
-    /// Its norm, capped if it is an outlier, over [`Pool::scale`].
+    /// Its norm, capped if it is an outlier, over [`TrainingSet::scale`].
     pub size: f32,
     /// A hash of its direction, whatever its sign.
     pub direction: u64,
@@ -29,13 +29,13 @@ pub(super) struct Member {
 ///
 /// Trainers see directions and relative sizes only, both rounded. Training is chaotic, and the
 /// rounding is what keeps a change of units from leading to another model.
-pub(super) struct Pool {
+pub(super) struct TrainingSet {
     pub members: Vec<Member>,
     /// Their mean norm.
     pub scale: f64,
 }
 
-impl Pool {
+impl TrainingSet {
     pub fn new(
         signals: &Signals,
         generator: &mut Generator,

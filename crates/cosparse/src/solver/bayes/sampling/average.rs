@@ -17,13 +17,13 @@ pub struct Sample<W> {
 }
 
 /// A weighted mixture of samples.
-pub struct Pool<W> {
+pub struct Average<W> {
     /// The mixture, unless it is empty.
     pub mixture: Option<Sample<W>>,
     weight: f64,
 }
 
-impl<W: Scalar<Part = f64>> Pool<W> {
+impl<W: Scalar<Part = f64>> Average<W> {
     pub fn new() -> Self {
         Self {
             mixture: None,
@@ -48,10 +48,12 @@ impl<W: Scalar<Part = f64>> Pool<W> {
         mixture.evidence += share * (sample.evidence - mixture.evidence);
     }
 
-    /// The mixture of independent pools, and the share of its variance that comes from sampling.
-    pub fn merge(pools: &[Self]) -> Option<(Sample<W>, f64)> {
-        let parts =
-            || (pools.iter()).filter_map(|pool| Some((pool.mixture.as_ref()?, pool.weight)));
+    /// The mixture of independent averages, and the share of its variance that comes from sampling.
+    pub fn merge(averages: &[Self]) -> Option<(Sample<W>, f64)> {
+        let parts = || {
+            (averages.iter())
+                .filter_map(|average| Some((average.mixture.as_ref()?, average.weight)))
+        };
         let mut whole = Self::new();
         parts().for_each(|(part, weight)| whole.add(part, weight));
         let mixture = whole.mixture?;
@@ -65,7 +67,7 @@ impl<W: Scalar<Part = f64>> Pool<W> {
         let total: f64 = mixture.variance.iter().sum();
         let sampling = match concentration < 0.9 {
             true => scatter * concentration / (1.0 - concentration),
-            // One pool alone says nothing of how far it is from the others.
+            // One average alone says nothing of how far it is from the others.
             false => 0.2 * total,
         };
         Some((mixture, sampling / (total + negligible)))

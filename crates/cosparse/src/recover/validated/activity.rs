@@ -1,4 +1,4 @@
-//! Splits the bands of a multiscale basis by how busy each coefficient's surroundings are.
+//! Activity classes: splits the bands of a multiscale basis by the energy around each coefficient.
 //!
 //! Large coefficients of real signals cluster at edges. A first estimate shows where, and separate
 //! priors for calm and busy places then resolve more than one prior for the band can.
