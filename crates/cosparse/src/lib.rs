@@ -45,6 +45,9 @@ pub mod restore;
 pub mod batch;
 pub mod recover;
 
+#[cfg(test)]
+mod testing;
+
 pub use decode::Recovery;
 pub use error::{Error, Result};
 pub use linalg::{MatRef, Real, Scalar, c32, c64};

@@ -101,3 +101,57 @@ pub fn add_lower_gram<T: Scalar>(sum: MatMut<'_, T>, a: MatRef<'_, T>) {
         matrix::add_product(panel, T::one(), below, beside.adjoint());
     });
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::c64;
+    use crate::linalg::random::{gaussian, generator};
+
+    /// More than one panel of the Gram matrix.
+    const SIZE: usize = 70;
+
+    /// `a aᴴ`, by a direct sum.
+    fn outer(a: MatRef<'_, c64>) -> Mat<c64> {
+        let entry = |i, j| (0..a.ncols()).map(|k| a[(i, k)] * a[(j, k)].conj()).sum();
+        Mat::from_fn(a.nrows(), a.nrows(), entry)
+    }
+
+    fn wide() -> Mat<c64> {
+        let entries = gaussian::<c64>(&mut generator(0), SIZE * 2 * SIZE);
+        MatRef::from_column_major_slice(&entries, SIZE, 2 * SIZE).to_owned()
+    }
+
+    #[test]
+    fn cholesky_and_its_solves_invert_a_gram_matrix() {
+        let (mut lower, mut sides) = (lower_gram(wide().as_ref()), outer(wide().as_ref()));
+        assert!(cholesky(lower.as_mut()));
+        solve_lower(lower.as_ref(), sides.as_mut());
+        solve_lower_adjoint(lower.as_ref(), sides.as_mut());
+        for (i, j) in (0..SIZE * SIZE).map(|at| (at / SIZE, at % SIZE)) {
+            assert!((sides[(i, j)] - f64::from(i == j)).norm() < 1e-12);
+        }
+    }
+
+    #[test]
+    fn cholesky_refuses_an_indefinite_matrix() {
+        let mut entries = [1.0, 2.0, 2.0, 1.0];
+        assert!(!cholesky::<f64>(MatMut::from_column_major_slice_mut(
+            &mut entries,
+            2,
+            2
+        )));
+    }
+
+    #[test]
+    fn eigenpairs_rise_and_rebuild_the_matrix() {
+        let gram = outer(wide().as_ref());
+        let (values, vectors) = hermitian_eigen(gram.as_ref()).unwrap();
+        assert!(values.is_sorted());
+        let root = Mat::from_fn(SIZE, SIZE, |i, j| vectors[(i, j)] * values[j].sqrt());
+        let rebuilt = outer(root.as_ref());
+        for (i, j) in (0..SIZE * SIZE).map(|at| (at / SIZE, at % SIZE)) {
+            assert!((rebuilt[(i, j)] - gram[(i, j)]).norm() < 1e-10);
+        }
+    }
+}

@@ -198,3 +198,45 @@ fn rotate(column: &mut [f64], rotations: &[(f64, f64)]) {
     }
     column[rotations.len()] = carried;
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::linalg::random::{gaussian, generator};
+    use crate::testing::assert_close;
+
+    fn unit(mut column: Vec<f64>) -> Vec<f64> {
+        let size = norm(&column);
+        scale(&mut column, 1.0 / size);
+        column
+    }
+
+    /// The sum of some columns, with the amounts 1, 2, 3, …
+    fn mixed(columns: &[Vec<f64>]) -> Vec<f64> {
+        let entry = |i: usize| {
+            (columns.iter().zip(1..))
+                .map(|(c, k)| c[i] * f64::from(k))
+                .sum()
+        };
+        (0..columns[0].len()).map(entry).collect()
+    }
+
+    #[test]
+    fn it_solves_least_squares_as_columns_come_and_go() {
+        let draw = |seed| unit(gaussian(&mut generator(seed), 9));
+        let (mut columns, mut factor): (Vec<_>, _) = ((0..5).map(draw).collect(), Qr::new(9));
+        assert!(factor.push(&columns[0]).is_ok() && factor.try_extend(&columns[1..].concat()));
+        factor.remove(1);
+        columns.remove(1);
+
+        let dependent = unit(mixed(&columns));
+        let coordinates = factor.push(&dependent).unwrap_err();
+        factor.replace(0, coordinates);
+        columns.remove(0);
+        columns.push(dependent);
+
+        let mut amounts = factor.coordinates(&mixed(&columns));
+        factor.solve(&mut amounts);
+        assert_close(&amounts, &[1.0, 2.0, 3.0, 4.0], 1e-12);
+    }
+}

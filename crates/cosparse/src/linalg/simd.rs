@@ -59,3 +59,19 @@ fn read_cap() -> u8 {
 pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
     arch().dispatch(work)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `scripts/test` runs the unit tests under each cap.
+    #[test]
+    fn the_cap_holds() {
+        match std::env::var("COSPARSE_SIMD").as_deref() {
+            Ok("scalar") => assert!(matches!(arch(), Arch::Scalar)),
+            #[cfg(target_arch = "x86_64")]
+            Ok("avx2") => assert!(!matches!(arch(), Arch::V4(_))),
+            _ => {}
+        }
+    }
+}

@@ -291,3 +291,30 @@ pub fn distance<T: Scalar>(a: &[T], b: &[T]) -> f64 {
     }
     sum.sqrt()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::c64;
+    use crate::linalg::random::{gaussian, generator};
+
+    #[test]
+    fn kernels_match_direct_sums_at_every_length_and_alignment() {
+        let [a, b] = [0, 1].map(|seed| gaussian::<c64>(&mut generator(seed), 110));
+        for (start, len) in (0..400).map(|at| (at % 4, at / 4)) {
+            let (a, b, factor) = (&a[start..][..len], &b[..len], c64::new(0.5, -2.0));
+            let product: c64 = a.iter().zip(b).map(|(a, b)| a.conj() * b).sum();
+            assert!((dot(a, b) - product).norm() + (real_dot(a, b) - product.re).abs() < 1e-12);
+            let mut sum = b.to_vec();
+            add_scaled(&mut sum, factor, a);
+            assert!((0..len).all(|i| (sum[i] - b[i] - factor * a[i]).norm() < 1e-14));
+        }
+    }
+
+    #[test]
+    fn a_norm_neither_overflows_nor_underflows() {
+        for size in [1e-300, 1e300] {
+            assert!((norm(&[3.0 * size, 4.0 * size]) / size - 5.0).abs() < 1e-14);
+        }
+    }
+}

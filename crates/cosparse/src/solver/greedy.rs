@@ -230,3 +230,37 @@ impl<W: Scalar<Part = f64>> Solver for MatchingPursuit<'_, W> {
 fn reciprocal(size: f64) -> f64 {
     if size > 0.0 { 1.0 / size } else { 0.0 }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::solver::columns::Widened;
+    use crate::testing::{Planted, assert_close, finish};
+
+    fn pursue(planted: &Planted, sparsity: usize) -> Vec<f64> {
+        let matrix = planted.matrix();
+        let a = Widened::<f64>::new(&matrix).unwrap();
+        let mut solver =
+            MatchingPursuit::new(&a, &planted.y, sparsity, None, f64::EPSILON).unwrap();
+        assert_eq!(finish(&mut solver), Status::Converged);
+        solver.solution()
+    }
+
+    #[test]
+    fn it_finds_the_planted_signal() {
+        let planted = Planted::new(0);
+        assert_close(&pursue(&planted, 3), &planted.x, 1e-12);
+    }
+
+    #[test]
+    fn the_residual_is_orthogonal_to_the_support() {
+        let planted = Planted::new(1);
+        let x = pursue(&planted, 2);
+        let pairs = x.iter().zip(planted.correlations(&x));
+        let on_support: Vec<f64> = pairs
+            .filter(|pair| *pair.0 != 0.0)
+            .map(|pair| pair.1)
+            .collect();
+        assert_close(&on_support, &[0.0; 2], 1e-12);
+    }
+}

@@ -17,6 +17,8 @@ mod state;
 mod student;
 mod system;
 mod table;
+#[cfg(test)]
+mod tests;
 mod whitened;
 
 pub use bands::band_sizes;

@@ -8,6 +8,8 @@ mod primal_dual;
 mod problem;
 mod proximal;
 mod schedule;
+#[cfg(test)]
+mod tests;
 mod working_set;
 
 pub(crate) use active_set::ActiveSet;

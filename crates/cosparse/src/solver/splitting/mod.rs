@@ -6,6 +6,8 @@ mod fit;
 mod goal;
 mod metric;
 mod primal_dual;
+#[cfg(test)]
+mod tests;
 
 pub use chain::denoise_chain;
 pub use denoising::{Denoising, PLAIN_STEPS};
