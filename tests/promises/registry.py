@@ -94,11 +94,11 @@ def measurements(size):
     return {"y": A @ rng.pareto(0.7, (2 * rows, max(size - 200, 2))), "A": A}
 
 
-def decoder(name, function, in_units=Entry.in_units, **details):
+def decoder(name, function, in_units=Entry.in_units, endless=None, **details):
     def call(y, A, **options):
         return function(A, y, **options)
 
-    return Entry(name, "decoder", measurements, call, 24, 60, 2000, None, in_units, **details)
+    return Entry(name, "decoder", measurements, call, 24, 60, 2000, endless, in_units, **details)
 
 
 def penalty(unit, gain):
@@ -123,7 +123,12 @@ DECODERS = [
     decoder("basis_pursuit", cs.basis_pursuit),
     decoder("bpdn", cs.bpdn, lambda unit, gain: {"epsilon": 0.1 * unit}),
     decoder("lasso", cs.lasso, penalty),
-    decoder("lasso_constrained", cs.lasso_constrained, lambda u, gain: {"radius": 3.4 * u / gain}),
+    decoder(
+        "lasso_constrained",
+        cs.lasso_constrained,
+        lambda unit, gain: {"radius": 3.4 * unit / gain},
+        endless={"radius": 1e4},
+    ),
     decoder("lasso_path", partial(cs.lasso_path, count=4)),
     decoder("omp", cs.omp),
     decoder("reweighted", cs.reweighted),
@@ -296,7 +301,7 @@ STATISTICS = [
     statistic("estimate_noise", cs.estimate_noise, picture, 1),
     statistic("compressibility", cs.compressibility, degree=(0, 1, 0)),
     statistic(
-        "compressibility db2", partial(cs.compressibility, basis="db2"), picture, (0, 1, 0), 6000
+        "compressibility db2", partial(cs.compressibility, basis="db2"), picture, (0, 1, 0), 9000
     ),
     statistic("priors.Decay", priors.Decay.fit),
     *(statistic(f"priors.{family.__name__}", family.fit) for family in FAMILIES),
