@@ -117,7 +117,7 @@ impl<'a, T: Scalar> Parts<'a, T> {
                 *value = value.scaled(T::Part::of(gain(j).map_or(0.0, f64::recip)));
             }
         };
-        // `Aᴴ` leaves its rounding errors in the faint components: refine those from the residual.
+        // `Aᴴ` leaves its rounding errors in faint components: refine those from the residual.
         let is_faint = |j: usize| gain(j).is_some_and(|gain| gain < FAINT * self.a_norm);
         let rounds = if (0..n).any(is_faint) { 3 } else { 1 };
         let [mut signal, mut target, mut spectrum] = [(); 3].map(|()| vec![T::zero(); n]);
