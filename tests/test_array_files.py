@@ -1,5 +1,6 @@
 """Array formats, on files that NumPy and SciPy wrote."""
 
+import gzip
 import struct
 from pathlib import Path
 
@@ -107,6 +108,14 @@ def test_matrix_market_pattern_and_faults(cli):
     for rest, message in [("3 1", "line 4: (3, 1) is outside"), ("", "promises 2 entries")]:
         Path("a.mtx").write_text(start + rest)
         assert message in cli.error("convert a.mtx -o b.npy")
+
+
+def test_gzipped_matrix_market(cli):
+    Path("in").mkdir()
+    with gzip.open("in/a.1.mtx.gz", "wb") as file:
+        scipy.io.mmwrite(file, scipy.sparse.coo_array(sparse()), precision=17)
+    cli("convert in -o out")
+    assert_array_equal(scipy.io.mmread("out/a.1.mtx.gz"), sparse())
 
 
 def test_bart_both_ways(cli):

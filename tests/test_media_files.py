@@ -44,6 +44,16 @@ def test_pictures_keep_depth_channels_and_resolution(cli, extension, shape, dtyp
         assert_allclose(np.array(opened(output).info["dpi"], float), (300, 150), rtol=1e-3)
 
 
+def test_what_a_format_cannot_hold_gets_a_note(cli):
+    Image.fromarray(smooth()).save("a.png", dpi=(300, 300), icc_profile=b"profile")
+    soundfile.write("a.wav", np.zeros(9), 8000)
+    for name, lost in [("a.png", "spacing, colour profile"), ("a.wav", "sample rate")]:
+        assert cli(f"convert {name} -o b.npy")["notes"] == [
+            f"b.npy: does not keep the input's {lost}"
+        ]
+    assert "needs a sample rate" in cli.error("convert b.npy -o b.wav")
+
+
 def test_colour_profile_is_kept(cli):
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     Image.fromarray(smooth()).save("a.jpg", icc_profile=profile, dpi=(144, 144))

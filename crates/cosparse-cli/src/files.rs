@@ -1,9 +1,9 @@
 //! Which files a command reads and writes: one of each, or batches and folders.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf, is_separator};
 
-use cosparse_io::{is_readable, is_writable, split_variable};
+use cosparse_io::{is_readable, result_name, split_variable};
 
 use crate::failure::{Result, failure, require};
 use crate::guard::{Guard, Permission};
@@ -120,18 +120,13 @@ impl Plan<'_> {
     /// The input's own name; `data.mat:A` gives `data_A.mat`, and a JPEG gives a PNG.
     fn output_name(&self, input: &Path) -> OsString {
         let (file, variable) = split_variable(input);
-        let mut name = file.file_stem().unwrap_or_default().to_owned();
+        let (stem, extension) = result_name(file);
+        let mut name = stem.to_owned();
         if let Some(variable) = variable {
             name.push(format!("_{}", variable.replace(is_separator, "_")));
         }
-        let own = file.extension().filter(|_| is_writable(file));
         name.push(".");
-        name.push(
-            self.extension
-                .map(OsStr::new)
-                .or(own)
-                .unwrap_or("png".as_ref()),
-        );
+        name.push(self.extension.unwrap_or(&extension));
         name
     }
 }

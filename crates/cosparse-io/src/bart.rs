@@ -5,6 +5,7 @@ use std::path::Path;
 
 use crate::array::{Array, Element, Matrix};
 use crate::binary::{ByteOrder, Encoding};
+use crate::codec::{Codec, Complex, Family, Numbers, Writer};
 use crate::error::{Fault, Result, fault, require};
 use crate::format::with_extension;
 use crate::source::{open, parse_text};
@@ -12,9 +13,24 @@ use crate::whole::stage;
 use crate::words::shape_text;
 use crate::{limits, text};
 
+pub(crate) const CODEC: Codec = Codec {
+    family: Family::Arrays,
+    has_names: false,
+    read: |input| read(input.path),
+    writer: Some(Writer {
+        holds_shape: |shape, _| shape.len() <= 16,
+        numbers: Numbers::Listed(&[ENCODING.0]),
+        complex: Complex::Kept,
+        keeps: &[],
+        needs: None,
+        write: |array, output| write(array, output.path),
+    }),
+    successor: None,
+};
+
 const ENCODING: Encoding = Encoding(Element::Float(4), ByteOrder::Little);
 
-pub(crate) fn read(path: &Path) -> Result<Matrix> {
+fn read(path: &Path) -> Result<Matrix> {
     let [header, data] = ["hdr", "cfl"].map(|half| with_extension(path, half));
     let blame = |half: &Path, why: Fault| match half == path {
         true => why,
@@ -50,7 +66,7 @@ fn sizes(header: &str) -> Result<Vec<usize>> {
     sizes.ok_or_else(|| fault!("the header has no sizes under \"# Dimensions\""))
 }
 
-pub(crate) fn write(mut array: Array, path: &Path) -> Result<()> {
+fn write(mut array: Array, path: &Path) -> Result<()> {
     let mut sizes = Vec::from_iter(array.shape.iter().map(usize::to_string));
     sizes.resize(sizes.len().max(1), "1".into());
     array.convert(true, true);

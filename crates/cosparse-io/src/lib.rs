@@ -16,6 +16,7 @@
 mod array;
 mod bart;
 mod binary;
+mod codec;
 mod conform;
 mod error;
 mod format;
@@ -40,7 +41,7 @@ mod write;
 
 pub use array::{Array, Element, Matrix, Medium, Metadata, Triplets};
 pub use error::Error;
-pub use format::{data_file, is_media, is_readable, is_table, is_writable};
+pub use format::{data_file, is_media, is_readable, is_table, result_name};
 pub use picture::png::{decode_png, grey_png};
 pub use read::{
     read, read_bytes, read_incomplete, read_matrix, read_regression, read_verbatim, read_with_nan,

@@ -5,10 +5,31 @@ use std::io::Write;
 use std::ops::Range;
 
 use crate::array::{Array, Element, Matrix, Triplets};
+use crate::codec::{Codec, Complex, Family, Numbers, Writer, one_or_two_axes};
+use crate::conform::as_text;
 use crate::error::{Result, fault, require};
+use crate::source::parse_text;
 use crate::text::{self, Digits, Flaw, Parsed};
 use crate::words::excerpt;
 use crate::{limits, memory};
+
+pub(crate) const CODEC: Codec = Codec {
+    family: Family::Arrays,
+    has_names: false,
+    read: |input| parse_text(input.path, read),
+    writer: Some(Writer {
+        holds_shape: one_or_two_axes,
+        numbers: Numbers::Chosen(as_text),
+        complex: Complex::Kept,
+        keeps: &[],
+        needs: None,
+        write: |array, output| {
+            let transpose = array.transposed();
+            output.stream(|sink| write(&transpose, sink))
+        },
+    }),
+    successor: None,
+};
 
 /// What the first line declares.
 struct Banner {
@@ -68,7 +89,7 @@ struct Entries {
     values: Vec<f64>,
 }
 
-pub(crate) fn read(text: &str) -> Result<Matrix> {
+fn read(text: &str) -> Result<Matrix> {
     let first = text::lines(text, 0..text.len()).next().unwrap_or_default();
     let banner = Banner::parse(first.1).ok_or_else(|| {
         fault!("the first line is no banner such as \"%%MatrixMarket matrix array real general\"")
@@ -228,7 +249,7 @@ fn numbers((offset, line): (usize, &str), count: usize, whole: usize) -> Parsed<
 }
 
 /// Writes a dense matrix, given its transpose; a vector becomes a column.
-pub(crate) fn write(transpose: &Array, sink: &mut dyn Write) -> Result<()> {
+fn write(transpose: &Array, sink: &mut dyn Write) -> Result<()> {
     let height = transpose.shape[transpose.shape.len() - 1];
     let width = transpose.size() / height;
     let (field, digits) = match transpose.metadata.element {

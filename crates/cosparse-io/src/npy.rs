@@ -6,9 +6,27 @@ use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBu
 
 use crate::array::{Array, Element, Matrix};
 use crate::binary::{ByteOrder, Encoding};
+use crate::codec::{Codec, Complex, Family, Numbers, Writer, any_shape};
+use crate::conform::usual_or_bool;
 use crate::error::{Fault, Result, fault, require};
 use crate::limits;
+use crate::source::open;
 use crate::words::excerpt;
+
+pub(crate) const CODEC: Codec = Codec {
+    family: Family::Arrays,
+    has_names: false,
+    read: |input| open(input.path).and_then(|(mut source, length)| read(&mut source, length)),
+    writer: Some(Writer {
+        holds_shape: any_shape,
+        numbers: Numbers::Chosen(element),
+        complex: Complex::Kept,
+        keeps: &[],
+        needs: None,
+        write: |array, output| output.stream(|sink| write(&array, sink)),
+    }),
+    successor: None,
+};
 
 /// NumPy refuses longer headers too.
 const MAX_HEADER_BYTES: usize = 10_000;
@@ -83,6 +101,13 @@ fn number_type(dtype: &DType) -> Option<(Element, ByteOrder, bool)> {
     };
     let order = ByteOrder::big_if(plain.endianness() == Endianness::Big);
     Some((element, order, plain.type_char() == TypeChar::Complex))
+}
+
+pub(crate) fn element(array: &mut Array, notes: &mut Vec<String>) -> Element {
+    match array.metadata.element {
+        half @ Element::Float(2) => half,
+        _ => usual_or_bool(array, notes),
+    }
 }
 
 pub(crate) fn write(array: &Array, sink: &mut dyn Write) -> Result<()> {

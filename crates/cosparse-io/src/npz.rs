@@ -7,19 +7,36 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use crate::array::{Array, Matrix, Triplets, expand_pointers, indices};
+use crate::codec::{Codec, Complex, Family, Numbers, Writer, any_shape};
 use crate::error::{Fault, Result, fault, require};
-use crate::source::Source;
+use crate::source::{Input, Source, open};
 use crate::variable::{WRITTEN_NAME, choose_variable};
-use crate::whole::Sink;
+use crate::whole::{Sink, write_whole};
 use crate::words::excerpt;
 use crate::{limits, npy};
+
+pub(crate) const CODEC: Codec = Codec {
+    family: Family::Arrays,
+    has_names: true,
+    read,
+    writer: Some(Writer {
+        holds_shape: any_shape,
+        numbers: Numbers::Chosen(npy::element),
+        complex: Complex::Kept,
+        keeps: &[],
+        needs: None,
+        write: |array, output| write_whole(output.path, &mut |sink| write(&array, sink)),
+    }),
+    successor: None,
+};
 
 struct Archive {
     zip: ZipArchive<Source>,
     length: u64,
 }
 
-pub(crate) fn read(source: Source, length: u64, variable: Option<&str>) -> Result<Matrix> {
+fn read(input: &Input) -> Result<Matrix> {
+    let ((source, length), variable) = (open(input.path)?, input.variable);
     let mut archive = Archive {
         zip: ZipArchive::new(source).map_err(corrupt)?,
         length,
@@ -145,7 +162,7 @@ impl Archive {
     }
 }
 
-pub(crate) fn write(array: &Array, sink: &mut Sink) -> Result<()> {
+fn write(array: &Array, sink: &mut Sink) -> Result<()> {
     let mut zip = ZipWriter::new(sink);
     let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
     let name = format!("{WRITTEN_NAME}.npy");

@@ -3,13 +3,12 @@
 use std::path::Path;
 
 use crate::array::{Array, Matrix};
+use crate::codec::Codec;
 use crate::error::{Error, Result, require};
-use crate::format::{Format, is_table};
-use crate::picture::{jpeg, png, tiff};
-use crate::source::{bytes, open, parse_text};
+use crate::format::is_table;
+use crate::source::{Input, bytes, open, parse_text};
 use crate::table::{self, Holes, Regression};
 use crate::variable::split_variable;
-use crate::{bart, limits, matlab, matrix_market, npy, npz, wav};
 
 /// Reads an array of finite numbers. `data.mat:A` names a variable, and `data.csv:A` a column.
 pub fn read(path: &Path) -> std::result::Result<Array, Error> {
@@ -63,29 +62,17 @@ fn naming<T>(path: &Path, read: impl FnOnce() -> Result<T>) -> std::result::Resu
 
 fn read_any(path: &Path, holes: Holes) -> Result<Matrix> {
     let (file, variable) = split_variable(path);
-    let (mut source, length) = open(file)?;
-    let format = Format::of(file)?;
+    let (length, codec) = (open(file)?.1, Codec::of(file)?);
     require!(length > 0, "the file is empty");
-    let has_variables = matches!(format, Format::Npz | Format::Matlab | Format::Table(_));
     require!(
-        has_variables || variable.is_none(),
+        codec.has_names || variable.is_none(),
         "this format holds one array, without a name"
     );
-    let whole = || bytes(file, limits::MAX_PICTURE_BYTES);
-    let matrix = match format {
-        Format::Npy => npy::read(&mut source, length)?,
-        Format::Npz => npz::read(source, length, variable)?,
-        Format::Matlab => matlab::read(source, length, variable)?,
-        Format::MatrixMarket => parse_text(file, matrix_market::read)?,
-        Format::Bart => bart::read(file)?,
-        Format::Table(_) => {
-            Matrix::Dense(parse_text(file, |text| table::read(text, variable, holes))?)
-        }
-        Format::Png => Matrix::Dense(png::read(&whole()?)?),
-        Format::Jpeg => Matrix::Dense(jpeg::read(&whole()?)?),
-        Format::Tiff => Matrix::Dense(tiff::read(whole()?)?),
-        Format::Wav => Matrix::Dense(wav::read(source, length)?),
-    };
+    let matrix = (codec.read)(&Input {
+        path: file,
+        variable,
+        holes,
+    })?;
     require!(!matrix.shape().contains(&0), "the array has no entries");
     if holes == Holes::Refused {
         matrix.check_finite()?;

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use crate::codec::Codec;
 use crate::error::{Result, fault, require};
-use crate::format::Format;
 use crate::words::{excerpt, listing};
 
 /// The name of the array in a .npz or .mat file that is written.
@@ -15,7 +15,7 @@ pub fn split_variable(path: &Path) -> (&Path, Option<&str>) {
     let mut splits = text
         .match_indices(':')
         .map(|(at, _)| (Path::new(&text[..at]), &text[at + 1..]));
-    let split = splits.find(|(file, _)| Format::of(file).is_ok());
+    let split = splits.find(|(file, _)| Codec::of(file).is_ok());
     split.map_or((path, None), |(file, variable)| (file, Some(variable)))
 }
 

@@ -4,12 +4,30 @@
 //! misreads 24 bits in 32-bit words. Several channels make the last axis.
 
 use std::io::{Read, Seek, Write};
+use std::path::Path;
 
-use crate::array::{Array, Element, Medium};
+use crate::array::{Array, Element, Matrix, Medium, SAMPLE_RATE};
 use crate::binary::{ByteOrder, Encoding};
+use crate::codec::{Codec, Complex, Family, Numbers, Writer};
+use crate::conform::held;
 use crate::error::{Fault, Result, fault, require};
 use crate::limits;
-use crate::source::Source;
+use crate::source::open;
+
+pub(crate) const CODEC: Codec = Codec {
+    family: Family::Media,
+    has_names: false,
+    read: |input| read(input.path).map(Matrix::Dense),
+    writer: Some(Writer {
+        holds_shape: |shape, _| matches!(shape, [_] | [_, 1..=255]),
+        numbers: Numbers::Chosen(element),
+        complex: Complex::Refused,
+        keeps: &[SAMPLE_RATE],
+        needs: Some(SAMPLE_RATE),
+        write: |mut array, output| output.stream(|sink| write(&mut array, sink)),
+    }),
+    successor: None,
+};
 
 // Format tags.
 const INTEGERS: u64 = 1;
@@ -22,7 +40,8 @@ const UNSTATED: u64 = u32::MAX as u64;
 /// Samples of 8 bits are stored with this added.
 const SILENCE: f64 = 128.0;
 
-pub(crate) fn read(mut source: Source, length: u64) -> Result<Array> {
+fn read(path: &Path) -> Result<Array> {
+    let (mut source, length) = open(path)?;
     let mut start = [0; 12];
     source.read_exact(&mut start)?;
     require!(
@@ -107,7 +126,25 @@ fn field(bytes: &[u8]) -> u64 {
     (bytes.iter().rev()).fold(0, |value, &byte| value << 8 | u64::from(byte))
 }
 
-pub(crate) fn write(array: &mut Array, rate: u32, sink: &mut dyn Write) -> Result<()> {
+/// Players take floats to run from -1 to 1, whatever the integers that they came from did.
+fn element(array: &mut Array, notes: &mut Vec<String>) -> Element {
+    if let whole @ Element::Signed(1..=4) = array.metadata.element {
+        return whole;
+    }
+    let full_scale = array.metadata.full_scale;
+    if full_scale != 1.0 {
+        array.values.update(|sample| sample / full_scale);
+        notes.push(format!(
+            "scaled so that {full_scale} is 1, the full scale of floats"
+        ));
+    }
+    held(array)
+}
+
+fn write(array: &mut Array, sink: &mut dyn Write) -> Result<()> {
+    let Medium::Sound(rate) = array.metadata.medium else {
+        unreachable!("the codec needs a sample rate");
+    };
     let (element, speakers) = (array.metadata.element, array.metadata.speakers);
     let (frames, bytes) = (array.shape[0] as u64, element.bytes() as u64);
     let (size, rate) = (array.size() as u64 * bytes, u64::from(rate));

@@ -2,14 +2,13 @@
 
 use std::path::Path;
 
-use crate::array::{Array, Medium, Metadata};
+use crate::array::{Array, Metadata};
+use crate::codec::{Codec, Complex, Family, Output, Writer};
 use crate::conform::conform;
-use crate::error::{Error, Fault, Result, fault, require};
-use crate::format::Format;
-use crate::picture::{Layout, png, tiff};
+use crate::error::{Error, Result, fault, require};
+use crate::table;
 use crate::whole::write_whole;
 use crate::words::shape_text;
-use crate::{bart, matlab, matrix_market, npy, npz, table, wav};
 
 /// Writes an array whole or not at all, with the type in its metadata or the nearest that the
 /// format has. Returns a note on each loss, such as clipping.
@@ -24,9 +23,8 @@ pub fn check_format(
     metadata: &Metadata,
     complex: bool,
 ) -> std::result::Result<(), Error> {
-    let format = Format::of(path);
-    format
-        .and_then(|f| check(f, shape, metadata, complex))
+    writer(path, shape, metadata, complex)
+        .map(drop)
         .map_err(|fault| fault.in_file(path))
 }
 
@@ -36,8 +34,8 @@ pub fn write_named_rows(
     names: &[String],
     columns: &[(&str, Vec<f64>)],
 ) -> std::result::Result<(), Error> {
-    let written = match Format::of(path) {
-        Ok(Format::Table(separator)) => write_whole(path, &mut |sink| {
+    let written = match Codec::of(path).map(|codec| codec.family) {
+        Ok(Family::Table(separator)) => write_whole(path, &mut |sink| {
             table::write_named(names, columns, separator, sink)
         }),
         _ => Err(fault!("only a table of text has named rows")),
@@ -45,63 +43,43 @@ pub fn write_named_rows(
     written.map_err(|fault| fault.in_file(path))
 }
 
-fn check(format: Format, shape: &[usize], metadata: &Metadata, complex: bool) -> Result<()> {
-    let holds_shape = match format {
-        Format::Jpeg => return Err(fault!("JPEG would add artefacts: write .png or .tif")),
-        Format::Npy | Format::Npz | Format::Matlab => true,
-        Format::Bart => shape.len() <= 16,
-        Format::MatrixMarket | Format::Table(_) => matches!(shape.len(), 1 | 2),
-        Format::Png => layout(shape, metadata).is_ok_and(|l| l.pages() == 1 && l.channels <= 4),
-        Format::Tiff => layout(shape, metadata).is_ok(),
-        Format::Wav => matches!(shape, [_] | [_, 1..=255]),
-    };
-    require!(holds_shape, "{}", unfit(shape));
-    let is_real_only = matches!(format, Format::Table(_) | Format::Wav);
+/// The writer of a file's format, if that can hold such an array.
+fn writer(
+    path: &Path,
+    shape: &[usize],
+    metadata: &Metadata,
+    complex: bool,
+) -> Result<&'static Writer> {
+    let codec = Codec::of(path)?;
+    let writer = codec.writer.as_ref().ok_or_else(|| {
+        let successor = codec.successor.unwrap_or("npy");
+        fault!("this format is only read: write .{successor}")
+    })?;
     require!(
-        !(complex && is_real_only),
-        "this format cannot hold complex numbers: write .npy"
-    );
-    require!(
-        format != Format::Wav || matches!(metadata.medium, Medium::Sound(_)),
-        "a WAV file needs a sample rate, which only a WAV input has"
-    );
-    Ok(())
-}
-
-fn unfit(shape: &[usize]) -> Fault {
-    fault!(
+        (writer.holds_shape)(shape, metadata),
         "this format cannot hold an array of shape {}: write .npy",
         shape_text(shape)
-    )
-}
-
-fn layout(shape: &[usize], metadata: &Metadata) -> Result<Layout> {
-    Layout::of(shape, metadata).ok_or_else(|| unfit(shape))
+    );
+    require!(
+        !(complex && writer.complex == Complex::Refused),
+        "this format cannot hold complex numbers: write .npy"
+    );
+    match writer.needs.filter(|fact| !metadata.facts().contains(fact)) {
+        Some(fact) => Err(fault!("this format needs a {fact}, which the input lacks")),
+        None => Ok(writer),
+    }
 }
 
 fn write_any(path: &Path, mut array: Array) -> Result<Vec<String>> {
-    let format = Format::of(path)?;
-    check(format, &array.shape, &array.metadata, array.complex)?;
+    let writer = writer(path, &array.shape, &array.metadata, array.complex)?;
     require!(array.size() > 0, "the array has no entries");
-    let notes = conform(&mut array, format)?;
-    if format == Format::Bart {
-        return bart::write(array, path).map(|()| notes);
+    let mut notes = conform(&mut array, writer)?;
+    let mut lost = array.metadata.facts();
+    lost.retain(|fact| !writer.keeps.contains(fact));
+    if !lost.is_empty() {
+        notes.push(format!("does not keep the input's {}", lost.join(", ")));
     }
-    let layout = |array: &Array| layout(&array.shape, &array.metadata);
-    // These formats are column-major.
-    if matches!(format, Format::Matlab | Format::MatrixMarket) {
-        array = array.transposed();
-    }
-    write_whole(path, &mut |sink| match (format, array.metadata.medium) {
-        (Format::Npy, _) => npy::write(&array, sink),
-        (Format::Npz, _) => npz::write(&array, sink),
-        (Format::Matlab, _) => matlab::write(&array, sink),
-        (Format::MatrixMarket, _) => matrix_market::write(&array, sink),
-        (Format::Table(separator), _) => table::write(&array, separator, sink),
-        (Format::Png, _) => png::write(&array, &layout(&array)?, sink),
-        (Format::Tiff, _) => tiff::write(&array, &layout(&array)?, sink),
-        (Format::Wav, Medium::Sound(rate)) => wav::write(&mut array, rate, sink),
-        (Format::Bart | Format::Jpeg | Format::Wav, _) => unreachable!("ruled out above"),
-    })?;
-    Ok(notes)
+    let mut output = Output { path, notes };
+    (writer.write)(array, &mut output)?;
+    Ok(output.notes)
 }

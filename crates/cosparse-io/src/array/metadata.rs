@@ -2,6 +2,13 @@
 
 use super::Element;
 
+/// Something that a file says about its array, by the name that a note on its loss gives it.
+pub(crate) type Fact = &'static str;
+
+pub(crate) const COLOUR_PROFILE: Fact = "colour profile";
+pub(crate) const SAMPLE_RATE: Fact = "sample rate";
+pub(crate) const SPACING: Fact = "spacing";
+
 /// The kind of file that an array came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Medium {
@@ -50,5 +57,15 @@ impl Metadata {
             speakers: None,
             change: None,
         }
+    }
+
+    /// All that an output may lose.
+    pub(crate) fn facts(&self) -> Vec<Fact> {
+        let known = [
+            (SPACING, self.pixels_per_metre.is_some()),
+            (SAMPLE_RATE, matches!(self.medium, Medium::Sound(_))),
+            (COLOUR_PROFILE, self.colour_profile.is_some()),
+        ];
+        Vec::from_iter(known.iter().filter(|fact| fact.1).map(|fact| fact.0))
     }
 }

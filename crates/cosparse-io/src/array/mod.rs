@@ -12,6 +12,7 @@ use cosparse::Scalar;
 
 pub use element::Element;
 pub use matrix::Matrix;
+pub(crate) use metadata::{COLOUR_PROFILE, Fact, SAMPLE_RATE, SPACING};
 pub use metadata::{Medium, Metadata};
 pub use sparse::Triplets;
 pub(crate) use sparse::{expand_pointers, indices};

@@ -10,13 +10,32 @@ mod write;
 
 use std::io::{Read, Seek};
 
-pub(crate) use write::write;
-
 use crate::array::{Array, Element, Matrix, Values};
+use crate::codec::{Codec, Complex, Family, Numbers, Writer, any_shape};
+use crate::conform::usual_or_bool;
 use crate::error::{Result, require};
-use crate::source::Source;
+use crate::source::{Input, open};
 
-pub(crate) fn read(mut source: Source, length: u64, variable: Option<&str>) -> Result<Matrix> {
+pub(crate) const CODEC: Codec = Codec {
+    family: Family::Arrays,
+    has_names: true,
+    read,
+    writer: Some(Writer {
+        holds_shape: any_shape,
+        numbers: Numbers::Chosen(usual_or_bool),
+        complex: Complex::Kept,
+        keeps: &[],
+        needs: None,
+        write: |array, output| {
+            let transpose = array.transposed();
+            output.stream(|sink| write::write(&transpose, sink))
+        },
+    }),
+    successor: None,
+};
+
+fn read(input: &Input) -> Result<Matrix> {
+    let ((mut source, length), variable) = (open(input.path)?, input.variable);
     let mut start = Vec::new();
     (&mut source)
         .take(level5::HEADER_BYTES)

@@ -10,7 +10,7 @@ use crate::error::{Result, require};
 use crate::variable::WRITTEN_NAME;
 
 /// Writes an array, given its transpose; a vector becomes a column.
-pub(crate) fn write(transpose: &Array, sink: &mut dyn Write) -> Result<()> {
+pub(super) fn write(transpose: &Array, sink: &mut dyn Write) -> Result<()> {
     let (element, logical) = match transpose.metadata.element {
         Bool => (Unsigned(1), LOGICAL_FLAG),
         element => (element, 0),

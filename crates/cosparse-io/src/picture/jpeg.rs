@@ -8,14 +8,23 @@ use zune_jpeg::zune_core::options::DecoderOptions;
 
 use super::{
     FROM_INKS, METRES_PER_CENTIMETRE, METRES_PER_INCH, orientation, parse_exif, per_metre, picture,
-    upright,
+    upright, whole,
 };
-use crate::array::{Array, Element};
+use crate::array::{Array, Element, Matrix};
 use crate::binary::{ByteOrder, Encoding};
+use crate::codec::{Codec, Family};
 use crate::error::{Fault, Result};
 use crate::limits;
 
-pub(crate) fn read(file: &[u8]) -> Result<Array> {
+pub(crate) const CODEC: Codec = Codec {
+    family: Family::Media,
+    has_names: false,
+    read: |input| read(&whole(input.path)?).map(Matrix::Dense),
+    writer: None,
+    successor: Some("png"),
+};
+
+fn read(file: &[u8]) -> Result<Array> {
     let corrupt = |error| Fault::corrupt("JPEG", error);
     // Unless it is strict, the decoder fills in what a truncated file lacks.
     let options = DecoderOptions::default().set_strict_mode(true);

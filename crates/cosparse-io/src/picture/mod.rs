@@ -1,16 +1,25 @@
 //! Images. An array is (height, width), with a last axis for colours and a first for pages.
 
 pub(crate) mod jpeg;
+mod levels;
 pub(crate) mod png;
 pub(crate) mod tiff;
+
+use std::path::Path;
 
 use exif::{Exif, In, Tag};
 
 use crate::array::{Array, Element, Medium, Metadata, Values};
+use crate::error::Result;
+use crate::{limits, source};
 
 const METRES_PER_INCH: f64 = 0.0254;
 const METRES_PER_CENTIMETRE: f64 = 0.01;
 const FROM_INKS: &str = "the input's CMYK was turned into RGB";
+
+fn whole(path: &Path) -> Result<Vec<u8>> {
+    source::bytes(path, limits::MAX_PICTURE_BYTES)
+}
 
 fn picture(mut shape: Vec<usize>, channels: usize, element: Element, values: Values) -> Array {
     if channels > 1 {
@@ -86,6 +95,11 @@ impl Layout {
             width,
             channels,
         })
+    }
+
+    /// The layout of an array that its codec has accepted.
+    fn of_array(array: &Array) -> Self {
+        Self::of(&array.shape, &array.metadata).expect("the codec holds this shape")
     }
 
     pub fn pages(&self) -> usize {

@@ -8,18 +8,37 @@ use png::{
     Unit,
 };
 
-use super::{Layout, is_grey, orientation, parse_exif, picture, upright};
-use crate::array::{Array, Element};
+use super::levels::levels;
+use super::{Layout, is_grey, orientation, parse_exif, picture, upright, whole};
+use crate::array::{Array, COLOUR_PROFILE, Element, Matrix, SPACING};
 use crate::binary::{ByteOrder, Encoding};
+use crate::codec::{Codec, Complex, Family, Numbers, Writer};
 use crate::error::{Error, Fault, Result, fault, require};
 use crate::limits;
+
+pub(crate) const CODEC: Codec = Codec {
+    family: Family::Media,
+    has_names: false,
+    read: |input| read(&whole(input.path)?).map(Matrix::Dense),
+    writer: Some(Writer {
+        holds_shape: |shape, metadata| {
+            Layout::of(shape, metadata).is_some_and(|l| l.pages() == 1 && l.channels <= 4)
+        },
+        numbers: Numbers::Chosen(levels),
+        complex: Complex::Magnitude,
+        keeps: &[SPACING, COLOUR_PROFILE],
+        needs: None,
+        write: |array, output| output.stream(|sink| write(&array, &Layout::of_array(&array), sink)),
+    }),
+    successor: None,
+};
 
 /// The picture in the bytes of a PNG file, whose name is for error messages.
 pub fn decode_png(name: &Path, file: &[u8]) -> std::result::Result<Array, Error> {
     read(file).map_err(|fault| fault.in_file(name))
 }
 
-pub(crate) fn read(file: &[u8]) -> Result<Array> {
+fn read(file: &[u8]) -> Result<Array> {
     let length = file.len() as u64;
     let corrupt = |error| Fault::corrupt("PNG", error);
     let mut decoder = Decoder::new(Cursor::new(file));
@@ -74,7 +93,7 @@ pub(crate) fn read(file: &[u8]) -> Result<Array> {
     Ok(upright(array, orientation(exif.as_ref())))
 }
 
-pub(crate) fn write(array: &Array, layout: &Layout, sink: &mut dyn Write) -> Result<()> {
+fn write(array: &Array, layout: &Layout, sink: &mut dyn Write) -> Result<()> {
     let metadata = &array.metadata;
     let mut info = Info::with_size(layout.width as u32, layout.height as u32);
     let colours = [

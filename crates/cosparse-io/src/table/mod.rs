@@ -2,6 +2,7 @@
 
 mod body;
 mod cell;
+mod codec;
 mod layout;
 mod marks;
 mod rows;
@@ -9,7 +10,8 @@ mod separator;
 mod write;
 
 pub(crate) use body::Holes;
-pub(crate) use write::{write, write_named};
+pub(crate) use codec::codec;
+pub(crate) use write::write_named;
 
 use self::body::numbers;
 use self::layout::Layout;

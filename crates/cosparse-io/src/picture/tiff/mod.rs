@@ -8,14 +8,37 @@ mod write;
 use tiff::TiffError;
 use tiff::tags::Tag;
 
-pub(crate) use self::write::write;
-
 use self::description::Description;
 use self::page::Pages;
-use super::upright;
-use crate::array::Array;
+use super::{Layout, upright, whole};
+use crate::array::{Array, COLOUR_PROFILE, Element, Matrix, SPACING};
+use crate::codec::{Codec, Complex, Family, Numbers, Writer};
+use crate::conform::{USUAL, nearest};
 use crate::error::{Fault, Result, require};
 use crate::limits;
+use crate::whole::write_whole;
+
+pub(crate) const CODEC: Codec = Codec {
+    family: Family::Media,
+    has_names: false,
+    read: |input| read(whole(input.path)?).map(Matrix::Dense),
+    writer: Some(Writer {
+        holds_shape: |shape, metadata| Layout::of(shape, metadata).is_some(),
+        numbers: Numbers::Chosen(|array, _| match array.metadata.element {
+            half @ Element::Float(2) => half,
+            _ => nearest(USUAL, array),
+        }),
+        complex: Complex::Magnitude,
+        keeps: &[SPACING, COLOUR_PROFILE],
+        needs: None,
+        write: |array, output| {
+            write_whole(output.path, &mut |sink| {
+                write::write(&array, &Layout::of_array(&array), sink)
+            })
+        },
+    }),
+    successor: None,
+};
 
 // Values of the photometric interpretation.
 const NEGATIVE: u16 = 0;
@@ -39,7 +62,7 @@ impl From<TiffError> for Fault {
     }
 }
 
-pub(crate) fn read(file: Vec<u8>) -> Result<Array> {
+fn read(file: Vec<u8>) -> Result<Array> {
     let mut pages = Pages::new(file)?;
     let description = pages.bytes(Tag::ImageDescription).unwrap_or_default();
     let description = Description(String::from_utf8_lossy(&description).into_owned());
