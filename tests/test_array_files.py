@@ -263,6 +263,22 @@ def test_long_matrix_market_is_read_in_pieces(cli):
         assert_array_equal(cli.read("a.mtx"), matrix)
 
 
+@pytest.mark.parametrize(
+    ("sizes", "coils"),
+    [("1 12 10 1", ""), ("1 12 10 3", "--coils maps.cfl"), ("12 1 10 1 1 2", "")],
+)
+def test_recovered_bart_file_has_the_axes_of_its_k_space(cli, sizes, coils):
+    shape = [int(side) for side in sizes.split()]
+    for name in ["kspace", "maps"]:
+        Path(f"{name}.hdr").write_text(f"# Dimensions\n{sizes}\n")
+        Path(f"{name}.cfl").write_bytes(numbers("c8", shape).tobytes())
+    np.save("mask.npy", np.ones((12, 10)))
+    cli(f"recover kspace.cfl --fourier mask.npy {coils} --method lasso --lam 0.1 -o image.cfl")
+    shape[3] = 1
+    written = [int(side) for side in Path("image.hdr").read_text().split()[2:]]
+    assert written + [1] * (len(shape) - len(written)) == shape
+
+
 def test_bart_in_capitals(cli):
     Path("in").mkdir()
     Path("in/A.HDR").write_bytes(b"# Dimensions\r3 4 5\r")

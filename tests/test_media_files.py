@@ -159,7 +159,55 @@ def test_losses_are_reported(cli):
     np.save("a.npy", [[30 + 40j]])
     assert "magnitudes" in cli.run("convert a.npy -o b.tif")[2]
     assert tifffile.imread("b.tif") == 50
-    assert "write .png" in cli.error("convert a.npy -o b.jpg")
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_jpeg_is_written_upright_with_what_the_camera_said(cli, channels):
+    exif = Image.Exif()
+    exif[0x0112], exif[0x0110] = 6, "a camera"
+    Image.fromarray(smooth(channels)).save("a.png", exif=exif, dpi=(300, 150), icc_profile=b"icc")
+    (note,) = cli("convert a.png -o b.jpg")["notes"]
+    assert "JPEG adds artefacts" in note
+    with Image.open("b.jpg") as picture:
+        assert_allclose(np.array(picture, int), np.rot90(smooth(channels), -1), atol=4)
+        assert dict(picture.getexif()) == {0x0112: 1, 0x0110: "a camera"}
+        assert (picture.info["dpi"], picture.info["icc_profile"]) == ((150, 300), b"icc")
+
+
+def test_jpeg_holds_eight_bits_without_opacity(cli):
+    np.save("a.npy", smooth(1).astype("u2") * 100)
+    assert "19300.0 is white" in cli("convert a.npy -o b.jpg")["notes"][0]
+    assert_allclose(opened("b.jpg"), smooth(1) / 193 * 255, atol=3)
+    np.save("a.npy", levels((9, 13, 4)))
+    assert "cannot hold an array of shape 9×13×4" in cli.error("convert a.npy -o b.jpg")
+
+
+def with_chunks(name, early=(), late=()):
+    def packed(chunks):
+        return b"".join(
+            struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+            for chunk in chunks
+        )
+
+    Image.fromarray(smooth()).save(name)
+    file = Path(name).read_bytes()
+    Path(name).write_bytes(file[:33] + packed(early) + file[33:-12] + packed(late) + file[-12:])
+
+
+def test_png_keeps_its_colour_space(cli):
+    chunks = [b"gAMA" + struct.pack(">I", 100000), b"cICP\x09\x10\0\1"]
+    with_chunks("a.png", early=chunks)
+    assert cli("convert a.png -o b.png")["notes"] == []
+    assert opened("b.png").info["gamma"] == 1
+    assert chunks[1] in Path("b.png").read_bytes()
+    assert "gamma and colour space" in cli("convert a.png -o b.tif")["notes"][0]
+
+
+def test_png_orientation_after_the_pixels(cli):
+    exif = Image.Exif()
+    exif[0x0112] = 8
+    with_chunks("a.png", late=[b"eXIf" + exif.tobytes().removeprefix(b"Exif\0\0")])
+    assert_array_equal(cli.read("a.png"), np.rot90(smooth()))
 
 
 @pytest.mark.parametrize("container", ["WAV", "WAVEX", "RF64"])
@@ -206,6 +254,16 @@ def test_wav_with_padding_wide_words_and_no_length(cli):
     assert "resave it as PCM" in cli.error("convert a.wav -o b.npy")
 
 
+@pytest.mark.parametrize("size", [0, 0x7FFFEFFC, 0x7FFFF000, 0x7FFFFFFF, 2**31, 2**32 - 1])
+def test_wav_from_a_pipe(cli, size):
+    samples = np.arange(-400, 400, dtype="<i2")
+    soundfile.write("a.wav", samples, 8000)
+    file = Path("a.wav").read_bytes()
+    total, size = struct.pack("<I", min(size + 36, 2**32 - 1)), struct.pack("<I", size)
+    Path("a.wav").write_bytes(file[:4] + total + file[8:40] + size + file[44:])
+    assert_array_equal(cli.read("a.wav"), samples)
+
+
 def test_wav_floats_run_to_one(cli):
     soundfile.write("a.wav", 0.5 * np.sin(np.arange(500) / 9), 8000, "PCM_16")
     assert "32768 is 1" in cli("denoise a.wav --float -o b.wav")["notes"][0]
@@ -245,31 +303,6 @@ def test_tiff_planes_in_tiles_that_overhang(cli):
     planes = levels((3, 20, 37), "u2")
     tifffile.imwrite("a.tif", planes, photometric="rgb", planarconfig="separate", tile=(16, 16))
     assert_array_equal(cli.read("a.tif"), planes.transpose(1, 2, 0))
-
-
-@pytest.mark.parametrize(
-    ("options", "axes", "order"),
-    [
-        ({"imagej": True}, "ZCYX", (0, 2, 3, 1)),
-        ({"imagej": True}, "TZYX", (0, 1, 2, 3)),
-        ({"ome": True}, "CZYX", (1, 2, 3, 0)),
-        ({}, "TZYX", (0, 1, 2, 3)),
-    ],
-)
-def test_stacks_keep_their_axes(cli, options, axes, order):
-    stack = levels((5, 2, 9, 13), "u2")
-    tifffile.imwrite("a.tif", stack, metadata={"axes": axes}, **options)
-    assert_array_equal(cli.read("a.tif"), stack.transpose(order))
-    cli("convert a.tif -o b.tif")
-    assert_array_equal(tifffile.imread("b.tif"), stack.transpose(order))
-
-
-def test_imagej_units_and_stacks_with_one_header(cli):
-    tifffile.imwrite("a.tif", levels(), imagej=True, resolution=(2, 4), metadata={"unit": "um"})
-    cli("convert a.tif -o b.tif")
-    assert_allclose(np.array(opened("b.tif").info["dpi"], float), (50800, 101600))
-    tifffile.imwrite("a.tif", levels((5, 9, 13)), imagej=True, truncate=True)
-    assert "only the first page" in cli.error("convert a.tif -o b.npy")
 
 
 def test_png_orientation_animation_and_nan(cli):

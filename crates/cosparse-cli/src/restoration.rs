@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use cosparse::restore::{Image, Options, Restored};
+use cosparse::restore::{Image, Options, Restored, inpaint};
 use cosparse::{Scalar, c32, c64};
 use cosparse_io::{Array, Element, Medium};
 
@@ -39,9 +39,11 @@ pub struct Subject<'a, T> {
 pub trait Remedy {
     /// What the progress bar says.
     const TASK: &str;
+    /// Otherwise the holes that a file marks stay holes.
+    const FILLS_HOLES: bool = false;
 
     fn read(&self, path: &Path, _: &mut Summary) -> Result<Array> {
-        Ok(cosparse_io::read(path)?)
+        Ok(cosparse_io::read_marked(path)?)
     }
 
     fn apply<T: Scalar>(&self, subject: &Subject<T>, options: &Options) -> Result<Restored<T>>;
@@ -95,6 +97,14 @@ impl Restoration {
         job: Job,
     ) -> Result<()> {
         let (shape, mut metadata) = (array.shape().to_vec(), array.metadata.clone());
+        let holes = array.holes().filter(|_| !R::FILLS_HOLES);
+        if holes.is_some() {
+            let mut holed = Image::new(array.entries::<T>(), &shape);
+            if metadata.channels {
+                holed = holed.with_channels(shape.len() - 1);
+            }
+            array = Array::new(&shape, &inpaint(&holed, None, &Options::default())?.samples);
+        }
         let (mut image, mut grid) = (Image::new(array.entries::<T>(), &shape), shape.clone());
         if let Some(axis) = self.channel_axis.or(metadata.channels.then_some(-1)) {
             let rank = shape.len() as isize;
@@ -128,6 +138,9 @@ impl Restoration {
 
         let mut result = Array::new(&shape, &samples);
         drop(samples);
+        if let Some(holes) = holes {
+            result.restore_holes(&holes);
+        }
         // Whoever saves a picture or a sound as an array wants the numbers in full.
         let leaves_medium =
             metadata.medium != Medium::Numbers && !cosparse_io::is_media(job.output);

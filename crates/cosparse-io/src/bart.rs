@@ -14,11 +14,12 @@ use crate::words::shape_text;
 use crate::{limits, text};
 
 pub(crate) const CODEC: Codec = Codec {
+    name: "BART",
     family: Family::Arrays,
     has_names: false,
     read: |input| read(input.path),
     writer: Some(Writer {
-        holds_shape: |shape, _| shape.len() <= 16,
+        holds_shape: |shape, _| shape.len() <= MAX_AXES,
         numbers: Numbers::Listed(&[ENCODING.0]),
         complex: Complex::Kept,
         keeps: &[],
@@ -28,6 +29,8 @@ pub(crate) const CODEC: Codec = Codec {
     successor: None,
 };
 
+const MAX_AXES: usize = 16;
+const COIL_AXIS: usize = 3;
 const ENCODING: Encoding = Encoding(Element::Float(4), ByteOrder::Little);
 
 fn read(path: &Path) -> Result<Matrix> {
@@ -66,8 +69,25 @@ fn sizes(header: &str) -> Result<Vec<usize>> {
     sizes.ok_or_else(|| fault!("the header has no sizes under \"# Dimensions\""))
 }
 
+/// BART knows an axis by its place, so a result keeps the places that its axes had in the input, even
+/// where the coils have been combined.
+fn in_axes(shape: &[usize], input: &[usize]) -> Option<Vec<usize>> {
+    let sides = |shape: &[usize]| Vec::from_iter(shape.iter().copied().filter(|&side| side > 1));
+    let mut combined = input.to_vec();
+    combined
+        .iter_mut()
+        .skip(COIL_AXIS)
+        .take(1)
+        .for_each(|coils| *coils = 1);
+    let fits = |places: &Vec<usize>| {
+        sides(places) == sides(shape) && (shape.len()..=MAX_AXES).contains(&places.len())
+    };
+    [input.to_vec(), combined].into_iter().find(fits)
+}
+
 fn write(mut array: Array, path: &Path) -> Result<()> {
-    let mut sizes = Vec::from_iter(array.shape.iter().map(usize::to_string));
+    let shape = in_axes(&array.shape, &array.metadata.file_shape).unwrap_or(array.shape.clone());
+    let mut sizes = Vec::from_iter(shape.iter().map(usize::to_string));
     sizes.resize(sizes.len().max(1), "1".into());
     array.convert(true, true);
     let values = array.transposed().values;

@@ -96,7 +96,7 @@ impl Encoding {
     }
 
     /// Turns bytes from this order into another, or back.
-    fn reorder(self, bytes: &mut [u8], other: ByteOrder) {
+    pub fn reorder(self, bytes: &mut [u8], other: ByteOrder) {
         // Sizes that are known at compile time vectorise.
         fn reverse<const N: usize>(bytes: &mut [u8]) {
             (bytes.as_chunks_mut::<N>().0.iter_mut()).for_each(|number| number.reverse());

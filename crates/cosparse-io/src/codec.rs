@@ -12,6 +12,7 @@ use crate::source::{Input, is_gzipped};
 use crate::whole::write_whole;
 
 pub(crate) struct Codec {
+    pub name: &'static str,
     pub family: Family,
     /// Whether a file may hold several arrays, which `file:name` picks from.
     pub has_names: bool,
@@ -49,6 +50,8 @@ pub(crate) enum Numbers {
     Listed(&'static [Element]),
     /// Picks the type, and may scale the values to it, with a note.
     Chosen(fn(&mut Array, &mut Vec<String>) -> Element),
+    /// Likewise, in a format that has no floats.
+    Levels(fn(&mut Array, &mut Vec<String>) -> Element),
 }
 
 /// What becomes of complex numbers.
@@ -66,6 +69,12 @@ pub(crate) struct Output<'a> {
 }
 
 impl Output<'_> {
+    pub fn lose(&mut self, facts: &[Fact]) {
+        if !facts.is_empty() {
+            (self.notes).push(format!("does not keep the input's {}", facts.join(", ")));
+        }
+    }
+
     /// Writes the file whole or not at all, compressed if its name ends in `.gz`.
     pub fn stream(&self, mut write: impl FnMut(&mut dyn Write) -> Result<()>) -> Result<()> {
         write_whole(self.path, &mut |sink| {

@@ -1,9 +1,10 @@
 //! Bringing an array to a number type that a format holds, with a note on each loss.
 
-use crate::array::Array;
 use crate::array::Element::{self, Bool, Float, Signed, Unsigned};
+use crate::array::{Array, NO_DATA};
 use crate::codec::{Complex, Numbers, Writer};
 use crate::error::{Result, require};
+use crate::no_data;
 
 /// The types that most formats of arrays hold.
 pub(crate) const USUAL: &[Element] = &[
@@ -34,21 +35,34 @@ pub(crate) fn conform(array: &mut Array, writer: &Writer) -> Result<Vec<String>>
     } else if matches!(wanted, Float(9..)) {
         notes.push(format!("rounded to {held}"));
     }
-    if array.complex {
+    let has_holes =
+        array.metadata.no_data.is_some() && array.values.position(f64::is_nan).is_some();
+    let is_declared = writer.keeps.contains(&NO_DATA);
+    let takes_nan = !is_declared && !matches!(writer.numbers, Numbers::Levels(_));
+    if array.complex || (has_holes && takes_nan) {
         array.metadata.element = held;
     }
     let element = match writer.numbers {
         Numbers::Listed(types) => nearest(types, array),
-        Numbers::Chosen(choose) => choose(array, &mut notes),
+        Numbers::Chosen(choose) | Numbers::Levels(choose) => choose(array, &mut notes),
     };
-    require!(
-        !element.is_integer() || array.values.first_not_finite().is_none(),
-        "whole numbers cannot be NaN or infinite: write floats, as .npy or .tif"
-    );
     array.metadata.element = element;
     if element.is_integer() || element.bytes() < held.bytes() {
         notes.extend(round_and_clip(array, element));
     }
+    let marker = array.metadata.no_data;
+    if let Some(marker) = marker.filter(|_| !takes_nan) {
+        no_data::mark(array, marker, is_declared);
+    }
+    if has_holes && !takes_nan && !is_declared {
+        notes.push("cannot mark the input's holes; .tif can".into());
+    } else if has_holes && takes_nan && marker.is_some_and(|marker| !marker.is_nan()) {
+        notes.push(format!("holds NaN for the input's {NO_DATA}"));
+    }
+    require!(
+        !element.is_integer() || array.values.first_not_finite().is_none(),
+        "whole numbers cannot be NaN or infinite: write floats, as .npy or .tif"
+    );
     Ok(notes)
 }
 

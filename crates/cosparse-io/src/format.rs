@@ -20,6 +20,7 @@ const FORMATS: &[(&[&str], &Codec)] = &[
     (&["txt", "dat"], &table::codec::<b' '>()),
     (&["png"], &png::CODEC),
     (&["jpg", "jpeg"], &jpeg::CODEC),
+    (&["ome.tif", "ome.tiff"], &tiff::OME_CODEC),
     (&["tif", "tiff"], &tiff::CODEC),
     (&["wav"], &wav::CODEC),
 ];

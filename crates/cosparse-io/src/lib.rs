@@ -25,6 +25,7 @@ mod matlab;
 mod matrix_market;
 mod memory;
 pub mod mosaic;
+mod no_data;
 mod npy;
 mod npz;
 mod picture;
@@ -44,7 +45,8 @@ pub use error::Error;
 pub use format::{data_file, is_media, is_readable, is_table, result_name};
 pub use picture::png::{decode_png, grey_png};
 pub use read::{
-    read, read_bytes, read_incomplete, read_matrix, read_regression, read_verbatim, read_with_nan,
+    read, read_bytes, read_incomplete, read_marked, read_mask, read_matrix, read_regression,
+    read_verbatim, read_with_nan,
 };
 pub use table::Regression;
 pub use variable::split_variable;

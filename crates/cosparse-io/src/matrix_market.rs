@@ -14,6 +14,7 @@ use crate::words::excerpt;
 use crate::{limits, memory};
 
 pub(crate) const CODEC: Codec = Codec {
+    name: "Matrix Market",
     family: Family::Arrays,
     has_names: false,
     read: |input| parse_text(input.path, read),

@@ -14,6 +14,7 @@ use crate::source::open;
 use crate::words::excerpt;
 
 pub(crate) const CODEC: Codec = Codec {
+    name: "NumPy",
     family: Family::Arrays,
     has_names: false,
     read: |input| open(input.path).and_then(|(mut source, length)| read(&mut source, length)),

@@ -16,6 +16,7 @@ use crate::words::excerpt;
 use crate::{limits, npy};
 
 pub(crate) const CODEC: Codec = Codec {
+    name: "NumPy archive",
     family: Family::Arrays,
     has_names: true,
     read,

@@ -6,6 +6,7 @@ use crate::array::{Array, Matrix};
 use crate::codec::Codec;
 use crate::error::{Error, Result, require};
 use crate::format::is_table;
+use crate::no_data;
 use crate::source::{Input, bytes, open, parse_text};
 use crate::table::{self, Holes, Regression};
 use crate::variable::split_variable;
@@ -15,7 +16,17 @@ pub fn read(path: &Path) -> std::result::Result<Array, Error> {
     naming(path, || read_any(path, Holes::Refused)?.into_array())
 }
 
-/// Like [`read`], but lets NaN and infinity stand.
+/// Like [`read`], but where the file itself marks holes, as GeoTIFF and FITS do, they are NaN.
+pub fn read_marked(path: &Path) -> std::result::Result<Array, Error> {
+    naming(path, || read_around_holes(path, f64::NAN))
+}
+
+/// Like [`read_marked`], but the holes are zero, which marks nothing in a mask.
+pub fn read_mask(path: &Path) -> std::result::Result<Array, Error> {
+    naming(path, || read_around_holes(path, 0.0))
+}
+
+/// Like [`read_marked`], but lets any NaN and infinity stand.
 pub fn read_verbatim(path: &Path) -> std::result::Result<Array, Error> {
     naming(path, || read_any(path, Holes::Spelled)?.into_array())
 }
@@ -61,6 +72,25 @@ fn naming<T>(path: &Path, read: impl FnOnce() -> Result<T>) -> std::result::Resu
 }
 
 fn read_any(path: &Path, holes: Holes) -> Result<Matrix> {
+    let mut matrix = read_stored(path, holes)?;
+    match holes {
+        Holes::Refused => matrix.check_finite()?,
+        _ => no_data::replace(matrix.values_mut(), f64::NAN),
+    }
+    Ok(matrix)
+}
+
+fn read_around_holes(path: &Path, hole: f64) -> Result<Array> {
+    let mut matrix = read_stored(path, Holes::Refused)?;
+    no_data::replace(matrix.values_mut(), hole);
+    match matrix.values().metadata.no_data {
+        Some(_) => matrix.check_no_infinity()?,
+        None => matrix.check_finite()?,
+    }
+    matrix.into_array()
+}
+
+fn read_stored(path: &Path, holes: Holes) -> Result<Matrix> {
     let (file, variable) = split_variable(path);
     let (length, codec) = (open(file)?.1, Codec::of(file)?);
     require!(length > 0, "the file is empty");
@@ -68,14 +98,14 @@ fn read_any(path: &Path, holes: Holes) -> Result<Matrix> {
         codec.has_names || variable.is_none(),
         "this format holds one array, without a name"
     );
-    let matrix = (codec.read)(&Input {
+    let mut matrix = (codec.read)(&Input {
         path: file,
         variable,
         holes,
     })?;
-    require!(!matrix.shape().contains(&0), "the array has no entries");
-    if holes == Holes::Refused {
-        matrix.check_finite()?;
-    }
+    let shape = matrix.shape();
+    require!(!shape.contains(&0), "the array has no entries");
+    let metadata = &mut matrix.values_mut().metadata;
+    (metadata.file_shape, metadata.origin) = (shape, codec.name);
     Ok(matrix)
 }

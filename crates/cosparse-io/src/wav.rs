@@ -4,6 +4,7 @@
 //! misreads 24 bits in 32-bit words. Several channels make the last axis.
 
 use std::io::{Read, Seek, Write};
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use crate::array::{Array, Element, Matrix, Medium, SAMPLE_RATE};
@@ -15,6 +16,7 @@ use crate::limits;
 use crate::source::open;
 
 pub(crate) const CODEC: Codec = Codec {
+    name: "WAV",
     family: Family::Media,
     has_names: false,
     read: |input| read(input.path).map(Matrix::Dense),
@@ -35,8 +37,11 @@ const FLOATS: u64 = 3;
 const EXTENSIBLE: u64 = 0xfffe;
 /// What follows the true tag in an extensible format.
 const TAG_SUFFIX: &[u8; 14] = b"\0\0\0\0\x10\0\x80\0\0\xaa\0\x38\x9b\x71";
-/// The size of data that is too long for its field, or that was written to a pipe.
+/// The size of data that is too long for its field.
 const UNSTATED: u64 = u32::MAX as u64;
+/// A writer to a pipe cannot go back, so it states about the most that a signed or an unsigned field
+/// holds, or else zero.
+const PIPED: [RangeInclusive<u64>; 2] = [0x7fff_0000..=0x8000_0000, 0xffff_0000..=UNSTATED];
 /// Samples of 8 bits are stored with this added.
 const SILENCE: f64 = 128.0;
 
@@ -70,8 +75,10 @@ fn read(path: &Path) -> Result<Array> {
     let format = format.ok_or_else(|| Fault::corrupt("WAV", "no format precedes the samples"))?;
     let (element, channels) = sample_type(&format)?;
     let available = length - source.stream_position()?;
-    let size = match size {
-        UNSTATED => long_size.unwrap_or(available),
+    let size = match long_size.filter(|_| size == UNSTATED).unwrap_or(size) {
+        UNSTATED => available,
+        0 if field(&start[4..8]) + 8 != length => available,
+        size if PIPED.iter().any(|sizes| sizes.contains(&size)) => size.min(available),
         size => size,
     };
     let frames = size / (channels * element.bytes()) as u64;

@@ -16,6 +16,11 @@ pub(crate) fn excerpt(text: &str) -> String {
     text.chars().take(40).map(shown).collect()
 }
 
+/// A number without the last digits that a change of its unit has spoiled.
+pub(crate) fn rounded(number: f64) -> f64 {
+    format!("{number:.6e}").parse().unwrap_or(number)
+}
+
 /// The first few names.
 pub(crate) fn listing(names: &[String]) -> String {
     const SHOWN: usize = 12;

@@ -73,13 +73,14 @@ fn writer(
 fn write_any(path: &Path, mut array: Array) -> Result<Vec<String>> {
     let writer = writer(path, &array.shape, &array.metadata, array.complex)?;
     require!(array.size() > 0, "the array has no entries");
-    let mut notes = conform(&mut array, writer)?;
     let mut lost = array.metadata.facts();
-    lost.retain(|fact| !writer.keeps.contains(fact));
-    if !lost.is_empty() {
-        notes.push(format!("does not keep the input's {}", lost.join(", ")));
-    }
+    array.metadata.fit(&array.shape);
+    (array.metadata.records).retain(|record| writer.keeps.contains(&record.fact));
+    let kept = array.metadata.facts();
+    lost.retain(|fact| !(kept.contains(fact) && writer.keeps.contains(fact)));
+    let notes = conform(&mut array, writer)?;
     let mut output = Output { path, notes };
+    output.lose(&lost);
     (writer.write)(array, &mut output)?;
     Ok(output.notes)
 }

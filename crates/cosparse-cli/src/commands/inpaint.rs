@@ -28,7 +28,11 @@ struct Holes(Option<(Vec<usize>, Vec<bool>)>);
 
 impl Inpaint {
     pub fn run(&self, printer: &mut Printer) -> Result<()> {
-        let mask = self.missing.as_deref().map(cosparse_io::read).transpose()?;
+        let mask = self
+            .missing
+            .as_deref()
+            .map(cosparse_io::read_mask)
+            .transpose()?;
         let holes = Holes(mask.map(|mask| mask.to_mask()));
         self.restoration
             .run(&holes, None, self.missing.as_deref(), printer)
@@ -37,11 +41,12 @@ impl Inpaint {
 
 impl Remedy for Holes {
     const TASK: &str = "inpainting";
+    const FILLS_HOLES: bool = true;
 
     fn read(&self, path: &Path, summary: &mut Summary) -> Result<Array> {
         let array = cosparse_io::read_incomplete(path)?;
         require!(
-            self.0.is_some() || !array.metadata.element.is_integer(),
+            self.0.is_some() || !array.metadata.element.is_integer() || array.holes().is_some(),
             "integers cannot be NaN, so mark the missing samples with --missing"
         );
         let is_marked = self

@@ -57,6 +57,9 @@ impl Array {
                 *source = target;
             });
         }
+        if self.metadata.axes.len() == axes.len() {
+            self.metadata.axes = axes.iter().map(|&axis| self.metadata.axes[axis]).collect();
+        }
         self.shape = shape;
         self
     }

@@ -2,6 +2,7 @@
 
 use super::{Array, Triplets};
 use crate::error::{Result, fault};
+use crate::no_data;
 
 /// An array in the layout of its file, so that a large matrix need not be copied.
 #[derive(Clone, Debug)]
@@ -32,6 +33,13 @@ impl Matrix {
         }
     }
 
+    pub(crate) fn values_mut(&mut self) -> &mut Array {
+        match self {
+            Self::Dense(array) | Self::Transposed(array) => array,
+            Self::Sparse(triplets) => &mut triplets.values,
+        }
+    }
+
     pub(crate) fn into_array(self) -> Result<Array> {
         match self {
             Self::Dense(array) => Ok(array),
@@ -41,15 +49,19 @@ impl Matrix {
     }
 
     pub(crate) fn check_finite(&self) -> Result<()> {
-        self.refuse(self.values().values.first_not_finite())
+        self.refuse(self.values().values.first_not_finite(), "")?;
+        self.refuse(
+            no_data::first(self.values()),
+            ", which marks a hole: `inpaint` fills it",
+        )
     }
 
     pub(crate) fn check_no_infinity(&self) -> Result<()> {
-        self.refuse(self.values().values.position(f64::is_infinite))
+        self.refuse(self.values().values.position(f64::is_infinite), "")
     }
 
     /// Names the position of the number at this index, if there is one.
-    fn refuse(&self, index: Option<usize>) -> Result<()> {
+    fn refuse(&self, index: Option<usize>, remark: &str) -> Result<()> {
         let array = self.values();
         let Some(index) = index else {
             return Ok(());
@@ -72,7 +84,7 @@ impl Matrix {
             position
         };
         Err(fault!(
-            "the entry at {position:?} is {}",
+            "the entry at {position:?} is {}{remark}",
             array.values.get(index)
         ))
     }

@@ -12,7 +12,9 @@ use cosparse::Scalar;
 
 pub use element::Element;
 pub use matrix::Matrix;
-pub(crate) use metadata::{COLOUR_PROFILE, Fact, SAMPLE_RATE, SPACING};
+pub(crate) use metadata::{
+    AXES, Axis, COLOUR_PROFILE, Fact, NO_DATA, Record, Role, SAMPLE_RATE, SPACING, TIME_STEP,
+};
 pub use metadata::{Medium, Metadata};
 pub use sparse::Triplets;
 pub(crate) use sparse::{expand_pointers, indices};
@@ -97,6 +99,14 @@ impl Array {
 
     pub(crate) fn parts(&self) -> usize {
         1 + usize::from(self.complex)
+    }
+
+    /// Turns stored levels into the values that they stand for, which are floats.
+    pub(crate) fn rescale(&mut self, slope: f64, offset: f64) {
+        if (slope, offset) != (1.0, 0.0) {
+            self.values.update(|level| level * slope + offset);
+            self.metadata.element = Element::of(&self.values);
+        }
     }
 
     /// Makes the entries floats.

@@ -51,6 +51,18 @@ impl Array {
         count > 1
     }
 
+    /// Makes NaN of the numbers that [`Array::holes`] found in an array of the same size.
+    pub fn restore_holes(&mut self, holes: &[bool]) {
+        let mut holes = holes.iter();
+        (self.values).update(|value| {
+            if holes.next() == Some(&true) {
+                f64::NAN
+            } else {
+                value
+            }
+        });
+    }
+
     /// Which numbers are NaN, if any is. A complex entry has two.
     pub fn holes(&self) -> Option<Vec<bool>> {
         self.values.position(f64::is_nan)?;

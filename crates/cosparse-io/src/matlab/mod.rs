@@ -17,6 +17,7 @@ use crate::error::{Result, require};
 use crate::source::{Input, open};
 
 pub(crate) const CODEC: Codec = Codec {
+    name: "MATLAB",
     family: Family::Arrays,
     has_names: true,
     read,

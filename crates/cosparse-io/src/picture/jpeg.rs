@@ -1,26 +1,48 @@
-//! JPEG input, turned the way that its Exif data says it is shown.
+//! JPEG. An input is turned the way that its Exif data says it is shown.
 
-use exif::{Exif, In, Tag, Value};
+use ::exif::{Exif, In, Tag, Value};
+use jpeg_encoder::{
+    ColorType, Encoder, EncodingError, PixelDensity, PixelDensityUnit, SamplingFactor,
+};
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
+use super::exif::{self, EXIF};
+use super::levels::levels;
 use super::{
-    FROM_INKS, METRES_PER_CENTIMETRE, METRES_PER_INCH, orientation, parse_exif, per_metre, picture,
-    upright, whole,
+    FROM_INKS, Layout, METRES_PER_CENTIMETRE, METRES_PER_INCH, density, per_metre, picture,
+    set_density, whole,
 };
-use crate::array::{Array, Element, Matrix};
+use crate::array::{Array, COLOUR_PROFILE, Element, Matrix, SPACING};
 use crate::binary::{ByteOrder, Encoding};
-use crate::codec::{Codec, Family};
-use crate::error::{Fault, Result};
+use crate::codec::{Codec, Complex, Family, Numbers, Output, Writer};
+use crate::error::{Fault, Result, fault};
 use crate::limits;
 
+/// High enough that the artefacts are fainter than what restoring leaves.
+const QUALITY: u8 = 95;
+
 pub(crate) const CODEC: Codec = Codec {
+    name: "JPEG",
     family: Family::Media,
     has_names: false,
     read: |input| read(&whole(input.path)?).map(Matrix::Dense),
-    writer: None,
+    writer: Some(Writer {
+        holds_shape: |shape, metadata| {
+            Layout::of(shape, metadata).is_some_and(|l| {
+                l.pages() == 1
+                    && matches!(l.channels, 1 | 3)
+                    && l.height.max(l.width) <= u16::MAX.into()
+            })
+        },
+        numbers: Numbers::Levels(|array, notes| levels(array, 1, notes)),
+        complex: Complex::Magnitude,
+        keeps: &[SPACING, COLOUR_PROFILE, EXIF],
+        needs: None,
+        write,
+    }),
     successor: Some("png"),
 };
 
@@ -51,12 +73,48 @@ fn read(file: &[u8]) -> Result<Array> {
     let values = Encoding(element, ByteOrder::NATIVE)
         .fill(count, |bytes| decoder.decode_into(bytes).map_err(corrupt))?;
     let mut array = picture(shape.into(), channels, element, values);
-    let exif = decoder.exif().and_then(|raw| parse_exif(raw));
+    let exif = decoder.exif().and_then(|raw| exif::parse(raw));
     // A profile for four inks does not describe the RGB that they were turned into.
-    array.metadata.colour_profile = decoder.icc_profile().filter(|_| info.components != 4);
-    array.metadata.pixels_per_metre = jfif_density(file).or_else(|| exif_density(exif.as_ref()?));
+    if let Some(profile) = decoder.icc_profile().filter(|_| info.components != 4) {
+        array.metadata.keep(COLOUR_PROFILE, 0, profile);
+    }
+    set_density(
+        &mut array,
+        jfif_density(file).or_else(|| exif_density(exif.as_ref()?)),
+    );
     array.metadata.change = (info.components == 4).then_some(FROM_INKS);
-    Ok(upright(array, orientation(exif.as_ref())))
+    Ok(exif::apply(array, exif.as_ref()))
+}
+
+fn write(array: Array, output: &mut Output) -> Result<()> {
+    let (layout, metadata) = (Layout::of_array(&array), &array.metadata);
+    let mut levels = Vec::with_capacity(array.size());
+    Encoding(metadata.element, ByteOrder::NATIVE).write(&array.values, &mut levels)?;
+    let per_inch = density(&array).map(|both| both.map(|d| (d * METRES_PER_INCH).round()));
+    let held = per_inch.filter(|both| both.iter().all(|d| (1.0..=u16::MAX.into()).contains(d)));
+    output.lose((per_inch != held).then_some(SPACING).as_slice());
+    (output.notes).push(format!(
+        "JPEG adds artefacts, at quality {QUALITY}; .png and .tif add none"
+    ));
+    let encode = |file: &mut Vec<u8>| {
+        let mut encoder = Encoder::new(file, QUALITY);
+        encoder.set_sampling_factor(SamplingFactor::F_1_1);
+        if let Some([x, y]) = held {
+            let (density, unit) = ((x as u16, y as u16), PixelDensityUnit::Inches);
+            encoder.set_density(PixelDensity { density, unit });
+        }
+        (metadata.record(EXIF, 0)).map_or(Ok(()), |exif| encoder.add_exif_metadata(exif))?;
+        (metadata.record(COLOUR_PROFILE, 0)).map_or(Ok(()), |icc| encoder.add_icc_profile(icc))?;
+        let colour = if layout.channels == 1 {
+            ColorType::Luma
+        } else {
+            ColorType::Rgb
+        };
+        encoder.encode(&levels, layout.width as u16, layout.height as u16, colour)
+    };
+    let mut file = vec![];
+    encode(&mut file).map_err(|error: EncodingError| fault!("{error}"))?;
+    output.stream(|sink| Ok(sink.write_all(&file)?))
 }
 
 fn field(exif: &Exif, tag: Tag) -> Option<&Value> {

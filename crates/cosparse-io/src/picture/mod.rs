@@ -1,5 +1,6 @@
 //! Images. An array is (height, width), with a last axis for colours and a first for pages.
 
+mod exif;
 pub(crate) mod jpeg;
 mod levels;
 pub(crate) mod png;
@@ -7,9 +8,7 @@ pub(crate) mod tiff;
 
 use std::path::Path;
 
-use exif::{Exif, In, Tag};
-
-use crate::array::{Array, Element, Medium, Metadata, Values};
+use crate::array::{Array, Axis, Element, Medium, Metadata, Role, Values};
 use crate::error::Result;
 use crate::{limits, source};
 
@@ -28,6 +27,8 @@ fn picture(mut shape: Vec<usize>, channels: usize, element: Element, values: Val
     let mut array = Array::from_values(shape, element, values, false);
     array.metadata.medium = Medium::Picture;
     array.metadata.channels = channels > 1;
+    let roles = [Role::Space, Role::Space, Role::Colour].map(|role| Axis::new(role, None));
+    array.metadata.axes = roles[..array.shape.len()].into();
     array
 }
 
@@ -39,21 +40,28 @@ fn per_metre(density: [f64; 2], unit: f64) -> Option<[f64; 2]> {
         .then(|| density.map(|d| d / unit))
 }
 
-fn parse_exif(raw: &[u8]) -> Option<Exif> {
-    exif::Reader::new().read_raw(raw.to_vec()).ok()
+/// Gives a single picture its pixels per metre, across and down.
+fn set_density(array: &mut Array, density: Option<[f64; 2]>) {
+    for (axis, index) in array.metadata.axes.iter_mut().zip([1, 0]) {
+        *axis = Axis::new(Role::Space, density.map(|density| 1.0 / density[index]));
+    }
 }
 
-fn orientation(exif: Option<&Exif>) -> u32 {
-    let field = exif.and_then(|exif| exif.get_field(Tag::Orientation, In::PRIMARY));
-    field.and_then(|field| field.value.get_uint(0)).unwrap_or(1)
+/// The pixels per metre of a single picture, across and down.
+fn density(array: &Array) -> Option<[f64; 2]> {
+    let top = Layout::of_array(array).stack.len();
+    let along = |axis: Axis| Some(1.0 / axis.step.filter(|_| axis.role == Role::Space)?);
+    Some([
+        along(array.metadata.axis(top + 1))?,
+        along(array.metadata.axis(top))?,
+    ])
 }
 
 /// Turns a single picture the way that its Exif or TIFF orientation, 1 to 8, says it is shown.
-fn upright(mut array: Array, orientation: u32) -> Array {
+fn upright(array: Array, orientation: u32) -> Array {
     let mut axes = Vec::from_iter(0..array.shape.len());
     if (5..=8).contains(&orientation) {
         axes.swap(0, 1);
-        (array.metadata.pixels_per_metre.iter_mut()).for_each(|density| density.reverse());
     }
     let reversed = [
         matches!(orientation, 3 | 4 | 7 | 8),

@@ -3,20 +3,34 @@
 use std::io::{Cursor, Write};
 use std::path::Path;
 
+use png::chunk::ChunkType;
 use png::{
     BitDepth, ColorType, Compression, Decoder, Encoder, Info, PixelDimensions, Transformations,
     Unit,
 };
 
+use super::exif::{self, EXIF};
 use super::levels::levels;
-use super::{Layout, is_grey, orientation, parse_exif, picture, upright, whole};
-use crate::array::{Array, COLOUR_PROFILE, Element, Matrix, SPACING};
+use super::{Layout, density, is_grey, per_metre, picture, set_density, whole};
+use crate::array::{Array, COLOUR_PROFILE, Element, Fact, Matrix, Record, SPACING};
 use crate::binary::{ByteOrder, Encoding};
 use crate::codec::{Codec, Complex, Family, Numbers, Writer};
 use crate::error::{Error, Fault, Result, fault, require};
 use crate::limits;
 
+const COLOUR_SPACE: Fact = "gamma and colour space";
+const CALIBRATION: Fact = "PNG calibration";
+/// The chunks that pass from an input to an output as they are.
+const KEPT: [(Fact, &[&[u8; 4]]); 2] = [
+    (
+        COLOUR_SPACE,
+        &[b"gAMA", b"cHRM", b"sRGB", b"cICP", b"mDCV", b"cLLI"],
+    ),
+    (CALIBRATION, &[b"sCAL", b"pCAL", b"oFFs"]),
+];
+
 pub(crate) const CODEC: Codec = Codec {
+    name: "PNG",
     family: Family::Media,
     has_names: false,
     read: |input| read(&whole(input.path)?).map(Matrix::Dense),
@@ -24,9 +38,9 @@ pub(crate) const CODEC: Codec = Codec {
         holds_shape: |shape, metadata| {
             Layout::of(shape, metadata).is_some_and(|l| l.pages() == 1 && l.channels <= 4)
         },
-        numbers: Numbers::Chosen(levels),
+        numbers: Numbers::Levels(|array, notes| levels(array, 2, notes)),
         complex: Complex::Magnitude,
-        keeps: &[SPACING, COLOUR_PROFILE],
+        keeps: &[SPACING, COLOUR_PROFILE, COLOUR_SPACE, CALIBRATION, EXIF],
         needs: None,
         write: |array, output| output.stream(|sink| write(&array, &Layout::of_array(&array), sink)),
     }),
@@ -82,15 +96,38 @@ fn read(file: &[u8]) -> Result<Array> {
     }
     let mut array = picture(shape, channels, element, values);
     array.metadata.alpha = channels % 2 == 0;
-    array.metadata.colour_profile = info
-        .icc_profile
-        .as_deref()
-        .filter(|_| !is_grey)
-        .map(Vec::from);
-    array.metadata.pixels_per_metre = (info.pixel_dims.filter(|size| size.unit == Unit::Meter))
-        .map(|size| [size.xppu.into(), size.yppu.into()]);
-    let exif = info.exif_metadata.as_deref().and_then(parse_exif);
-    Ok(upright(array, orientation(exif.as_ref())))
+    if let Some(profile) = info.icc_profile.as_deref().filter(|_| !is_grey) {
+        array.metadata.keep(COLOUR_PROFILE, 0, profile.into());
+    }
+    let size = info.pixel_dims.filter(|size| size.unit == Unit::Meter);
+    set_density(
+        &mut array,
+        size.and_then(|size| per_metre([size.xppu.into(), size.yppu.into()], 1.0)),
+    );
+    let mut exif = None;
+    for (name, contents) in chunks(file) {
+        if let Some((fact, _)) = KEPT.iter().find(|kept| kept.1.contains(&name)) {
+            array
+                .metadata
+                .keep(fact, u32::from_be_bytes(*name), contents.into());
+        } else if name == b"eXIf" {
+            exif = exif::parse(contents);
+        }
+    }
+    Ok(exif::apply(array, exif.as_ref()))
+}
+
+/// The name and the contents of each chunk. The decoder tells of only some, before the pixels.
+fn chunks(file: &[u8]) -> impl Iterator<Item = (&[u8; 4], &[u8])> {
+    let mut rest = file.get(8..).unwrap_or_default();
+    std::iter::from_fn(move || {
+        let (length, after) = rest.split_first_chunk()?;
+        let (name, after) = after.split_first_chunk()?;
+        let (contents, after) = after.split_at_checked(u32::from_be_bytes(*length) as usize)?;
+        // Past the checksum.
+        rest = after.get(4..)?;
+        (name != b"IEND").then_some((name, contents))
+    })
 }
 
 fn write(array: &Array, layout: &Layout, sink: &mut dyn Write) -> Result<()> {
@@ -108,16 +145,18 @@ fn write(array: &Array, layout: &Layout, sink: &mut dyn Write) -> Result<()> {
     } else {
         BitDepth::Eight
     };
-    info.icc_profile = metadata.colour_profile.as_deref().map(Into::into);
-    info.pixel_dims = metadata.pixels_per_metre.map(|[x, y]| PixelDimensions {
+    info.icc_profile = metadata.record(COLOUR_PROFILE, 0).map(Into::into);
+    info.exif_metadata = metadata.record(EXIF, 0).map(Into::into);
+    info.pixel_dims = density(array).map(|[x, y]| PixelDimensions {
         xppu: x.round() as u32,
         yppu: y.round() as u32,
         unit: Unit::Meter,
     });
     let mut bytes = Vec::with_capacity(array.size() * metadata.element.bytes());
     Encoding(metadata.element, ByteOrder::Big).write(&array.values, &mut bytes)?;
+    let kept = Vec::from_iter(KEPT.iter().flat_map(|kept| metadata.records(kept.0)));
     // Searching for repeats takes many times as long, and finds few in a photograph.
-    encode(info, &bytes, Compression::Fast, sink).map_err(|error| fault!("{error}"))
+    encode(info, &kept, &bytes, Compression::Fast, sink).map_err(|error| fault!("{error}"))
 }
 
 /// The bytes of a PNG file that shows rows of 8-bit grey levels.
@@ -128,6 +167,7 @@ pub fn grey_png(width: usize, height: usize, levels: &[u8]) -> Vec<u8> {
     let mut file = Vec::new();
     encode(
         Info::with_size(width as u32, height as u32),
+        &[],
         levels,
         Compression::Balanced,
         &mut file,
@@ -138,6 +178,7 @@ pub fn grey_png(width: usize, height: usize, levels: &[u8]) -> Vec<u8> {
 
 fn encode(
     info: Info,
+    chunks: &[&Record],
     bytes: &[u8],
     compression: Compression,
     sink: &mut dyn Write,
@@ -145,6 +186,9 @@ fn encode(
     let mut encoder = Encoder::with_info(sink, info)?;
     encoder.set_compression(compression);
     let mut writer = encoder.write_header()?;
+    for chunk in chunks {
+        writer.write_chunk(ChunkType(chunk.key.to_be_bytes()), &chunk.bytes)?;
+    }
     writer.write_image_data(bytes)?;
     writer.finish()
 }

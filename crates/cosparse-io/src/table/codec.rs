@@ -9,6 +9,7 @@ use crate::source::parse_text;
 
 pub(crate) const fn codec<const SEPARATOR: u8>() -> Codec {
     Codec {
+        name: "table",
         family: Family::Table(SEPARATOR),
         has_names: true,
         read: |input| {

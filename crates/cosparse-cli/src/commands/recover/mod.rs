@@ -112,7 +112,7 @@ impl Recover {
 
         let estimates: Vec<_> = recoveries.iter().map(|recovery| &recovery.x[..]).collect();
         job.summary
-            .write("output", job.output, side_by_side(&shape, &estimates))?;
+            .write("output", job.output, side_by_side(&shape, &estimates, &y))?;
         if let Some(path) = &self.std {
             match recoveries
                 .iter()
@@ -121,7 +121,7 @@ impl Recover {
             {
                 Some(bars) => job
                     .summary
-                    .write("std", path, side_by_side(&shape, &bars))?,
+                    .write("std", path, side_by_side(&shape, &bars, &y))?,
                 None => job.summary.note(format!(
                     "{}: not written, since the method that was chosen has no error bars",
                     path.display()
@@ -133,7 +133,9 @@ impl Recover {
 }
 
 /// The array whose last axis runs over these signals.
-fn side_by_side<T: Scalar>(shape: &[usize], signals: &[&[T]]) -> Array {
+fn side_by_side<T: Scalar>(shape: &[usize], signals: &[&[T]], measured: &Array) -> Array {
     let row = |index| signals.iter().map(move |signal| signal[index]);
-    Array::new(shape, &Vec::from_iter((0..signals[0].len()).flat_map(row)))
+    let mut array = Array::new(shape, &Vec::from_iter((0..signals[0].len()).flat_map(row)));
+    array.metadata.file_shape = measured.metadata.file_shape.clone();
+    array
 }

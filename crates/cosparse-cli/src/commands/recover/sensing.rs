@@ -97,7 +97,7 @@ impl Sensing {
     }
 
     fn fourier(path: &Path, arguments: &SensingArguments) -> Result<Self> {
-        let (shape, keep) = cosparse_io::read(path)?.squeezed().to_mask();
+        let (shape, keep) = cosparse_io::read_mask(path)?.squeezed().to_mask();
         require!(keep.contains(&true), "the mask keeps no sample");
         let read_coils = |path: &Path| {
             let maps = cosparse_io::read(path)?.squeezed();

@@ -45,8 +45,11 @@ pub(super) fn look_up(indices: &Array, map: &[u16]) -> Result<Array> {
 
 /// Levels of fewer than 8 bits run up to 255 too, as they do from a PNG.
 pub(super) fn stretched(mut array: Array, bits: usize) -> Array {
-    let step = u8::MAX / ((1 << bits) - 1);
-    (array.values.bytes_mut().iter_mut()).for_each(|level| *level *= step);
+    if bits < 8 {
+        let white = (1 << bits) - 1;
+        let stretch = |level: u8| ((u32::from(level) * 255 + white / 2) / white) as u8;
+        (array.values.bytes_mut().iter_mut()).for_each(|level| *level = stretch(*level));
+    }
     array
 }
 
@@ -87,6 +90,7 @@ pub(super) fn from_luma(
     let ([red, green, blue], codes) = (shares.unwrap_or(LUMA), codes.unwrap_or(CODES));
     require!(
         array.metadata.element == Element::Unsigned(1)
+            && array.shape.get(2) == Some(&3)
             && green > 0.0
             && codes.chunks(2).all(|c| c[0] < c[1]),
         "its kind of YCbCr is not supported"

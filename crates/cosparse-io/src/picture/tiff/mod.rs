@@ -1,43 +1,95 @@
-//! TIFF, after its revision 6.0: pages of any number type. Several pages make a volume.
+//! TIFF, after its revision 6.0: pages of any number type. Several pages make a stack.
+//!
+//! The `tiff` crate reads and writes the tags. The samples are decoded here, since its decoder
+//! applies lookup tables, drops extra samples, and refuses packed bits and some valid tiles.
 
 mod colour;
-mod description;
+mod compression;
+mod imagej;
+mod ome;
 mod page;
+mod samples;
+mod shaped;
+mod stack;
+mod tags;
 mod write;
 
 use tiff::TiffError;
 use tiff::tags::Tag;
 
-use self::description::Description;
-use self::page::Pages;
-use super::{Layout, upright, whole};
-use crate::array::{Array, COLOUR_PROFILE, Element, Matrix, SPACING};
+use self::imagej::{CURVE, IMAGEJ, ImageJ};
+use self::ome::OME_XML;
+use self::page::{Pages, Tables};
+use self::stack::{Plan, Stack};
+use self::tags::{GDAL_METADATA, GEOREFERENCING, LOOKUP_TABLE};
+use super::{Layout, set_density, upright, whole};
+use crate::array::Element::{Float, Signed, Unsigned};
+use crate::array::{AXES, Array, COLOUR_PROFILE, Fact, Matrix, NO_DATA, SPACING, TIME_STEP};
 use crate::codec::{Codec, Complex, Family, Numbers, Writer};
-use crate::conform::{USUAL, nearest};
 use crate::error::{Fault, Result, require};
 use crate::limits;
-use crate::whole::write_whole;
+use crate::source::Input;
+
+const NAME: &str = "TIFF";
+const DESCRIPTION: Fact = "description";
 
 pub(crate) const CODEC: Codec = Codec {
+    name: NAME,
     family: Family::Media,
-    has_names: false,
-    read: |input| read(whole(input.path)?).map(Matrix::Dense),
+    has_names: true,
+    read: |input| read(input).map(Matrix::Dense),
     writer: Some(Writer {
         holds_shape: |shape, metadata| Layout::of(shape, metadata).is_some(),
-        numbers: Numbers::Chosen(|array, _| match array.metadata.element {
-            half @ Element::Float(2) => half,
-            _ => nearest(USUAL, array),
-        }),
+        numbers: Numbers::Chosen(write::element),
         complex: Complex::Magnitude,
-        keeps: &[SPACING, COLOUR_PROFILE],
+        keeps: &[
+            AXES,
+            SPACING,
+            TIME_STEP,
+            COLOUR_PROFILE,
+            NO_DATA,
+            GEOREFERENCING,
+            GDAL_METADATA,
+            LOOKUP_TABLE,
+            IMAGEJ,
+            CURVE,
+            DESCRIPTION,
+        ],
         needs: None,
-        write: |array, output| {
-            write_whole(output.path, &mut |sink| {
-                write::write(&array, &Layout::of_array(&array), sink)
-            })
-        },
+        write: write::plain,
     }),
     successor: None,
+};
+
+pub(crate) const OME_CODEC: Codec = Codec {
+    writer: Some(Writer {
+        holds_shape: |shape, metadata| Plan::of(shape, metadata).and_then(Plan::lettered).is_some(),
+        numbers: Numbers::Listed(&[
+            Unsigned(1),
+            Signed(1),
+            Unsigned(2),
+            Signed(2),
+            Unsigned(4),
+            Signed(4),
+            Float(4),
+            Float(8),
+        ]),
+        complex: Complex::Magnitude,
+        keeps: &[
+            AXES,
+            SPACING,
+            TIME_STEP,
+            COLOUR_PROFILE,
+            NO_DATA,
+            GEOREFERENCING,
+            GDAL_METADATA,
+            LOOKUP_TABLE,
+            OME_XML,
+        ],
+        needs: None,
+        write: write::ome,
+    }),
+    ..CODEC
 };
 
 // Values of the photometric interpretation.
@@ -50,51 +102,71 @@ const YCBCR: u16 = 6;
 // Values of an extra sample that is opacity, multiplied into the colours or not.
 const PREMULTIPLIED: u16 = 1;
 const ALPHA: u16 = 2;
-/// The bits of a page's type that mark a thumbnail or a mask of transparency.
-const AUXILIARY: u32 = 0b101;
 
 impl From<TiffError> for Fault {
     fn from(error: TiffError) -> Self {
         match error {
             TiffError::IoError(error) => error.into(),
-            error => Self::corrupt("TIFF", error),
+            error => Self::corrupt(NAME, error),
         }
     }
 }
 
-fn read(file: Vec<u8>) -> Result<Array> {
-    let mut pages = Pages::new(file)?;
-    let description = pages.bytes(Tag::ImageDescription).unwrap_or_default();
-    let description = Description(String::from_utf8_lossy(&description).into_owned());
-    let orientation = pages.number(Tag::Orientation)?.unwrap_or(1);
-
-    let mut array = pages.read(&description)?;
-    if array.metadata.change.is_none() {
-        array.metadata.colour_profile = pages.bytes(Tag::IccProfile);
-    }
-    array.metadata.pixels_per_metre = pages.resolution(&description)?;
-    let stated = pages.stated_count(&array, &description);
+fn read(input: &Input) -> Result<Array> {
+    let file = whole(input.path)?;
+    let mut pages = Pages::new(&file)?;
+    let text = pages.text(Tag::ImageDescription).unwrap_or_default();
+    let (imagej, is_map) = (ImageJ::of(&text), tags::is_georeferenced(&mut pages));
+    let (shape, listed) = (pages.shape()?, pages.list()?);
+    let ome = ome::stack(&text, input.variable, &listed, shape[2])?;
     require!(
-        pages.has_more() || stated == 1,
-        "its header lists only the first page of a stack: resave it as BigTIFF or OME-TIFF"
+        ome.is_some() || input.variable.is_none(),
+        "this file holds one array, without a name"
     );
-    let (mut array, mut count) = (upright(array, orientation), 1);
-    if stated > 1 {
-        array.values.reserve(stated * array.size())?;
+    let tables = match () {
+        _ if is_map || imagej.is_some() || ome.is_some() => Tables::ForDisplay,
+        _ if shaped::is_shaped(&text) => Tables::PaletteOnly,
+        _ => Tables::Applied,
+    };
+    let stack = match (ome, &imagej) {
+        (Some(stack), _) => stack,
+        (_, Some(imagej)) => imagej.stack(listed, pages.contiguous()?),
+        _ => shaped::stack(&text, listed, shape),
+    };
+
+    let mut array = read_pages(&mut pages, &stack, tables, imagej.as_ref())?;
+    array = stack.arrange(array)?;
+    if let Some(imagej) = imagej {
+        imagej.calibrate(&mut array);
     }
-    while pages.has_more() {
-        pages.advance()?;
-        if pages.number(Tag::NewSubfileType)?.unwrap_or(0u32) & AUXILIARY != 0 {
-            continue;
-        }
-        count += 1;
-        limits::entries(&[&[count], array.shape()].concat())?;
-        let page = upright(pages.read(&description)?, orientation);
+    Ok(array)
+}
+
+/// An array with the shape and the metadata of the first page, and the values of all.
+fn read_pages(
+    pages: &mut Pages,
+    stack: &Stack,
+    tables: Tables,
+    imagej: Option<&ImageJ>,
+) -> Result<Array> {
+    let mut array = pages.read(stack.pages[0], tables)?;
+    let orientation = pages.number(Tag::Orientation)?.unwrap_or(1);
+    set_density(&mut array, stack.density.or(pages.density(imagej)?));
+    tags::keep(pages, &mut array.metadata, imagej.is_some());
+    array = upright(array, orientation);
+    if stack.pages.len() > 1 {
+        let count = limits::entries(&[&[stack.pages.len()], array.shape()].concat())?;
+        pages.check_room(stack.pages.len())?;
+        array.values.reserve(count)?;
+    }
+    for &index in &stack.pages[1..] {
+        let page = upright(pages.read(index, tables)?, orientation);
         require!(
             page.shape == array.shape && page.metadata.element == array.metadata.element,
-            "page {count} differs from the first in size or type, so the pages are no volume"
+            "page {} differs from the first in size or type, so the pages are no volume",
+            index + 1
         );
         array.values.append(&page.values);
     }
-    description.stack(array, count)
+    Ok(array)
 }
