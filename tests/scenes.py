@@ -1,6 +1,9 @@
 """Synthetic pictures and signals for the restoration tests."""
 
+import io
+
 import numpy as np
+from PIL import Image
 
 
 def scene(height=64, width=80, seed=0):
@@ -28,6 +31,18 @@ def volume(side=24):
 def tones(length=2000):
     t = np.arange(length)
     return 60 * np.sin(0.21 * t) + 40 * np.sin(0.053 * t + 1) * (t > length / 2)
+
+
+def stars(side=96, count=25):
+    rng, sky = np.random.default_rng(4), np.zeros((side, side))
+    sky[tuple(rng.integers(16, side - 8, (2, count)))] = 10 ** rng.uniform(3, 5, count)
+    return sky
+
+
+def as_jpeg(image, quality):
+    file = io.BytesIO()
+    Image.fromarray(image.clip(0, 255).round().astype("u1")).save(file, "jpeg", quality=quality)
+    return np.asarray(Image.open(file), float)
 
 
 def noisy(clean, level, seed=1):

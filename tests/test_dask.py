@@ -5,6 +5,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import ndimage
 
 import cosparse as cs
 from scenes import colour_scene, noisy, rms, scattered, scene, tones
@@ -32,6 +33,10 @@ def rising_noise(clean):
     """Noise that grows along the first axis, so that a chunk's own estimate would be wrong."""
     level = np.linspace(4, 20, len(clean)).reshape(-1, *(1,) * (clean.ndim - 1))
     return noisy(clean, level)
+
+
+def grainy(clean):
+    return clean + ndimage.gaussian_filter(noisy(0 * clean, 30), 1)
 
 
 def slab():
@@ -62,6 +67,14 @@ NOISY = {
     "volume": (rising_noise(slab()), (33, 10, 5), {}),
     "axes of length 1": (rising_noise(TALL)[None, :, None], (1, 299, 1, 24), {}),
     "slice by slice": (noisy(slab()[:3], 5), (1, 10, 12), {"prior": "image"}),
+    "photons": (np.random.default_rng(0).poisson(TALL.repeat(3, 1) / 9), (299, 72), {}),
+    "correlated": (grainy(scene(900, 96)), (450, 96), {}),
+    "given model": (noisy(TALL, 9).clip(0, 150), (310, 24), {"noise": "white + clipped"}),
+    "common to channels": (
+        noisy(np.c_[tones(26_000), -tones(26_000)], 1) + noisy(np.zeros((26_000, 1)), 9, seed=2),
+        (13_001, 1),
+        {"channel_axis": 1},
+    ),
     "learned model": (rising_noise(TALL), (61, 24), {"prior": cs.random_frame(50, 36)}),
 }
 
@@ -73,6 +86,14 @@ def test_denoise_agrees(case):
     lazy = cs.dask.denoise(chunked, **options)
     assert windows(lazy) > 1
     assert_agrees(lazy, cs.denoise(image, **options), chunked.chunks)
+
+
+def test_deblur_is_as_good_as_on_the_whole():
+    kernel = np.ones((5, 5)) / 25
+    image = np.random.default_rng(0).poisson(ndimage.convolve(20 * TALL, kernel)) / 20
+    lazy = cs.dask.deblur(da.from_array(image, (310, 24)), kernel)
+    assert windows(lazy) > 1
+    assert rms(lazy.compute() - TALL) < 1.05 * rms(cs.deblur(image, kernel) - TALL)
 
 
 def box(shape, *sides):

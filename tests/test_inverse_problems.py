@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 from scipy.interpolate import griddata
 from skimage.data import camera
-from skimage.restoration import wiener
+from skimage.restoration import inpaint_biharmonic, wiener
 
 import cosparse as cs
 from cosparse import operators as ops
@@ -32,6 +32,22 @@ def test_inpainting_beats_interpolation_and_keeps_known_pixels(kind):
     linear = griddata(np.argwhere(~missing), clean[~missing], np.argwhere(missing))
     inside = ~np.isnan(linear)
     assert rms((filled - clean)[missing][inside]) < rms((linear - clean[missing])[inside])
+
+
+@pytest.mark.parametrize("kind", ["scattered", "scratch", "block", "border"])
+@pytest.mark.parametrize("surface", ["plane", "terrain"])
+def test_smooth_data_is_filled_as_exactly_as_by_the_biharmonic_equation(surface, kind):
+    y, x = np.mgrid[:64, :80]
+    clean = 5.0 * x - 3 * y if surface == "plane" else 100 * np.sin(x / 19 + 1) * np.cos(y / 23)
+    missing = scattered(clean.shape, 0.05) if kind == "border" else holes(kind, clean.shape)
+    theirs = rms(inpaint_biharmonic(clean * ~missing, missing) - clean)
+    assert rms(cs.inpaint(clean * ~missing, missing) - clean) < 1.05 * theirs + 1e-5
+
+
+def test_a_wide_hole_in_smooth_data_may_span_tiles():
+    y, x = np.mgrid[:120, :1000]
+    clean, missing = x + (x / 200) ** 3 - y**2 / 400, (abs(x - 500) < 70) & (abs(y - 60) < 40)
+    assert abs(cs.inpaint(clean * ~missing, missing) - clean).max() < 1e-3
 
 
 def test_holes_may_be_marked_in_any_way():

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import as_array, as_count, contiguous, working_dtype
+from ._plot import save_svg
 from .operators import Operator, as_basis
 from .priors import Decay, Prior
 from .priors._arguments import refuse_nonfinite
@@ -60,9 +61,7 @@ class Compressibility:
 
     def save_plot(self, path: str | PathLike[str]) -> None:
         """Write the plot to an SVG file."""
-        if not str(path).lower().endswith(".svg"):
-            raise ValueError(f"the plot is an SVG file, so its name must end in .svg: {path}")
-        _core.priors.write_text(path, self.svg)
+        save_svg(path, self.svg)
 
     def _repr_svg_(self) -> str:
         return self.svg

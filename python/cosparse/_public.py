@@ -1,6 +1,6 @@
 """The package's public names."""
 
-from . import operators, priors
+from . import noise, operators, priors
 from ._analysis import analysis_lasso, analysis_pursuit
 from ._compressibility import Compressibility, compressibility
 from ._decoders import LassoPath, basis_pursuit, bpdn, lasso, lasso_constrained, lasso_path, omp
@@ -9,7 +9,7 @@ from ._models import AnalysisOperator, Dictionary, Model, load
 from ._progress import Progress
 from ._recover import lomax_map, recover, reweighted
 from ._recovery import ConvergenceWarning, Recovery
-from ._restore import Cascade, deblur, denoise, estimate_noise, inpaint, learn_denoiser
+from ._restore import Cascade, deblur, denoise, despike, estimate_noise, inpaint, learn_denoiser
 from ._threads import get_num_threads, set_num_threads
 
 __all__ = [
@@ -29,6 +29,7 @@ __all__ = [
     "compressibility",
     "deblur",
     "denoise",
+    "despike",
     "estimate_noise",
     "get_num_threads",
     "inpaint",
@@ -40,6 +41,7 @@ __all__ = [
     "learn_dictionary",
     "load",
     "lomax_map",
+    "noise",
     "omp",
     "operators",
     "priors",

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from . import _core
 from ._arrays import Array, as_real_array
 from ._models import Model
+from ._noise import NoiseArgument, as_native_noise
 from ._progress import ProgressArgument
 from ._recovery import Problem, Recovery
 from ._restore import ModelArgument, as_native_model
@@ -20,13 +21,14 @@ def recover(
     *,
     basis: object = None,
     prior: Prior | MultivariateLomax | ModelArgument = None,
+    noise: NoiseArgument = None,
     noise_std: float | None = None,
     progress: ProgressArgument = None,
 ) -> Recovery:
     """Recover ``x`` from ``y = A x + noise``, with nothing to tune.
 
     The estimate is the posterior mean under a heavy-tailed prior, which is learned from the
-    measurements together with the noise level.
+    measurements together with the noise.
 
     Parameters
     ----------
@@ -40,16 +42,18 @@ def recover(
     prior
         The distribution of the coefficients, if it is known; or a learned model of the signal or
         its patches; or ``"image"``, the shipped model of pictures. Models give no error bars.
+    noise
+        A model from `cosparse.noise`, or its text. By default the noise's kind is learned too.
     noise_std
-        The root mean square of the noise on a measurement, if it is known.
+        In its place, the root mean square of white noise on a measurement.
     progress
         A function that is told of each step and may return ``False`` to cancel, or ``True``.
 
     Returns
     -------
     Recovery
-        The signal ``x``, its error bars ``std``, ``noise_std``, ``prior``, and the ``method`` that
-        the evidence favoured. ``objective`` is the expected squared error.
+        The signal ``x``, its error bars ``std``, ``noise``, ``noise_std``, ``prior``, and the
+        ``method`` that the evidence favoured. ``objective`` is the expected squared error.
     """
     if not (prior is None or isinstance(prior, Prior | MultivariateLomax | Model | str)):
         raise TypeError(f'prior must be a distribution, a learned model or "image", not {prior!r}')
@@ -62,6 +66,7 @@ def recover(
         prior if isinstance(prior, Prior) else None,
         prior if isinstance(prior, MultivariateLomax) else None,
         as_native_model(prior) if isinstance(prior, Model | str) else None,
+        as_native_noise(noise),
         noise_std,
     )
     return problem.finish(reports)

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from ._arrays import Array, DType, Shape, as_array, as_rows, contiguous, working_dtype
+from ._noise import wrapped
 from ._progress import ProgressArgument, as_callback
 from .operators._convert import lend_as_operator
 from .priors._arguments import refuse_nonfinite
@@ -65,6 +66,8 @@ class Recovery:
     """The prior learned for each band of a multiscale basis, coarsest first."""
     statuses: tuple[Status, ...] = field(default=(), repr=False)
     """The status of each problem of a batch."""
+    noise: Any = field(default=None, repr=False)
+    """The noise's model, where it is learned. For a batch, a tuple."""
 
     @property
     def converged(self) -> bool:
@@ -118,6 +121,9 @@ class Problem:
                 axes = list(range(len(batch)))
                 values = np.moveaxis(values, axes, [-1 - axis for axis in axes])
             fields[name] = values
+        if "noise" in fields:
+            models = tuple(model and wrapped(model) for model in fields["noise"])
+            fields["noise"] = models if batch else models[0]
         # The constructor of a frozen class would take longer than a small solve.
         recovery = object.__new__(Recovery)
         vars(recovery).update(fields)

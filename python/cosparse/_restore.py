@@ -1,5 +1,6 @@
-"""Denoise, inpaint and deblur images, volumes and signals."""
+"""Denoise, despike, inpaint and deblur images, volumes and signals."""
 
+import warnings
 from collections.abc import Callable
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -9,7 +10,9 @@ from numpy.typing import ArrayLike
 from . import _core
 from ._arrays import Array, Shape, as_array, as_count, as_real_array, contiguous, working_dtype
 from ._models import Model
+from ._noise import NoiseArgument, as_native_noise
 from ._progress import Callback, ProgressArgument, as_callback
+from ._recovery import ConvergenceWarning
 from ._signals import as_patches
 
 ModelArgument: TypeAlias = Model | Literal["image"] | None
@@ -42,59 +45,84 @@ class Job(NamedTuple):
     image: Array
     channel_axis: int | None
     prior: _core.learn.Model | None = None
+    noise: _core.noise.Noise | None = None
     noise_std: float | None = None
     callback: Callback | None = None
 
 
 def estimate_noise(image: ArrayLike, *, channel_axis: int | None = None) -> float:
-    """Return the standard deviation of the white noise in an array, in its own units.
+    """Return the standard deviation of the noise in a typical sample, in the array's own units.
 
-    This is the level that `denoise` and `deblur` use when none is given. Where channels differ,
-    it is their root mean square.
+    It is that of the model that `cosparse.noise.learn` finds. Where channels differ, it is their
+    root mean square.
     """
     array = as_array(image, "image")
     axis = as_channel_axis(channel_axis, array.shape)
-    return _core.restore.estimate_noise(Job(as_samples(array), axis))
+    return _core.restore.learn_noise(Job(as_samples(array), axis)).typical_std()
 
 
 def denoise(
     image: ArrayLike,
     *,
+    noise: NoiseArgument = None,
     noise_std: float | None = None,
     prior: ModelArgument = None,
     channel_axis: int | None = None,
     progress: ProgressArgument = None,
 ) -> Array:
-    """Remove white noise from a signal, an image or a volume.
+    """Remove noise from a signal, an image or a volume.
 
     Parameters
     ----------
     image
         Real or complex, in any units, with up to three axes besides the channels'.
+    noise
+        A model from `cosparse.noise`, or its text. By default, what `cosparse.noise.learn` finds.
     noise_std
-        The noise's standard deviation. By default, what `estimate_noise` finds.
+        In its place, the standard deviation of white noise.
     prior
         A `Cascade`, an `AnalysisOperator` or a `Dictionary`. By default the shipped cascade for
         two axes, and the compressible analysis prior for one or three.
     channel_axis
         The axis of the channels. Three channels of an image are colours, and a fourth is alpha,
-        which is kept; others are restored one by one. A shape of (H, W, 3) is colour by default.
+        which is kept; others are restored one by one, unless they share their noise. A shape of
+        (H, W, 3) is colour by default.
     progress
         A function that is told of each step and may return ``False`` to cancel, or ``True``.
 
     Returns
     -------
     ndarray
-        Of the same shape, units and precision; ``float64`` for integers. It is not clipped.
+        Of the same shape, units and precision; ``float64`` for integers. It is not rounded.
+        If no sample was negative, none is.
     """
     array = as_array(image, "image")
-    return _restored(_core.restore.denoise, array, channel_axis, prior, noise_std, progress)
+    return _restored(
+        _core.restore.denoise, array, channel_axis, prior, (noise, noise_std), progress
+    )
+
+
+def despike(
+    image: ArrayLike,
+    channel_axis: int | None = None,
+    *,
+    prior: ModelArgument = None,
+    progress: ProgressArgument = None,
+) -> Array:
+    """Repair hot pixels, cosmic rays and salt and pepper, and leave the rest exactly as it is.
+
+    A sample is repaired if it is sharper than the data's own resolution, so stars stay. The
+    arguments and the result are as in `denoise`.
+    """
+    array = as_array(image, "image")
+    return _restored(_core.restore.despike, array, channel_axis, prior, (None, None), progress)
 
 
 def inpaint(
     image: ArrayLike,
     missing: ArrayLike | None = None,
     *,
+    noise: NoiseArgument = None,
     prior: ModelArgument = None,
     channel_axis: int | None = None,
     progress: ProgressArgument = None,
@@ -103,14 +131,20 @@ def inpaint(
 
     ``missing`` is true at the holes. It has the image's shape, with or without the channel axis,
     and an axis of length 1 stands for all of that axis. NaN, and the masked entries of a masked
-    array, are always holes. The other arguments and the result are as in `denoise`.
+    array, are always holes. They get the signal without its noise. The other arguments and the
+    result are as in `denoise`.
     """
     array, holes = with_nan(image), None
     if missing is not None:
         flags, axis = as_flags(missing), as_channel_axis(channel_axis, array.shape)
         holes = contiguous(np.broadcast_to(flags, mask_shape(flags.shape, array.shape, axis)), bool)
     return _restored(
-        lambda job: _core.restore.inpaint(job, holes), array, channel_axis, prior, None, progress
+        lambda job: _core.restore.inpaint(job, holes),
+        array,
+        channel_axis,
+        prior,
+        (noise, None),
+        progress,
     )
 
 
@@ -118,6 +152,7 @@ def deblur(
     image: ArrayLike,
     kernel: ArrayLike,
     *,
+    noise: NoiseArgument = None,
     noise_std: float | None = None,
     prior: ModelArgument = None,
     channel_axis: int | None = None,
@@ -126,11 +161,17 @@ def deblur(
     """Undo ``image = scipy.ndimage.convolve(sharp, kernel) + noise``, whatever lay past the edges.
 
     ``kernel`` has one axis for each of the image's, but none for the channels. If it does not add
-    up to 1, the result is divided by its sum. The rest is as in `denoise`.
+    up to 1, the result is divided by its sum. A result that contradicts the image comes with a
+    `ConvergenceWarning`. The rest is as in `denoise`.
     """
     array, taps = as_array(image, "image"), as_real_array(kernel, "kernel")
     return _restored(
-        lambda job: _core.restore.deblur(job, taps), array, channel_axis, prior, noise_std, progress
+        lambda job: _core.restore.deblur(job, taps),
+        array,
+        channel_axis,
+        prior,
+        (noise, noise_std),
+        progress,
     )
 
 
@@ -176,16 +217,20 @@ def as_native_model(prior: object) -> _core.learn.Model:
 
 
 def _restored(
-    restorer: Callable[[Job], Array],
+    restorer: Callable[[Job], tuple[Array, bool]],
     array: Array,
     channel_axis: int | None,
     prior: ModelArgument,
-    noise_std: float | None,
+    noise: tuple[NoiseArgument, float | None],
     progress: ProgressArgument,
 ) -> Array:
     model = None if prior is None else as_native_model(prior)
     axis, callback = as_channel_axis(channel_axis, array.shape), as_callback(progress)
-    samples = restorer(Job(as_samples(array), axis, model, noise_std, callback))
+    job = Job(as_samples(array), axis, model, as_native_noise(noise[0]), noise[1], callback)
+    samples, agrees = restorer(job)
+    if not agrees:
+        message = "the result contradicts the data: check the kernel and the noise"
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
     return samples.reshape(array.shape).astype(working_dtype(array.dtype), copy=False)
 
 

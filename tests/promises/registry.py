@@ -17,9 +17,12 @@ EXEMPT = {
         *("Compressibility", "ConvergenceWarning", "LassoPath", "Progress", "Recovery"),
     ],
     "a base class, or a module whose names are listed": [
-        *("Model", "operators", "operators.Operator", "priors", "priors.Prior"),
+        *("Model", "noise", "operators", "operators.Operator", "priors", "priors.Prior"),
     ],
     "every decoder calls it on its arguments": ["operators.as_basis", "operators.as_operator"],
+    "a noise model, which takes no data": [
+        f"noise.{name}" for name in cs.noise.__all__ if name != "learn"
+    ],
     "it takes only sizes": ["random_frame", "priors.resolvable_terms"],
     "the rows on threads call it": ["get_num_threads", "set_num_threads"],
     "the rows on files call it": ["load"],
@@ -176,6 +179,12 @@ def inpaint(image, **options):
     return cs.inpaint(image, holes(image), **options)
 
 
+def spiky(size):
+    image = picture(size)["image"]
+    image[3::9, 4::11] += 900
+    return {"image": image}
+
+
 def deblur(image, kernel=None, **options):
     box = np.full((3,) * np.ndim(image), 3.0 ** -np.ndim(image))
     return cs.deblur(image, box if kernel is None else kernel, **options)
@@ -209,6 +218,7 @@ RESTORERS = [
     restorer("Cascade prior", partial(cs.denoise, prior=cs.Cascade()), long=3000),
     restorer("AnalysisOperator prior", partial(cs.denoise, prior=FRAME), long=4000),
     restorer("Dictionary prior", partial(cs.denoise, prior=PATCH_ATOMS), long=4000),
+    restorer("despike", cs.despike, spiky),
     restorer("inpaint", inpaint),
     restorer("inpaint signal", inpaint, trace),
     restorer("deblur", deblur),
@@ -299,6 +309,7 @@ def lomax_logpdf(x, scale):
 
 STATISTICS = [
     statistic("estimate_noise", cs.estimate_noise, picture, 1),
+    statistic("noise.learn", lambda y: cs.noise.learn(y).std(), picture, 1),
     statistic("compressibility", cs.compressibility, degree=(0, 1, 0)),
     statistic(
         "compressibility db2", partial(cs.compressibility, basis="db2"), picture, (0, 1, 0), 9000

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 def test_every_public_name_is_registered_or_exempt():
     public = set(cs.__all__)
-    for module in ("operators", "priors", "sklearn"):
+    for module in ("noise", "operators", "priors", "sklearn"):
         public |= {f"{module}.{name}" for name in getattr(cs, module).__all__}
     registered = {entry.name.split()[0] for entry in ENTRIES}
     assert public - registered == {name for names in EXEMPT.values() for name in names}

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 use cosparse::model::Model;
+use cosparse::noise::Noise;
 use cosparse::prior::{Family, Prior};
 use serde_json::{Value, json};
 
@@ -20,6 +21,25 @@ impl FromStr for Shape {
         let side = |text: &str| text.trim().parse().ok().filter(|&side| side > 0);
         let sides: Option<_> = text.split(['x', '×', ',']).map(side).collect();
         sides.map(Self).ok_or("write positive sides, as in 64x48")
+    }
+}
+
+pub const NOISE_HELP: &str = "What is known of the noise, such as 'poisson_gaussian(gain=2) + clipped(high=255)'. \
+    The terms are white, poisson_gaussian, correlated, outliers, clipped, rounded, jpeg and inexact_kernel; one without \
+    parameters is learned [default: all is learned]";
+
+#[derive(clap::Args)]
+pub struct NoiseArguments {
+    #[arg(long, value_name = "MODEL", help = NOISE_HELP)]
+    noise: Option<Noise>,
+    /// In its place, the standard deviation of white noise, in the file's units
+    #[arg(long, value_name = "S", value_parser = amount, conflicts_with = "noise")]
+    noise_std: Option<f64>,
+}
+
+impl NoiseArguments {
+    pub fn both(&self) -> (Option<&Noise>, Option<f64>) {
+        (self.noise.as_ref(), self.noise_std)
     }
 }
 

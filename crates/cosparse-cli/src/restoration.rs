@@ -1,9 +1,10 @@
-//! What `denoise`, `inpaint` and `deblur` share: one input restored to an output of the same kind.
+//! What `denoise`, `despike`, `inpaint` and `deblur` share: one input restored to an output of the same kind.
 
 use std::path::{Path, PathBuf};
 
+use cosparse::noise::Noise;
 use cosparse::restore::{Image, Options, Restored, inpaint};
-use cosparse::{Scalar, c32, c64};
+use cosparse::{Scalar, Status, c32, c64};
 use cosparse_io::{Array, Element, Medium};
 
 use crate::failure::{Result, require};
@@ -36,7 +37,7 @@ pub struct Subject<'a, T> {
 }
 
 /// One way to restore an image.
-pub trait Remedy {
+pub trait RestorationJob {
     /// What the progress bar says.
     const TASK: &str;
     /// Otherwise the holes that a file marks stay holes.
@@ -50,11 +51,11 @@ pub trait Remedy {
 }
 
 impl Restoration {
-    /// `other` is a further file that the remedy reads.
-    pub fn run<R: Remedy>(
+    /// `other` is a further file that the job reads.
+    pub fn run<R: RestorationJob>(
         &self,
-        remedy: &R,
-        noise_std: Option<f64>,
+        task: &R,
+        (noise, noise_std): (Option<&Noise>, Option<f64>),
         other: Option<&Path>,
         printer: &mut Printer,
     ) -> Result<()> {
@@ -67,7 +68,7 @@ impl Restoration {
         self.files
             .plan()
             .for_each(&[self.prior.as_deref(), other], printer, &mut |job| {
-                let array = remedy.read(job.input, job.summary)?;
+                let array = task.read(job.input, job.summary)?;
                 cosparse_io::check_format(
                     job.output,
                     array.shape(),
@@ -82,16 +83,18 @@ impl Restoration {
                 };
                 let options = Options {
                     prior: model.as_ref(),
+                    denoiser: None,
+                    noise,
                     noise_std,
                     monitor: &Bar::new(R::TASK),
                 };
-                restore(self, remedy, array, &options, job)
+                restore(self, task, array, &options, job)
             })
     }
 
-    fn restore<R: Remedy, T: Scalar>(
+    fn restore<R: RestorationJob, T: Scalar>(
         &self,
-        remedy: &R,
+        task: &R,
         mut array: Array,
         options: &Options,
         job: Job,
@@ -121,10 +124,12 @@ impl Restoration {
         }
         let Restored {
             samples,
+            noise,
             noise_std,
             method,
+            status,
             ..
-        } = remedy.apply(
+        } = task.apply(
             &Subject {
                 image,
                 shape: &shape,
@@ -134,7 +139,15 @@ impl Restoration {
         )?;
         drop(array);
         job.summary.add("method", method);
+        job.summary.add_noise(&noise);
         job.summary.add("noise_std", noise_std);
+        if status != Status::Converged {
+            job.summary.add_status(status);
+            job.summary.note(format!(
+                "{}: the result contradicts the data: check the kernel and the noise",
+                job.input.display()
+            ));
+        }
 
         let mut result = Array::new(&shape, &samples);
         drop(samples);

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use cosparse::Status;
+use cosparse::noise::Noise;
 use cosparse_io::{Array, shape_text};
 use serde_json::{Map, Value, json};
 
@@ -64,6 +65,12 @@ impl Summary {
         self.status = status;
         self.add("status", status.name());
         self.add("converged", status == Status::Converged);
+    }
+
+    /// Records a noise model, and for `--json` its exact text too, which `--noise` takes.
+    pub fn add_noise(&mut self, noise: &Noise) {
+        self.add("noise", noise.to_string());
+        self.add("noise_model", format!("{noise:#}"));
     }
 
     pub fn note(&mut self, note: String) {
@@ -158,8 +165,12 @@ impl Printer {
 
 /// One fact a line, with the values aligned. A list of records takes a line for each.
 fn as_lines(facts: &Map<String, Value>) -> String {
-    // For a reader, the status says it all.
-    let shown = || facts.iter().filter(|(name, _)| *name != "converged");
+    // For a reader, the status and the noise's summary say it all.
+    let shown = || {
+        facts
+            .iter()
+            .filter(|(name, _)| !["converged", "noise_model"].contains(&name.as_str()))
+    };
     let width = shown().map(|(name, _)| name.len()).max().unwrap_or(0) + 2;
     let line = |(name, value): (&String, &Value)| {
         let text = match value {

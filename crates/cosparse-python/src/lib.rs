@@ -5,6 +5,7 @@ mod command;
 mod convert;
 mod decoders;
 mod learn;
+mod noise;
 mod operators;
 mod priors;
 mod recover;
@@ -28,11 +29,12 @@ fn get_num_threads() -> usize {
 #[pymodule]
 fn _core(core: &Bound<'_, PyModule>) -> PyResult<()> {
     type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
-    let parts: [(&str, Register); 8] = [
+    let parts: [(&str, Register); 9] = [
         ("analysis", analysis::register),
         ("command", command::register),
         ("decoders", decoders::register),
         ("learn", learn::register),
+        ("noise", noise::register),
         ("operators", operators::register),
         ("priors", priors::register),
         ("recover", recover::register),

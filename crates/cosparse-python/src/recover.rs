@@ -9,6 +9,7 @@ use pyo3::types::PyTuple;
 
 use crate::convert::{Buffer, with_scalar};
 use crate::learn::NativeModel;
+use crate::noise::NativeNoise;
 use crate::operators::Native;
 use crate::priors::{lomax_from_py, prior_from_py};
 use crate::recovery::{Problem, Reports, report};
@@ -23,8 +24,10 @@ fn recover<'py>(
     distribution: Optional<'py>,
     lomax: Optional<'py>,
     model: Option<Bound<'py, NativeModel>>,
+    noise: Option<Bound<'py, NativeNoise>>,
     noise_std: Option<f64>,
 ) -> Reports<'py> {
+    let noise = noise.as_ref().map(|noise| &noise.get().0);
     let lomax = lomax.as_ref().map(lomax_from_py).transpose()?;
     let prior = match (distribution, &lomax) {
         (Some(prior), _) => Belief::Distribution(prior_from_py(&prior)?),
@@ -37,7 +40,7 @@ fn recover<'py>(
         let basis = basis.as_ref().map(|basis| basis.get().get::<T>()).transpose()?;
         let basis = basis.map(AsRef::as_ref);
         problem.decode::<T>(&|a, y, _, monitor| {
-            cosparse::recover::recover(a, y, &Settings { basis, prior, noise_std, monitor })
+            cosparse::recover::recover(a, y, &Settings { basis, prior, noise, noise_std, monitor })
         })
     })
 }

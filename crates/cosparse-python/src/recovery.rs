@@ -7,6 +7,7 @@ use pyo3::types::{PyDict, PyTuple};
 use pyo3::{IntoPyObjectExt, intern};
 
 use crate::convert::{Buffer, Number};
+use crate::noise::NativeNoise;
 use crate::operators::Native;
 use crate::priors::prior_to_py;
 use crate::watch::watched;
@@ -100,6 +101,12 @@ pub fn report<T: Number>(py: Python<'_>, mut all: Vec<Recovery<T>>, is_batch: bo
         true => PyTuple::new(py, values).map(Bound::into_any),
         false => Ok(values.swap_remove(0)),
     };
+    if all.iter().any(|each| each.noise.is_some()) {
+        let models = all
+            .iter_mut()
+            .map(|each| each.noise.take().map(NativeNoise));
+        fields.set_item("noise", models.collect::<Vec<_>>())?;
+    }
     let to_python = |prior| prior_to_py(py, prior);
     if all.iter().any(|each| each.prior.is_some()) {
         let priors = all.iter_mut().map(|each| {

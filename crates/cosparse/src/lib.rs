@@ -30,13 +30,19 @@ pub mod operator;
 
 mod holdout;
 
+mod array;
+
+pub mod noise;
+
 pub mod prior;
+
+pub mod model;
+
+pub mod denoiser;
 
 mod solver;
 
 pub mod decode;
-
-pub mod model;
 
 pub mod learn;
 

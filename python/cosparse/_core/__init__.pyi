@@ -2,6 +2,7 @@ from . import analysis as analysis
 from . import command as command
 from . import decoders as decoders
 from . import learn as learn
+from . import noise as noise
 from . import operators as operators
 from . import priors as priors
 from . import recover as recover

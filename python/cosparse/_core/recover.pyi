@@ -4,6 +4,7 @@ from .._arrays import Array
 from .._recovery import Problem, Reports
 from ..priors import MultivariateLomax, Prior
 from .learn import Model
+from .noise import Noise
 from .operators import Native
 
 def recover(
@@ -12,6 +13,7 @@ def recover(
     distribution: Prior | None,
     lomax: MultivariateLomax | None,
     model: Model | None,
+    noise: Noise | None,
     noise_std: float | None,
 ) -> Reports: ...
 def regress(

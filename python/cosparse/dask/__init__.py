@@ -1,4 +1,4 @@
-"""Denoise, inpaint, recover and learn on chunked arrays, on one machine or a cluster."""
+"""Denoise, inpaint, deblur, recover and learn on chunked arrays, on one machine or a cluster."""
 
 try:
     import dask.array  # noqa: F401
@@ -7,10 +7,11 @@ except ImportError as error:
 
 from ._learn import learn_analysis_operator, learn_dictionary
 from ._recover import LazyRecovery, recover
-from ._restore import denoise, inpaint
+from ._restore import deblur, denoise, inpaint
 
 __all__ = [
     "LazyRecovery",
+    "deblur",
     "denoise",
     "inpaint",
     "learn_analysis_operator",

@@ -12,6 +12,7 @@ import numpy as np
 
 from .. import _recover
 from .._arrays import Array, DType, Shape, as_rows, working_dtype
+from .._noise import NoiseArgument
 from .._recovery import ConvergenceWarning, Recovery
 from .._restore import ModelArgument
 from ..operators import as_basis, as_operator
@@ -64,6 +65,7 @@ def recover(
     *,
     basis: object = None,
     prior: Prior | MultivariateLomax | ModelArgument = None,
+    noise: NoiseArgument = None,
     noise_std: float | None = None,
 ) -> LazyRecovery:
     """Spread `cosparse.recover` over a batch, the last axis of ``y``: one task for each chunk.
@@ -83,9 +85,8 @@ def recover(
     operands = [each._least_dtype for each in (operator, transform) if each is not None]
     # A user's operator may change, so two calls never share their results.
     graph = Graph(measured, uuid.uuid4().hex)
-    job = graph.share(
-        "job", {"A": operator, "basis": transform, "prior": prior, "noise_std": noise_std}
-    )
+    options = {"basis": transform, "prior": prior, "noise": noise, "noise_std": noise_std}
+    job = graph.share("job", {"A": operator, **options})
     parts = [graph.add("recover", _solve, job, graph.read(at), at=at) for _, at in graph.chunks()]
     return LazyRecovery(
         graph, parts, operator.input_shape, working_dtype(measured.dtype, *operands)
@@ -132,7 +133,7 @@ def _joined(parts: list[Recovery]) -> Recovery:
             joined["status"] = next((each for each in values if each != "converged"), "converged")
         elif field.name == "method":
             joined["method"] = ", ".join(dict.fromkeys(", ".join(values).split(", ")))
-        elif field.name in ("prior", "band_priors", "statuses") and any(values):
+        elif field.name in ("prior", "band_priors", "statuses", "noise") and any(values):
             # A part in which no problem has a prior holds one blank for all.
             batches = (v or (v,) * len(p.statuses) for v, p in zip(values, parts, strict=True))
             joined[field.name] = tuple(each for batch in batches for each in batch)

@@ -1,15 +1,17 @@
-"""Denoise and inpaint chunked arrays."""
+"""Denoise, inpaint and deblur chunked arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import dask.array as da
 import numpy as np
 from dask.base import tokenize
+from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arrays import Array, DType, Shape, as_array, working_dtype
+from .._arrays import Array, DType, Shape, as_array, as_real_array, working_dtype
+from .._noise import NoiseArgument, as_native_noise
 from .._restore import (
     ModelArgument,
     as_channel_axis,
@@ -30,27 +32,56 @@ class Plan:
     channel_axis: int | None
     is_complex: bool
     prior: ModelArgument
-    noise_std: float | None
-    inpaints: bool
+    noise: NoiseArgument
+    noise_std: float | None = None
+    inpaints: bool = False
+    kernel: Array | None = None
 
     @property
     def native_prior(self) -> _core.learn.Model | None:
         return None if self.prior is None else as_native_model(self.prior)
 
+    @property
+    def native_noise(self) -> _core.noise.Noise | None:
+        return as_native_noise(self.noise)
+
 
 def denoise(
     image: object,
     *,
+    noise: NoiseArgument = None,
     noise_std: float | None = None,
     prior: ModelArgument = None,
     channel_axis: int | None = None,
 ) -> da.Array:
     """Return the lazy array that equals `cosparse.denoise` of the whole, with the same chunks.
 
-    The call itself reads the array once, to check it and to estimate the noise of the whole.
+    The call itself reads the array once, to check it and to learn the noise of the whole.
     """
     array = as_chunked(image, "image")
-    plan = _plan(array, channel_axis, prior, noise_std, inpaints=False)
+    return _whole(array, replace(_plan(array, channel_axis, prior, noise), noise_std=noise_std))
+
+
+def deblur(
+    image: object,
+    kernel: ArrayLike,
+    *,
+    noise: NoiseArgument = None,
+    noise_std: float | None = None,
+    prior: ModelArgument = None,
+    channel_axis: int | None = None,
+) -> da.Array:
+    """Return a lazy array, with the same chunks, that is as good as `cosparse.deblur` of the whole.
+
+    The call itself reads the array once, to check it and to learn the noise of the whole.
+    """
+    array, taps = as_chunked(image, "image"), as_real_array(kernel, "kernel")
+    plan = _plan(array, channel_axis, prior, noise)
+    return _whole(array, replace(plan, noise_std=noise_std, kernel=taps))
+
+
+def _whole(array: da.Array, plan: Plan) -> da.Array:
+    """Restore an array that has no holes."""
     axis, _, lengths = _core.restore.arrange(plan, array.chunks)
     samples = array.map_blocks(_checked, meta=_meta(array))
     return _restored(array, samples, plan, axis, lengths)
@@ -60,6 +91,7 @@ def inpaint(
     image: object,
     missing: object = None,
     *,
+    noise: NoiseArgument = None,
     prior: ModelArgument = None,
     channel_axis: int | None = None,
 ) -> da.Array:
@@ -70,7 +102,7 @@ def inpaint(
     their surroundings once, to learn how far to trust interpolation across them.
     """
     array = as_chunked(image, "image")
-    plan = _plan(array, channel_axis, prior, None, inpaints=True)
+    plan = replace(_plan(array, channel_axis, prior, noise), inpaints=True)
     axis, has_alpha, lengths = _core.restore.arrange(plan, array.chunks)
     masks = [] if missing is None else [_mask(missing, array, axis, has_alpha)]
     meta = _meta(array)
@@ -78,11 +110,9 @@ def inpaint(
     return _restored(array, samples, plan, axis, lengths)
 
 
-def _plan(
-    array: da.Array, axis: int | None, prior: ModelArgument, noise_std: float | None, inpaints: bool
-) -> Plan:
+def _plan(array: da.Array, axis: int | None, prior: ModelArgument, noise: NoiseArgument) -> Plan:
     axis, is_complex = as_channel_axis(axis, array.shape), array.dtype.kind == "c"
-    return Plan(array.shape, axis, is_complex, prior, noise_std, inpaints)
+    return Plan(array.shape, axis, is_complex, prior, noise)
 
 
 def _mask(missing: object, array: da.Array, axis: int | None, has_alpha: bool) -> da.Array:
@@ -140,29 +170,29 @@ def _surveys(
             graph.add("summarise", _summarise, shared, graph.read(b), at=b) for b in blocks
         ]
         tasks.append(graph.add("survey", _survey, shared, summaries))
-    statistics, windows, lessons = [], [], {}
+    statistics, windows, blends = [], [], {}
     for blocks, (found, spans, has_lines) in zip(
         ranges.values(), graph.compute(tasks), strict=True
     ):
         statistics.append(found)
         windows.append({b: span and tuple(span) for b, span in zip(blocks, spans, strict=True)})
         if has_lines:
-            lessons[len(windows) - 1] = _lesson(graph, shared, found, windows[-1])
-    if lessons:
-        for at, learned in zip(lessons, graph.compute([*lessons.values()]), strict=True):
+            blends[len(windows) - 1] = _blend(graph, shared, found, windows[-1])
+    if blends:
+        for at, learned in zip(blends, graph.compute([*blends.values()]), strict=True):
             statistics[at] = learned
     return list(zip(statistics, windows, strict=True))
 
 
-def _lesson(graph: Graph, plan: Key, statistics: object, windows: dict[Span, Any]) -> Key:
-    """Return the key of the statistics once dead lines have been rehearsed."""
+def _blend(graph: Graph, plan: Key, statistics: object, windows: dict[Span, Any]) -> Key:
+    """Return the key of the statistics once dead lines have been validated."""
     known = graph.share("statistics", statistics)
-    rehearsals = [
-        graph.add("rehearse", _rehearse, plan, known, graph.read(window), at=window, block=block)
+    validations = [
+        graph.add("validate", _validate, plan, known, graph.read(window), at=window, block=block)
         for block, window in windows.items()
         if window is not None
     ]
-    return graph.add("learn", _learn, known, rehearsals)
+    return graph.add("learn", _learn, known, validations)
 
 
 def _meta(array: da.Array) -> Array:
@@ -190,12 +220,12 @@ def _survey(plan: Plan, summaries: list[object]) -> object:
     return _core.restore.survey(plan, summaries)
 
 
-def _rehearse(plan: Plan, statistics: object, window: Array, at: Span, block: Span) -> object:
-    return _core.restore.rehearse(plan, statistics, as_samples(window), at, block)
+def _validate(plan: Plan, statistics: object, window: Array, at: Span, block: Span) -> object:
+    return _core.restore.validate(plan, statistics, as_samples(window), at, block)
 
 
-def _learn(statistics: object, rehearsals: list[object]) -> object:
-    return _core.restore.learn_blend(statistics, rehearsals)
+def _learn(statistics: object, validations: list[object]) -> object:
+    return _core.restore.learn_blend(statistics, validations)
 
 
 def _restore(plan: Plan, statistics: object, window: Array, at: Span) -> Array:

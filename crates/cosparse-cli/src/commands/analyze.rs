@@ -2,10 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use cosparse::noise::{self, Noise};
 use cosparse::operator::basis;
 use cosparse::prior::Compressibility;
+use cosparse::restore::Image;
 use cosparse::{Scalar, c64};
-use cosparse_io::plot::decay_svg;
+use cosparse_io::plot::{decay_and_noise_svg, decay_svg};
 use cosparse_io::{Array, Medium};
 use serde_json::json;
 
@@ -15,7 +17,7 @@ use crate::guard::Permission;
 use crate::options::{amount, describe};
 use crate::summary::{Printer, Summary};
 
-/// Say how compressible a signal or an image is, and how many measurements it needs
+/// Say how compressible a signal or an image is, how many measurements it needs, and what its noise is
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   cosparse analyze photo.png --basis db2 --plot decay.svg")]
@@ -30,7 +32,7 @@ pub struct Analyze {
     /// The relative errors for which to count the measurements that basis pursuit needs
     #[arg(long, value_delimiter = ',', value_parser = amount, default_value = "0.1,0.05,0.01")]
     error: Vec<f64>,
-    /// Draw the sorted magnitudes and their fit in this SVG file, or for a batch this folder
+    /// Draw the sorted magnitudes, their fit and the noise in this SVG file, or for a batch this folder
     #[arg(long, short = 'o', value_name = "PATH")]
     plot: Option<PathBuf>,
     #[command(flatten)]
@@ -61,6 +63,12 @@ impl Analyze {
         plot.map(|path| require_extension(path, "svg"))
             .transpose()?;
         let mut signal = cosparse_io::read(input)?;
+        let learn = if signal.is_complex() {
+            learn_noise::<c64>
+        } else {
+            learn_noise::<f64>
+        };
+        let noise = learn(&mut signal);
         if signal.mix_channels() {
             summary.note(format!(
                 "{}: analysed the mean of the channels",
@@ -84,9 +92,23 @@ impl Analyze {
         };
         let analysis = examine(signal.squeezed(), name)?;
         self.report(&analysis, summary)?;
+        match &noise {
+            Ok(noise) => {
+                summary.add_noise(noise);
+                summary.add("noise_std", noise.std());
+            }
+            Err(error) => summary.note(format!(
+                "{}: its noise was not learned: {error}",
+                input.display()
+            )),
+        }
         if let Some(path) = plot {
             let file = input.file_name().map_or(input, Path::new).display();
-            let svg = decay_svg(&analysis, &format!("{file}, in the {name} basis"));
+            let title = &format!("{file}, in the {name} basis");
+            let svg = noise.map_or_else(
+                |_| decay_svg(&analysis, title),
+                |noise| decay_and_noise_svg(&analysis, title, &noise),
+            );
             cosparse_io::write_bytes(path, svg.as_bytes())?;
             summary.add_path("plot", path);
         }
@@ -114,6 +136,17 @@ impl Analyze {
         summary.add("needs", needs.collect::<Result<Vec<_>>>()?);
         Ok(())
     }
+}
+
+fn learn_noise<T: Scalar>(signal: &mut Array) -> cosparse::Result<Noise> {
+    let (shape, metadata) = (signal.shape().to_vec(), signal.metadata.clone());
+    let image = Image::new(signal.entries::<T>(), &shape);
+    noise::learn(&match metadata.channels {
+        true => image
+            .with_channels(shape.len() - 1)
+            .with_alpha(metadata.alpha),
+        false => image,
+    })
 }
 
 fn examine<T: Scalar>(mut signal: Array, name: &str) -> cosparse::Result<Compressibility> {

@@ -6,8 +6,8 @@ use cosparse::Scalar;
 use cosparse::restore::{Options, Restored, deblur};
 
 use crate::failure::{Result, require};
-use crate::options::amount;
-use crate::restoration::{Remedy, Restoration, Subject};
+use crate::options::NoiseArguments;
+use crate::restoration::{Restoration, RestorationJob, Subject};
 use crate::summary::Printer;
 
 /// Undo a known blur
@@ -20,9 +20,8 @@ pub struct Deblur {
     /// The point spread function, centred. An image is scaled to a sum of 1; an array is not
     #[arg(long, value_name = "FILE")]
     kernel: PathBuf,
-    /// The noise's standard deviation, in the file's units [default: estimated]
-    #[arg(long, value_name = "S", value_parser = amount)]
-    noise_std: Option<f64>,
+    #[command(flatten)]
+    noise: NoiseArguments,
 }
 
 struct Kernel {
@@ -34,7 +33,7 @@ impl Deblur {
     pub fn run(&self, printer: &mut Printer) -> Result<()> {
         let kernel = Kernel::read(&self.kernel).map_err(|failure| failure.about(&self.kernel))?;
         self.restoration
-            .run(&kernel, self.noise_std, Some(&self.kernel), printer)
+            .run(&kernel, self.noise.both(), Some(&self.kernel), printer)
     }
 }
 
@@ -47,7 +46,7 @@ impl Kernel {
     }
 }
 
-impl Remedy for Kernel {
+impl RestorationJob for Kernel {
     const TASK: &str = "deblurring";
 
     fn apply<T: Scalar>(

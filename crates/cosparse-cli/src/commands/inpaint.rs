@@ -3,11 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use cosparse::Scalar;
+use cosparse::noise::Noise;
 use cosparse::restore::{Options, Restored, inpaint};
 use cosparse_io::{Array, shape_text};
 
 use crate::failure::{Result, require};
-use crate::restoration::{Remedy, Restoration, Subject};
+use crate::options::NOISE_HELP;
+use crate::restoration::{Restoration, RestorationJob, Subject};
 use crate::summary::{Printer, Summary};
 
 /// Fill in the missing samples of an image, a volume or a signal
@@ -21,6 +23,8 @@ pub struct Inpaint {
     /// Not zero (white) where samples are missing; NaN samples are missing in any case
     #[arg(long, value_name = "MASK")]
     missing: Option<PathBuf>,
+    #[arg(long, value_name = "MODEL", help = NOISE_HELP)]
+    noise: Option<Noise>,
 }
 
 /// The mask's shape and flags, if there is a mask.
@@ -34,12 +38,16 @@ impl Inpaint {
             .map(cosparse_io::read_mask)
             .transpose()?;
         let holes = Holes(mask.map(|mask| mask.to_mask()));
-        self.restoration
-            .run(&holes, None, self.missing.as_deref(), printer)
+        self.restoration.run(
+            &holes,
+            (self.noise.as_ref(), None),
+            self.missing.as_deref(),
+            printer,
+        )
     }
 }
 
-impl Remedy for Holes {
+impl RestorationJob for Holes {
     const TASK: &str = "inpainting";
     const FILLS_HOLES: bool = true;
 

@@ -6,6 +6,7 @@ mod convert;
 mod deblur;
 mod demo;
 mod denoise;
+mod despike;
 mod inpaint;
 mod learn;
 mod recover;
@@ -20,6 +21,7 @@ pub enum Command {
     Demo(demo::Demo),
     Recover(Box<recover::Recover>),
     Denoise(denoise::Denoise),
+    Despike(despike::Despike),
     Inpaint(inpaint::Inpaint),
     Deblur(deblur::Deblur),
     Analyze(analyze::Analyze),
@@ -36,6 +38,7 @@ impl Command {
             Self::Demo(command) => command.run(printer),
             Self::Recover(command) => command.run(printer),
             Self::Denoise(command) => command.run(printer),
+            Self::Despike(command) => command.run(printer),
             Self::Inpaint(command) => command.run(printer),
             Self::Deblur(command) => command.run(printer),
             Self::Analyze(command) => command.run(printer),

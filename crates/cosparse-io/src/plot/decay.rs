@@ -3,38 +3,21 @@
 use cosparse::prior::{Band, Compressibility};
 use plotters::prelude::*;
 
-const SIZE: (u32, u32) = (720, 460);
-/// The back end rounds to whole units, which makes curves wobble; so a pixel is several.
-const UNIT: i32 = 4;
-const DATA: RGBColor = RGBColor(30, 30, 30);
-const PRIOR: RGBColor = RGBColor(0, 114, 178);
-const DECAY: RGBColor = RGBColor(213, 94, 0);
-const GRID: RGBColor = RGBColor(228, 228, 228);
+use super::canvas::{Area, COLOURS, DATA, Drawn, UNIT, draw_axes, font, stroke, swatch};
+
+pub const HEIGHT: u32 = 460;
+const PRIOR: RGBColor = COLOURS[0];
+const DECAY: RGBColor = COLOURS[1];
 
 /// A rank and a magnitude, both as logarithms to base ten.
 type Point = (f64, f64);
 
-/// Draws the sorted magnitudes, the best prior with its 95% band, and the power law.
-pub fn decay_svg(analysis: &Compressibility, title: &str) -> String {
-    let (width, height) = SIZE;
-    let canvas = (width * UNIT as u32, height * UNIT as u32);
-    let mut svg = String::new();
+pub fn draw(area: &Area, analysis: &Compressibility, title: &str) -> Drawn {
     // XML cannot hold these characters; the back end escapes the rest.
-    let title = title.replace(
+    let title = &title.replace(
         |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'),
         " ",
     );
-    draw(SVGBackend::with_string(&mut svg, canvas), analysis, &title)
-        .expect("writing to a string cannot fail");
-    let sized = |(width, height)| format!(r#"width="{width}" height="{height}""#);
-    svg.replacen(&sized(canvas), &sized(SIZE), 1)
-}
-
-fn draw(
-    backend: SVGBackend<'_>,
-    analysis: &Compressibility,
-    title: &str,
-) -> Result<(), Box<dyn std::error::Error>> {
     let n = analysis.nonzeros();
     let ranks = || analysis.curve().iter().map(|&(rank, _)| rank);
     let (bottom, top) = magnitude_decades(analysis);
@@ -43,13 +26,6 @@ fn draw(
     let line = |points: &mut dyn Iterator<Item = Point>| -> Vec<Point> {
         points.filter(|(_, y)| (bottom..=top).contains(y)).collect()
     };
-    let font = |size: i32| ("sans-serif", size * UNIT);
-    let stroke = |colour: RGBColor| colour.stroke_width(2 * UNIT as u32);
-    let swatch =
-        |colour| move |(x, y)| PathElement::new([(x, y), (x + 20 * UNIT, y)], stroke(colour));
-
-    let area = backend.into_drawing_area();
-    area.fill(&WHITE)?;
     let area = area.margin(8 * UNIT, 0, 0, 0).titled(title, font(20))?;
     let mut chart = ChartBuilder::on(&area)
         .margin(16 * UNIT)
@@ -57,20 +33,13 @@ fn draw(
         .x_label_area_size(44 * UNIT)
         .y_label_area_size(60 * UNIT)
         .build_cartesian_2d(0.0..right, bottom..top)?;
-    chart
-        .configure_mesh()
-        .x_labels(right as usize + 1)
+    let mut mesh = chart.configure_mesh();
+    mesh.x_labels(right as usize + 1)
         .y_labels(((top - bottom) as usize + 1).min(10))
         .x_label_formatter(&power_of_ten)
         .y_label_formatter(&power_of_ten)
-        .x_desc("rank")
-        .y_desc("magnitude")
-        .label_style(font(17))
-        .max_light_lines(0)
-        .bold_line_style(GRID.stroke_width(UNIT as u32))
-        .axis_style(DATA.stroke_width(UNIT as u32))
-        .set_all_tick_mark_size(4 * UNIT)
-        .draw()?;
+        .x_desc("rank");
+    draw_axes(mesh.y_desc("magnitude"), 17)?;
 
     if let Some(prior) = analysis.prior() {
         let edge = |side: usize| {
@@ -125,7 +94,7 @@ fn draw(
         .legend_area_size(28 * UNIT)
         .label_font(font(16))
         .draw()?;
-    Ok(area.present()?)
+    Ok(())
 }
 
 /// The whole decades that hold the data, but for its smallest hundredth, which plunges.

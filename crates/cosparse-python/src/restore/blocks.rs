@@ -3,28 +3,22 @@
 use std::ops::Range;
 
 use cosparse::Monitor;
-use cosparse::restore::blocks::{Block, Blocks, Rehearsal, Span, Statistics, Summary, Task};
+use cosparse::restore::blocks::{
+    Block, Blocks, Encoded, Span, Statistics, Summary, Task, Validation,
+};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-use super::{Array, Samples};
+use super::Array;
 use crate::convert::{Buffer, raise, with_scalar};
 use crate::learn::NativeModel;
+use crate::noise::NativeNoise;
 use crate::watch::watched;
 
 /// The start and the end along each axis.
 type Ends = Vec<(usize, usize)>;
 type SummaryOut<'py> = (Ends, Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<u8>>);
 type SummaryIn<'py> = (Ends, PyReadonlyArray1<'py, f64>, PyReadonlyArray1<'py, u8>);
-type DeadLines = Option<(usize, Vec<bool>)>;
-/// The fields of [`Statistics`].
-type Fields = (
-    [[f64; 3]; 3],
-    Vec<f64>,
-    ([f64; 3], f64, [f64; 3]),
-    DeadLines,
-    [f32; 3],
-);
 
 /// Python's `Plan`.
 #[derive(FromPyObject)]
@@ -34,7 +28,10 @@ struct Plan<'py> {
     is_complex: bool,
     #[pyo3(attribute("native_prior"))]
     prior: Option<Bound<'py, NativeModel>>,
+    #[pyo3(attribute("native_noise"))]
+    noise: Option<Bound<'py, NativeNoise>>,
     noise_std: Option<f64>,
+    kernel: Option<Array<'py>>,
     inpaints: bool,
 }
 
@@ -47,12 +44,26 @@ impl Plan<'_> {
     ) -> PyResult<R> {
         let (shape, axis, is_complex) = (&self.shape, self.channel_axis, self.is_complex);
         let prior = self.prior.as_ref().map(|prior| &prior.get().0);
-        let task = match self.inpaints {
-            true => Task::Inpaint,
-            false => Task::Denoise(self.noise_std),
+        let noise = self.noise.as_ref().map(|noise| &noise.get().0);
+        let kernel = self
+            .kernel
+            .as_ref()
+            .map(|kernel| Buffer::<f64>::new(kernel).map(|taps| (taps, kernel.shape().to_vec())))
+            .transpose()?;
+        let task = match (self.inpaints, &kernel) {
+            (true, _) => Task::Inpaint,
+            (_, Some(_)) => Task::Deblur(self.noise_std),
+            (_, None) => Task::Denoise(self.noise_std),
         };
         watched(py, None, |monitor| {
-            work(&Blocks::new(shape, axis, is_complex, prior, task)?, monitor)
+            let mut blocks = Blocks::new(shape, axis, is_complex, prior, task)?;
+            if let Some(noise) = noise {
+                blocks = blocks.with_noise(noise);
+            }
+            if let Some((taps, sides)) = &kernel {
+                blocks = blocks.with_kernel(taps.as_ref(), sides)?;
+            }
+            work(&blocks, monitor)
         })
     }
 }
@@ -66,20 +77,12 @@ fn ends(span: Span) -> Ends {
     span.into_iter().map(pair).collect()
 }
 
-fn from_fields(groups: Vec<Fields>) -> Vec<Statistics> {
-    let group = |(mixing, levels, units, dead_lines, blend)| Statistics {
-        mixing,
-        levels,
-        units,
-        dead_lines,
-        blend,
-    };
-    groups.into_iter().map(group).collect()
+fn decoded(groups: Vec<Encoded>) -> cosparse::Result<Vec<Statistics>> {
+    groups.into_iter().map(Statistics::decode).collect()
 }
 
-fn to_fields(groups: Vec<Statistics>) -> Vec<Fields> {
-    let fields = |s: Statistics| (s.mixing, s.levels, s.units, s.dead_lines, s.blend);
-    groups.into_iter().map(fields).collect()
+fn encoded(groups: Vec<Statistics>) -> Vec<Encoded> {
+    groups.into_iter().map(Statistics::encode).collect()
 }
 
 /// The channel axis, whether there is alpha, and the blocks' lengths along each axis.
@@ -112,13 +115,13 @@ fn summarise<'py>(plan: Plan<'py>, block: Array<'py>, at: Ends) -> PyResult<Summ
     Ok((ends(span), values.into_pyarray(py), marks.into_pyarray(py)))
 }
 
-/// The statistics, each block's window, and whether the blocks must be rehearsed.
+/// The statistics, each block's window, and whether the blocks must be validated.
 #[pyfunction]
 fn survey(
     py: Python<'_>,
     plan: Plan<'_>,
     summaries: Vec<SummaryIn<'_>>,
-) -> PyResult<(Vec<Fields>, Vec<Option<Ends>>, bool)> {
+) -> PyResult<(Vec<Encoded>, Vec<Option<Ends>>, bool)> {
     let summary = |(at, values, marks): SummaryIn| Summary {
         span: span(at),
         values: values.as_array().to_vec(),
@@ -126,48 +129,48 @@ fn survey(
     };
     let summaries: Vec<Summary> = summaries.into_iter().map(summary).collect();
     let survey = plan.run(py, |blocks, _| blocks.survey(&summaries))?;
-    let has_lines = survey.statistics.iter().any(|s| s.dead_lines.is_some());
+    let has_lines = survey.statistics.iter().any(Statistics::has_dead_lines);
     let windows = survey.windows.into_iter().map(|window| window.map(ends));
-    Ok((to_fields(survey.statistics), windows.collect(), has_lines))
+    Ok((encoded(survey.statistics), windows.collect(), has_lines))
 }
 
 #[pyfunction]
-fn rehearse(
+fn validate(
     plan: Plan<'_>,
-    statistics: Vec<Fields>,
+    statistics: Vec<Encoded>,
     window: Array<'_>,
     at: Ends,
     block: Ends,
-) -> PyResult<Rehearsal> {
+) -> PyResult<Validation> {
     with_scalar!(window.dtype(), T => {
         let samples = Buffer::<T>::new(&window)?;
         plan.run(window.py(), |blocks, monitor| {
             let window = Block::new(samples.as_ref(), &span(at));
-            blocks.rehearse(&window, &span(block), &from_fields(statistics), monitor)
+            blocks.validate(&window, &span(block), &decoded(statistics)?, monitor)
         })
     })
 }
 
 #[pyfunction]
-fn learn_blend(statistics: Vec<Fields>, rehearsals: Vec<Rehearsal>) -> PyResult<Vec<Fields>> {
-    let mut statistics = from_fields(statistics);
-    Blocks::learn(&mut statistics, &rehearsals).map_err(raise)?;
-    Ok(to_fields(statistics))
+fn learn_blend(statistics: Vec<Encoded>, validations: Vec<Validation>) -> PyResult<Vec<Encoded>> {
+    let mut statistics = decoded(statistics).map_err(raise)?;
+    Blocks::learn(&mut statistics, &validations).map_err(raise)?;
+    Ok(encoded(statistics))
 }
 
 #[pyfunction]
 fn restore_window<'py>(
     plan: Plan<'py>,
-    statistics: Vec<Fields>,
+    statistics: Vec<Encoded>,
     window: Array<'py>,
     at: Ends,
-) -> Samples<'py> {
+) -> PyResult<Bound<'py, PyAny>> {
     let py = window.py();
     with_scalar!(window.dtype(), T => {
         let samples = Buffer::<T>::new(&window)?;
         let restored = plan.run(py, |blocks, monitor| {
             let window = Block::new(samples.as_ref(), &span(at));
-            blocks.restore(&window, &from_fields(statistics), monitor)
+            blocks.restore(&window, &decoded(statistics)?, monitor)
         })?;
         Ok(restored.into_pyarray(py).into_any())
     })
@@ -177,7 +180,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(arrange, module)?)?;
     module.add_function(wrap_pyfunction!(summarise, module)?)?;
     module.add_function(wrap_pyfunction!(survey, module)?)?;
-    module.add_function(wrap_pyfunction!(rehearse, module)?)?;
+    module.add_function(wrap_pyfunction!(validate, module)?)?;
     module.add_function(wrap_pyfunction!(learn_blend, module)?)?;
     module.add_function(wrap_pyfunction!(restore_window, module)?)
 }

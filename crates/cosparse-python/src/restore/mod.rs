@@ -1,4 +1,4 @@
-//! Bindings: denoising, inpainting, deblurring, and the cascade.
+//! Bindings: denoising, despiking, inpainting, deblurring, and the cascade.
 
 mod blocks;
 
@@ -11,10 +11,12 @@ use pyo3::prelude::*;
 
 use crate::convert::{Buffer, Number, with_scalar};
 use crate::learn::{NativeModel, SignalsArgument};
+use crate::noise::NativeNoise;
 use crate::watch::watched;
 
 type Array<'py> = Bound<'py, PyUntypedArray>;
-type Samples<'py> = PyResult<Bound<'py, PyAny>>;
+/// The samples, and whether they agree with the data.
+type Samples<'py> = PyResult<(Bound<'py, PyAny>, bool)>;
 type Restorer<'a, T> = &'a (dyn Fn(&Image<T>, &Options) -> cosparse::Result<Restored<T>> + Sync);
 
 /// Python's `Job`.
@@ -23,6 +25,7 @@ struct Job<'py> {
     image: Array<'py>,
     channel_axis: Option<usize>,
     prior: Option<Bound<'py, NativeModel>>,
+    noise: Option<Bound<'py, NativeNoise>>,
     noise_std: Option<f64>,
     callback: Option<Py<PyAny>>,
 }
@@ -42,11 +45,14 @@ impl<'py> Job<'py> {
             self.prior.as_ref().map(|prior| &prior.get().0),
             self.noise_std,
         );
+        let noise = self.noise.as_ref().map(|noise| &noise.get().0);
         watched(self.image.py(), self.callback, |monitor| {
             work(
                 &image,
                 &Options {
                     prior,
+                    denoiser: None,
+                    noise,
                     noise_std,
                     monitor,
                 },
@@ -56,13 +62,24 @@ impl<'py> Job<'py> {
 
     fn restored<T: Number>(self, restorer: Restorer<'_, T>) -> Samples<'py> {
         let py = self.image.py();
-        Ok(self.run(restorer)?.samples.into_pyarray(py).into_any())
+        let Restored {
+            samples, status, ..
+        } = self.run(restorer)?;
+        Ok((
+            samples.into_pyarray(py).into_any(),
+            status == cosparse::Status::Converged,
+        ))
     }
 }
 
 #[pyfunction]
-fn estimate_noise(job: Job<'_>) -> PyResult<f64> {
-    with_scalar!(job.image.dtype(), T => job.run::<T, _>(|image, _| restore::estimate_noise(image)))
+fn learn_noise(job: Job<'_>) -> PyResult<NativeNoise> {
+    with_scalar!(job.image.dtype(), T => job.run::<T, _>(|image, _| cosparse::noise::learn(image).map(NativeNoise)))
+}
+
+#[pyfunction]
+fn despike(job: Job<'_>) -> Samples<'_> {
+    with_scalar!(job.image.dtype(), T => job.restored::<T>(&restore::despike))
 }
 
 #[pyfunction]
@@ -118,7 +135,8 @@ fn shipped_cascade() -> NativeModel {
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     blocks::register(module)?;
-    module.add_function(wrap_pyfunction!(estimate_noise, module)?)?;
+    module.add_function(wrap_pyfunction!(learn_noise, module)?)?;
+    module.add_function(wrap_pyfunction!(despike, module)?)?;
     module.add_function(wrap_pyfunction!(denoise, module)?)?;
     module.add_function(wrap_pyfunction!(inpaint, module)?)?;
     module.add_function(wrap_pyfunction!(deblur, module)?)?;

@@ -1,5 +1,6 @@
 //! What every decoder returns.
 
+use crate::noise::Noise;
 use crate::prior::Prior;
 use crate::solver::Run;
 use crate::{Scalar, Status};
@@ -26,6 +27,8 @@ pub struct Recovery<T: Scalar> {
     pub residual_norm: f64,
     /// The noise's standard deviation, where it is learned.
     pub noise_std: Option<f64>,
+    /// The noise's model, where it is learned.
+    pub noise: Option<Noise>,
     /// Each entry's error bar, where they are learned.
     pub std: Option<Vec<T::Real>>,
     /// The prior of the coefficients, where one is given or learned.
@@ -53,6 +56,7 @@ impl<T: Scalar> Recovery<T> {
             dual: None,
             residual_norm,
             noise_std: None,
+            noise: None,
             std: None,
             prior: None,
             band_priors: Vec::new(),

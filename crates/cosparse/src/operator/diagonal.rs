@@ -89,7 +89,7 @@ mod tests {
             ..Stopping::default()
         };
         let mut x = vec![c64::ONE; 12];
-        assert!(a.solve_normal(0.5, &b, &mut x, stopping).unwrap());
+        assert!(a.solve_normal(None, 0.5, &b, &mut x, stopping).unwrap());
         assert!(distance(&x, &truth) < 1e-10);
     }
 

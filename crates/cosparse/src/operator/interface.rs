@@ -68,12 +68,35 @@ pub trait Operator<T: Scalar>: Send + Sync {
         self.adjoint(&image, out)
     }
 
-    /// Moves `x` to the solution of `(Aᴴ A + damping I) x = b`, and says whether it met the tolerance.
+    /// Moves `x` to the solution of `(Aᴴ W A + damping I) x = b`, and says whether it met the tolerance.
+    /// `W` is diagonal, with the `weights` of the measurements, which are at most about 1; or `I`.
     ///
-    /// By default it runs conjugate gradients on [`normal`](Self::normal), from the `x` given. If
+    /// By default it runs conjugate gradients from the `x` given. If
     /// cancelled it fails, and leaves the latest iterate in `x`.
-    fn solve_normal(&self, damping: f64, b: &[T], x: &mut [T], stopping: Stopping) -> Result<bool> {
-        normal::solve(&mut |x, out| self.normal(x, out), damping, b, x, stopping)
+    fn solve_normal(
+        &self,
+        weights: Option<&[T::Real]>,
+        damping: f64,
+        b: &[T],
+        x: &mut [T],
+        stopping: Stopping,
+    ) -> Result<bool> {
+        let Some(weights) = weights else {
+            return normal::solve(
+                &mut |x, out| self.normal(x, out),
+                None,
+                damping,
+                (b, x),
+                stopping,
+            );
+        };
+        let mut image = vec![T::zero(); self.rows()];
+        let weighted = &mut |x: &[T], out: &mut [T]| {
+            self.apply(x, &mut image)?;
+            (image.iter_mut().zip(weights)).for_each(|(y, &weight)| *y = y.scaled(weight));
+            self.adjoint(&image, out)
+        };
+        normal::solve(weighted, None, damping, (b, x), stopping)
     }
 
     /// M, the number of measurements.

@@ -15,6 +15,7 @@
 //! ```
 
 mod basis;
+mod circulant;
 mod compose;
 mod convolution;
 mod dct;
@@ -38,6 +39,7 @@ mod wavelet;
 
 pub use basis::basis;
 pub(crate) use basis::check_basis;
+pub(crate) use circulant::Circulant;
 pub(crate) use compose::shapes_fit;
 pub use compose::{Adjoint, Product, Scaled};
 pub use convolution::{Boundary, Convolution};

@@ -29,9 +29,9 @@ impl Default for Stopping<'_> {
 
 pub(super) fn solve<T: Scalar>(
     normal: Map<T>,
+    preconditioner: Option<Map<T>>,
     damping: f64,
-    b: &[T],
-    x: &mut [T],
+    (b, x): (&[T], &mut [T]),
     stopping: Stopping,
 ) -> Result<bool> {
     ensure_nonnegative("damping", damping)?;
@@ -43,5 +43,6 @@ pub(super) fn solve<T: Scalar>(
         add_scaled(out, T::of(damping), x);
         Ok(())
     };
-    conjugate_gradients::solve(&mut damped, None, b, x, stopping.tol, limit)
+    let preconditioner = preconditioner.map(|map| map as Map<T>);
+    conjugate_gradients::solve(&mut damped, preconditioner, b, x, stopping.tol, limit)
 }

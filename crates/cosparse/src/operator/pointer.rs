@@ -24,7 +24,7 @@ macro_rules! pointers {
                 adjoint(y: &[T], out: &mut [T]) -> Result<()>;
                 apply_to_real(x: &[T::Real], out: &mut [T]) -> Result<()>;
                 normal(x: &[T], out: &mut [T]) -> Result<()>;
-                solve_normal(damping: f64, b: &[T], x: &mut [T], stopping: Stopping) -> Result<bool>;
+                solve_normal(weights: Option<&[T::Real]>, damping: f64, b: &[T], x: &mut [T], stopping: Stopping) -> Result<bool>;
                 check() -> Result<()>;
                 matrix() -> Option<MatRef<'_, T>>;
                 sparse_columns() -> Option<SparseColumns<'_, T>>;

@@ -3,6 +3,7 @@
 mod factored;
 mod modelled;
 mod regress;
+mod reweighting;
 mod spread;
 mod task;
 mod validated;
@@ -18,10 +19,11 @@ use crate::error::{ensure, ensure_nonnegative};
 use crate::linalg::vector::norm;
 use crate::model::Model;
 use crate::model::cascade::Cascade;
+use crate::noise::Noise;
 use crate::operator::{Adjoint, Product, check_basis};
 use crate::prior::{MultivariateLomax, Prior};
 use crate::runtime::{Stages, Unwatched};
-use crate::solver::bayes::{Given, Noise, is_small};
+use crate::solver::bayes::{self, Given, is_small};
 use crate::solver::{Run, Units};
 use crate::{Error, Monitor, Operator, Recovery, Result, Scalar, Status};
 
@@ -49,7 +51,9 @@ pub struct Settings<'a, T: Scalar> {
     pub basis: Option<&'a dyn Operator<T>>,
     /// What is known about the signal.
     pub prior: Belief<'a>,
-    /// The root mean square of the noise on a measurement, if it is known.
+    /// What is known of the noise. The rest is learned.
+    pub noise: Option<&'a Noise>,
+    /// In its place, the root mean square of white noise on a measurement.
     pub noise_std: Option<f64>,
     /// Watches the solve, and may cancel it.
     pub monitor: &'a dyn Monitor,
@@ -60,6 +64,7 @@ impl<T: Scalar> Default for Settings<'_, T> {
         Self {
             basis: None,
             prior: Belief::Learned,
+            noise: None,
             noise_std: None,
             monitor: &Unwatched,
         }
@@ -69,7 +74,7 @@ impl<T: Scalar> Default for Settings<'_, T> {
 /// Recovers `x` from `y = A x + noise`, with nothing to tune.
 ///
 /// The estimate is the posterior mean under a heavy-tailed prior, one for each band of the basis,
-/// which is learned together with the noise level. The report holds both, error bars, and the
+/// which is learned together with the noise. The report holds both, error bars, and the
 /// `method` that the evidence favoured. Its `objective` is the expected squared error.
 ///
 /// ```
@@ -92,6 +97,23 @@ pub fn recover<T: Scalar>(
     check_measurements(a, y)?;
     a.check()?;
     ensure_nonnegative("noise_std", settings.noise_std.unwrap_or(0.0))?;
+    let monitor = &Stages::new(settings.monitor);
+    reweighting::recover(
+        a,
+        y,
+        &Settings {
+            monitor,
+            ..*settings
+        },
+    )
+}
+
+/// Solves under white noise, whatever the settings' model.
+fn under_white_noise<T: Scalar>(
+    a: &dyn Operator<T>,
+    y: &[T],
+    settings: &Settings<T>,
+) -> Result<Recovery<T>> {
     let stages = Stages::new(settings.monitor);
     let settings = &Settings {
         monitor: &stages,
@@ -184,7 +206,7 @@ fn recover_coefficients<T: Scalar>(
                         T::IS_COMPLEX,
                     )
                 }),
-                noise: Noise::new(noise, n as f64 / m as f64, T::PRECISION),
+                noise: bayes::Noise::new(noise, n as f64 / m as f64, T::PRECISION),
                 monitor: &Stages::new(settings.monitor),
             };
             let gaps = signal.map_or(Ok(false), |signal| signal.has_gaps(&task))?;

@@ -34,6 +34,7 @@ pub(super) fn with_model<T: Scalar>(
                 prior: Some(model),
                 noise_std,
                 monitor,
+                ..restore::Options::default()
             },
         );
     }

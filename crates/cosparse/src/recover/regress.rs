@@ -1,6 +1,6 @@
 //! Linear regression with an intercept, and a prior on the coefficients that is learned.
 
-use super::{Settings, recover};
+use super::{Settings, under_white_noise};
 use crate::decode::check_measurements;
 use crate::error::ensure;
 use crate::linalg::vector::{dot, norm, scale};
@@ -103,7 +103,7 @@ pub fn regress<T: Scalar>(
         ..Settings::default()
     };
     let standard = Dense::column_major(m, n, entries)?;
-    let mut recovery = recover(&standard, &targets, &settings)?;
+    let mut recovery = under_white_noise(&standard, &targets, &settings)?;
     let mut uncertainty = uncertainty(&standard, &targets, &recovery)?;
     uncertainty.centre = means.iter().map(|mean| mean.conjugate().cast()).collect();
     for (j, factor) in factors.iter().map(|factor| factor.real_f64()).enumerate() {

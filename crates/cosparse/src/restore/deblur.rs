@@ -1,31 +1,26 @@
 //! Undoes a known blur.
 
-use super::alternate::{Alternation, FIRST_LEVEL, falling};
-use super::blur::Kernel;
-use super::denoise::Noise;
-use super::denoiser::{Cleaner, Pulse, choose};
-use super::image::Layout;
-use super::noise::root_mean_square;
-use super::planes::{Planes, Stack, Units, size};
-use super::tiles::Tiling;
-use super::window::Window;
+use super::frame::{Beyond, Frame};
+use super::job::{Job, Statistics, Task, no_lines};
+use super::kernel::Kernel;
 use super::{Image, Options, Restored};
-use crate::error::ensure;
-use crate::linalg::random::{gaussian, generator};
-use crate::linalg::vector::{add_scaled, ensure_finite, scale};
-use crate::operator::kernel::grid::checked_size;
-use crate::runtime::checkpoint;
-use crate::{Result, Scalar};
+use crate::array::{Layout, Stack, quantile};
+use crate::noise::{Likelihood, Outliers};
+use crate::operator::Circulant;
+use crate::runtime::Stage;
+use crate::solver::plug_and_play::{DataTerm, Sampler};
+use crate::solver::richardson_lucy;
+use crate::{Monitor, Result, Scalar, Status};
 
 /// The least noise that is assumed, as a share of the contrast: no blur is known exactly.
 const LEAST_NOISE: f64 = 4e-4;
-const ROUNDS: usize = 14;
-/// The weight of the prior against the data.
-const STRENGTH: f64 = 0.22;
-/// A fit may pass on noise of at most this share of the level, or the denoiser would keep it.
-const MOST_NOISE: f64 = 0.65;
-/// The last level is the geometric mean of this share of the contrast and the noise's.
-const LAST_LEVEL: f64 = 0.03;
+/// A scene may be sources on a dark ground if its median lies below this share of its range.
+const DARK: f64 = 0.1;
+/// The ground is smooth over so many widths of the kernel.
+const GROUND: f64 = 6.0;
+/// A result contradicts the data if it misses this share of the samples by so many deviations, plus
+/// this share of the contrast.
+const CONTRADICTION: (f64, f32, f32) = (0.2, 4.0, 0.02);
 
 /// Undoes a convolution with `kernel`, whose origin is entry `n / 2` of each axis.
 ///
@@ -48,186 +43,207 @@ pub fn deblur<T: Scalar>(
     options: &Options,
 ) -> Result<Restored<T>> {
     let layout = image.finite_layout()?;
-    let (kernel, gain) = normalised(kernel, kernel_shape, &layout)?;
-    let denoiser = &*choose(options.prior, &layout)?;
-    let (groups, tiles) = (
-        layout.groups(),
-        widened(denoiser.tiling(), &kernel).tiles(layout.shape, None),
-    );
-    let (mut samples, mut reported) = (image.samples.to_vec(), Vec::new());
-    for (done, group) in groups.iter().enumerate() {
-        let planes = &group.view(image.samples);
-        let noise = Noise::of(group, planes, options.noise_std)?;
-        reported.push(noise.reported);
-        let units = Units::of(planes, &noise.mixing, denoiser.ignores_offset());
-        let cleaner = Cleaner {
-            denoiser,
-            mixing: noise.mixing,
-        };
-        let level =
-            (noise.levels.iter().copied().fold(0.0, f64::max) / units.scale).max(LEAST_NOISE);
-        for (index, tile) in tiles.iter().enumerate() {
-            let pulse = || {
-                checkpoint(
-                    options.monitor,
-                    done * tiles.len() + index,
-                    groups.len() * tiles.len(),
-                )
-            };
-            if noise.is_constant {
-                for plane in 0..group.count {
-                    for start in tile.inner.lines(layout.shape) {
-                        group.update(
-                            &mut samples,
-                            (plane, start),
-                            &vec![(); tile.inner.width()],
-                            |value, ()| value / gain,
-                        );
-                    }
-                }
-                continue;
-            }
-            let window = Window::new(
-                planes,
-                &units,
-                tile,
-                &kernel,
-                damping(level, FIRST_LEVEL),
-                &pulse,
-            )?;
-            let (blur, sharp) = (&window.blur, sharpen(&window, cleaner, level, &pulse)?);
-            let inner = tile.inner_within(window.corner);
-            for plane in 0..group.count {
-                for (start, within) in tile.inner.lines(layout.shape).zip(inner.lines(blur.shape)) {
-                    let line = &sharp.plane(plane)[within..][..inner.width()];
-                    group.update(&mut samples, (plane, start), line, |_, &value| {
-                        units.outward(plane, value) / gain
-                    });
-                }
-            }
-        }
-    }
+    let mut job = Job::new(Task::Deblur(options.noise_std), &layout, options)?;
+    job.kernel = Some(Kernel::new(kernel, kernel_shape, &layout)?);
+    let (statistics, noise) = job.learn(
+        &layout,
+        &layout.all().view(image.samples),
+        &no_lines,
+        options.monitor,
+    )?;
+    let (samples, Outcome { is_sparse, status }) =
+        run(&job, image.samples, &layout, &statistics, options.monitor)?;
+    let report = job.report(samples, noise);
+    let method = if is_sparse {
+        "sparse sources"
+    } else {
+        report.method
+    };
     Ok(Restored {
-        samples,
-        noise_std: options.noise_std.unwrap_or(root_mean_square(&reported)),
-        method: denoiser.name(),
+        method,
+        status,
+        ..report
     })
 }
 
-/// The kernel on the layout's axes, divided by its sum; and that sum.
-fn normalised(taps: &[f64], sides: &[usize], layout: &Layout) -> Result<(Kernel, f64)> {
-    ensure!(
-        checked_size("kernel", sides)? == taps.len(),
-        "a kernel of shape {sides:?} cannot have {} entries",
-        taps.len()
-    );
-    ensure!(
-        sides.len() == layout.sides.len(),
-        "kernel has shape {sides:?}, but needs one axis for each of the image's {:?}, and none for channels",
-        layout.sides
-    );
-    ensure_finite("kernel", taps, sides)?;
-    let sum: f64 = taps.iter().sum();
-    ensure!(
-        sum.abs() > 1e-6 * taps.iter().map(|tap| tap.abs()).sum::<f64>(),
-        "the kernel adds up to zero, so it is no blur: the image's brightness is lost"
-    );
-    // Along an axis of length 1 the image can only be taken as constant, so the taps add up.
-    let kept = || {
-        sides
-            .iter()
-            .zip(&layout.sides)
-            .rev()
-            .filter(|(_, len)| **len > 1)
+pub(super) struct Outcome {
+    /// Whether the evidence took any tile for sources on a dark ground.
+    is_sparse: bool,
+    pub status: Status,
+}
+
+pub(super) fn run<T: Scalar>(
+    job: &Job,
+    blurred: &[T],
+    layout: &Layout,
+    statistics: &[Statistics],
+    monitor: &dyn Monitor,
+) -> Result<(Vec<T>, Outcome)> {
+    let Some(kernel) = &job.kernel else {
+        return Err(crate::Error::Invalid("deblurring needs a kernel".into()));
     };
-    let mut shape = [1; 3];
-    shape
-        .iter_mut()
-        .rev()
-        .zip(kept())
-        .for_each(|(side, (&taps, _))| *side = taps);
-    let mut summed = vec![0.0; size(shape)];
-    for (mut index, tap) in taps.iter().enumerate() {
-        let (mut target, mut stride) = (0, 1);
-        for (&side, &len) in sides.iter().zip(&layout.sides).rev() {
-            if len > 1 {
-                (target, stride) = (target + index % side * stride, stride * side);
-            }
-            index /= side;
-        }
-        summed[target] += tap / sum;
-    }
-    Ok((
-        Kernel {
-            taps: summed,
-            shape,
+    let tiles = kernel
+        .tiling(job.denoiser().tiling())
+        .tiles(layout.shape, None);
+    let (mut samples, mut outcome) = (
+        blurred.to_vec(),
+        Outcome {
+            is_sparse: false,
+            status: Status::Converged,
         },
-        sum,
-    ))
-}
-
-/// A denoiser's tiling, with room for the blur and its inverse.
-fn widened(tiling: Tiling, kernel: &Kernel) -> Tiling {
-    let margin: [usize; 3] =
-        std::array::from_fn(|axis| tiling.margin[axis] + 2 * (kernel.shape[axis] - 1));
-    Tiling {
-        core: std::array::from_fn(|axis| tiling.core[axis].max(2 * margin[axis])),
-        margin,
-        ..tiling
-    }
-}
-
-/// The damping of a fit that comes before the denoiser at this level.
-fn damping(noise: f64, level: f64) -> f64 {
-    STRENGTH * (noise / level).powi(2)
-}
-
-/// Runs the loop on one tile whose noise has the deviation `noise`.
-///
-/// The denoiser expects white noise. A fit leaves none where the blur hides the image, so the
-/// denoiser would take its own guesses there for certain. Topping each fit up to white noise makes
-/// the result a draw from the posterior instead (after Kawar, Elad, Ermon and Song, "Denoising
-/// diffusion restoration models", 2022). Two draws with opposite noise average to nearly its mean.
-fn sharpen(window: &Window, cleaner: Cleaner, noise: f64, pulse: Pulse) -> Result<Stack> {
-    let last = (LAST_LEVEL * noise).sqrt().max(noise);
-    let first = FIRST_LEVEL.max(2.0 * last);
-    let mut draws = [1.0, -1.0].map(|sign| {
-        (
-            sign,
-            Alternation::new(cleaner, window.start.clone(), 0.0, None),
-        )
-    });
-    let mut generator = generator(0);
-    for level in falling(first, last, ROUNDS) {
-        let mut damping = damping(noise, level);
-        while noise * window.blur.noise_gain(damping) > MOST_NOISE * level {
-            damping *= 1.15;
-        }
-        // It is drawn for the mixed planes, so that the data's phase plays no part.
-        let mut lacking = Stack::zeros(window.start.shape, window.start.count());
-        for mixed in 0..lacking.count() {
-            let white = gaussian(&mut generator, size(lacking.shape));
-            let coloured = window.blur.lacking_noise(&white, damping, noise / level);
-            for (plane, values) in lacking.planes_mut().enumerate() {
-                add_scaled(
-                    values,
-                    cleaner.mixing.weight(mixed, plane) as f32,
-                    &coloured,
-                );
-            }
-        }
-        for (sign, draw) in &mut draws {
-            window.fit(&mut draw.estimate, damping, pulse)?;
-            add_scaled(
-                &mut draw.estimate.values,
-                *sign * level as f32,
-                &lacking.values,
-            );
-            draw.denoise(level, pulse)?;
+    );
+    for (done, own) in statistics.iter().enumerate() {
+        let group = layout.group(own.channels.clone());
+        for (index, tile) in tiles.iter().enumerate().filter(|_| !group.is_alpha()) {
+            let step = done * tiles.len() + index;
+            let stage = Stage::new(monitor, step..step + 1, statistics.len() * tiles.len());
+            let view = group.view(blurred);
+            let framed = |beyond| Frame::new(&view, &own.units, (&tile.outer, kernel), beyond);
+            let (frame, sharp) = match own.is_constant() {
+                true => (framed(Beyond::Unknown)?, None),
+                false => sharpen(job, (kernel, &framed), own, &mut outcome, &stage)
+                    .map(|(frame, sharp)| (frame, Some(sharp)))?,
+            };
+            let sharp = sharp.unwrap_or_else(|| Stack::zeros(frame.observed.shape, group.count));
+            let outward = |plane: usize, value: f64| {
+                own.units.outward(plane, value as f32).max(own.floor()) / kernel.gain
+            };
+            group.write(&mut samples, tile, (frame.corner, &sharp), outward);
         }
     }
-    let [mut mean, other] = draws.map(|(_, draw)| draw.estimate);
-    add_scaled(&mut mean.values, 1.0, &other.values);
-    scale(&mut mean.values, 0.5);
-    Ok(mean)
+    Ok((samples, outcome))
+}
+
+type Framer<'a> = &'a dyn Fn(Beyond) -> Result<Frame>;
+
+/// One tile's estimate, by the prior and in the frame that the evidence chooses.
+fn sharpen(
+    job: &Job,
+    (kernel, framed): (&Kernel, Framer),
+    own: &Statistics,
+    outcome: &mut Outcome,
+    monitor: &dyn Monitor,
+) -> Result<(Frame, Stack)> {
+    let (mut frame, within) = (framed(Beyond::Unknown)?, &Stage::new(monitor, 0..0, 1));
+    let (grid, count) = (frame.observed.shape, own.mixing.count());
+    let floors = Vec::from_iter((0..count).map(|plane| own.units.inward(plane, own.floor())));
+    let mut sharp = None;
+    // Two planes are the parts of complex data.
+    if job.may_choose_prior()
+        && kernel.is_nonnegative()
+        && count != 2
+        && frame.observed.planes().all(is_dark)
+    {
+        let smoothing = Circulant::gaussian(
+            kernel.widths().map(|width| GROUND * width.max(1.0)),
+            grid,
+            count,
+        )?;
+        sharp = richardson_lucy::fit(
+            &data_term(&frame, own)?,
+            (&frame.blur, &smoothing),
+            &floors,
+            within,
+        )?;
+        outcome.is_sparse |= sharp.is_some();
+    }
+    let mut sharp = match sharp {
+        Some(sharp) => sharp,
+        None => {
+            let start;
+            (frame, start) = best_frame(frame, framed, own, within)?;
+            Sampler::run(
+                job.sources(own),
+                (&data_term(&frame, own)?, &frame.blur, &frame.darkness),
+                start,
+                &floors,
+                monitor,
+            )?
+        }
+    };
+    let data = data_term(&frame, own)?;
+    frame.darkness.darken(&mut sharp);
+    let means = data.predict(&sharp.values)?;
+    let ((residuals, stds), quadratic) = (
+        data.residuals(&means, 0.0),
+        data.approximate(&means, false, 0.0),
+    );
+    // Beyond a bound, a clipped sample agrees with any estimate.
+    let counted =
+        (residuals.iter().zip(stds).zip(quadratic.weights)).filter(|(_, weight)| *weight > 0.0);
+    let missed = counted
+        .filter(|((residual, std), _)| residual.abs() > CONTRADICTION.1 * std + CONTRADICTION.2)
+        .count();
+    if missed as f64
+        > CONTRADICTION.0
+            * residuals
+                .iter()
+                .filter(|residual| !residual.is_nan())
+                .count() as f64
+    {
+        outcome.status = Status::Stalled;
+    }
+    Ok((frame, sharp))
+}
+
+fn data_term<'a>(frame: &'a Frame, own: &'a Statistics) -> Result<DataTerm<'a>> {
+    let robust = |noise: &Likelihood| {
+        // Noise is never as large as the span of the data that holds it.
+        let noise = noise.scaled((own.units.scales[0] / noise.typical_std()).min(1.0));
+        Ok(if noise.has("outliers") {
+            noise
+        } else {
+            noise.with(Outliers::new(0.0)?)
+        })
+    };
+    let noise = own.noise.iter().map(robust).collect::<Result<_>>()?;
+    Ok(DataTerm {
+        a: &frame.blur,
+        y: &frame.observed,
+        units: &own.units,
+        noise,
+        least: LEAST_NOISE,
+    })
+}
+
+/// The frame that explains the data best, with its first estimate.
+fn best_frame(
+    unknown: Frame,
+    framed: Framer,
+    own: &Statistics,
+    monitor: &dyn Monitor,
+) -> Result<(Frame, Stack)> {
+    let (start, black) = (unknown.start(&own.units), framed(Beyond::Black)?);
+    if black.darkness.places.is_empty() {
+        return Ok((unknown, start));
+    }
+    let misfit = |frame: &Frame, start: &Stack| {
+        Sampler::misfit((&data_term(frame, own)?, &frame.darkness), start, monitor)
+            .map(|(misfit, damping)| misfit / frame.allowance(damping))
+    };
+    let mut best = (misfit(&unknown, &start)?, unknown, start);
+    for frame in [black, framed(Beyond::Periodic)?] {
+        let start = frame.start(&own.units);
+        let cost = misfit(&frame, &start)?;
+        if cost < best.0 {
+            best = (cost, frame, start);
+        }
+    }
+    Ok((best.1, best.2))
+}
+
+/// Whether most of a plane lies near its darkest level.
+fn is_dark(values: &[f64]) -> bool {
+    let sample = &mut Vec::from_iter(
+        values
+            .iter()
+            .step_by(5)
+            .copied()
+            .filter(|value| !value.is_nan()),
+    );
+    let (darkest, brightest) = (
+        quantile(sample, 0.02),
+        values.iter().copied().fold(f64::MIN, f64::max),
+    );
+    quantile(sample, 0.5) - darkest < DARK * (brightest - darkest)
 }

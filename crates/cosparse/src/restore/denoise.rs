@@ -1,167 +1,141 @@
-//! Removes white Gaussian noise.
+//! Removes noise: evens out its variance, and hands it with its spectrum to the denoiser.
 
-use super::denoiser::{Cleaner, Denoiser, Purpose, choose};
-use super::image::{Group, Layout};
-use super::noise::{levels, root_mean_square};
-use super::planes::{Mixing, NO_BOUNDS, Planes, joined};
+use super::despike::repaired;
+use super::job::{Job, Statistics, Task, no_lines};
 use super::{Image, Options, Restored};
-use crate::error::ensure_nonnegative;
-use crate::runtime::checkpoint;
+use crate::array::{Layout, Meaning, Region, Stack, without_trend};
+use crate::denoiser::{Purpose, Sources};
+use crate::noise::{Likelihood, learn};
+use crate::runtime::Stage;
 use crate::{Monitor, Result, Scalar};
 
-/// Colours whose noise levels differ by more than this factor are restored one by one, or the
-/// noisiest would spoil the rest.
-const UNEVEN_COLOURS: f64 = 3.0;
-/// A fourth channel whose noise is within this factor of the colours' is data, not opacity.
-const NOISY_ALPHA: f64 = 2.0;
-/// A given level this near the measured one is shared among the planes as that is.
-const CONFIRMED: f64 = 0.15;
-/// A mixed plane with this share of another's noise has none: the planes are copies of one.
-const NOISELESS: f64 = 1e-3;
+/// Anscombe's transform fails below about three photons, where one deviation adds this share to the variance.
+const FEW_PHOTONS: f64 = 0.58;
+/// There a second pass takes this share of the data, and the rest from the first pass's estimate.
+const SECOND_SHARE: f64 = 0.4;
 
-/// The standard deviation of the white noise in each sample, in the image's units.
+/// The standard deviation of the noise in a typical sample, in the image's units.
 ///
 /// Where channels differ, it is their root mean square. Alpha is left out.
 pub fn estimate_noise<T: Scalar>(image: &Image<T>) -> Result<f64> {
-    let layout = image.finite_layout()?;
-    let noises = measure(&layout, None, |group| Ok(group.view(image.samples)))?;
-    Ok(reported(&layout, &noises))
+    learn(image).map(|noise| noise.std())
 }
 
-/// Removes white noise from a signal, an image or a volume.
+/// Removes noise from a signal, an image or a volume.
+///
+/// A lone bright sample may be a star, so it stays unless the noise is said to have outliers.
 pub fn denoise<T: Scalar>(image: &Image<T>, options: &Options) -> Result<Restored<T>> {
     let layout = image.finite_layout()?;
-    let denoiser = &*choose(options.prior, &layout)?;
-    let noises = measure(&layout, options.noise_std, |group| {
-        checkpoint(options.monitor, 0, layout.channels)?;
-        Ok(group.view(image.samples))
-    })?;
-    let noise_std = options.noise_std.unwrap_or(reported(&layout, &noises));
-    let found: Vec<_> = noises.into_iter().map(|n| (n.mixing, n.levels)).collect();
-    Ok(Restored {
-        samples: remove(image.samples, &layout, denoiser, &found, options.monitor)?,
-        noise_std,
-        method: denoiser.name(),
-    })
+    let job = Job::new(Task::Denoise(options.noise_std), &layout, options)?;
+    let (statistics, noise) = job.learn(
+        &layout,
+        &layout.all().view(image.samples),
+        &no_lines,
+        options.monitor,
+    )?;
+    Ok(job.report(
+        run(&job, image.samples, &layout, &statistics, options.monitor)?,
+        noise,
+    ))
 }
 
-/// The noise in [each group](Layout::all_groups), whose planes `read` returns in turn.
-pub(super) fn measure<'a, P: Planes>(
-    layout: &'a Layout,
-    given: Option<f64>,
-    mut read: impl FnMut(Group<'a>) -> Result<P>,
-) -> Result<Vec<Noise>> {
-    let (mut noises, colours) = (Vec::<Noise>::new(), layout.groups().len());
-    for (index, group) in layout.all_groups().into_iter().enumerate() {
-        let planes = read(group)?;
-        let is_data = index < colours || {
-            let own = || Ok::<_, crate::Error>(Noise::of(&group, &planes, None)?.reported);
-            layout.guesses_alpha && (own()? / noises[0].reported).ln().abs() <= NOISY_ALPHA.ln()
-        };
-        let level = if is_data { given } else { Some(0.0) };
-        noises.push(Noise::of(&group, &planes, level)?);
-    }
-    Ok(noises)
-}
-
-fn reported(layout: &Layout, noises: &[Noise]) -> f64 {
-    let colours = noises.iter().take(layout.groups().len());
-    root_mean_square(&colours.map(|noise| noise.reported).collect::<Vec<_>>())
-}
-
-/// The samples without their noise, given each group's mixing and the levels in its mixed planes.
-pub(super) fn remove<T: Scalar>(
+pub(super) fn run<T: Scalar>(
+    job: &Job,
     noisy: &[T],
     layout: &Layout,
-    denoiser: &dyn Denoiser,
-    noises: &[(Mixing, Vec<f64>)],
+    statistics: &[Statistics],
     monitor: &dyn Monitor,
 ) -> Result<Vec<T>> {
-    let tiles = denoiser.tiling().tiles(layout.shape, None);
-    let (mut samples, steps) = (noisy.to_vec(), noises.len() * tiles.len());
-    for (done, (group, (mixing, levels))) in layout.all_groups().iter().zip(noises).enumerate() {
-        let cleaner = Cleaner {
-            denoiser,
-            mixing: *mixing,
-        };
+    let has_outliers = statistics
+        .iter()
+        .any(|group| group.noise[0].has("outliers"));
+    let repaired = has_outliers
+        .then(|| repaired(job, noisy, layout, &Stage::new(monitor, 0..1, 2)))
+        .transpose()?;
+    let monitor = &Stage::new(monitor, usize::from(has_outliers) << 20..2 << 20, 2 << 20);
+    let noisy = repaired.as_ref().map_or(noisy, |(samples, _)| samples);
+    let mut samples = noisy.to_vec();
+    for (done, own) in statistics.iter().enumerate() {
+        let (group, sources) = (layout.group(own.channels.clone()), job.sources(own));
+        if own.is_constant() || own.noise[0].typical_std() == 0.0 {
+            continue;
+        }
+        let tiles = sources.tiling().tiles(layout.shape, None);
         for (index, tile) in tiles.iter().enumerate() {
-            cleaner.find_noise(
-                &group.view(noisy),
-                tile,
-                (levels, Purpose::Final),
-                &|| checkpoint(monitor, done * tiles.len() + index, steps),
-                &mut |plane, start, noise| {
-                    group.update(&mut samples, (plane, start), noise, |number, noise| {
-                        number - noise
-                    });
-                },
-            )?;
+            let step = done * tiles.len() + index;
+            let stage = Stage::new(monitor, step..step, statistics.len() * tiles.len());
+            let block = <dyn crate::array::Planes>::cut(&group.view(noisy), &tile.outer);
+            let estimate = estimate(block, sources, (own, group.meaning()), &stage)?;
+            group.write(&mut samples, tile, ([0; 3], &estimate), |_, value| {
+                value.max(own.floor())
+            });
         }
     }
     Ok(samples)
 }
 
-/// The noise in a group of planes.
-pub(super) struct Noise {
-    pub mixing: Mixing,
-    /// The standard deviation in each mixed plane.
-    pub levels: Vec<f64>,
-    /// The standard deviation in a sample.
-    pub reported: f64,
-    /// Whether there is neither noise nor signal, whatever the caller says.
-    pub is_constant: bool,
-}
-
-impl Noise {
-    pub fn of(group: &Group, planes: &dyn Planes, given: Option<f64>) -> Result<Self> {
-        ensure_nonnegative("noise_std", given.unwrap_or(0.0))?;
-        let (mixing, mut levels) = match given.map(|level| level / group.noise_divisor()) {
-            Some(level) if group.count == 1 => (Mixing::NONE, vec![level]),
-            Some(level) => shared(level, measured(planes)),
-            None => measured(planes),
-        };
-        let reported = root_mean_square(&levels) * group.noise_divisor();
-        // Noise is never as large as the span of the data that holds it.
-        let contrast = planes.contrast(&mixing);
-        levels
-            .iter_mut()
-            .for_each(|level| *level = level.min(contrast));
-        Ok(Self {
-            mixing,
-            levels,
-            reported,
-            is_constant: contrast == 0.0,
-        })
-    }
-}
-
-/// The mixing that suits the planes' noise, and the level in each mixed plane.
-fn measured(planes: &dyn Planes) -> (Mixing, Vec<f64>) {
-    if planes.count() == 3 {
-        let own = levels(planes, &Mixing::NONE);
-        let (least, most) = extremes(&own);
-        if most > UNEVEN_COLOURS * least {
-            return (Mixing::NONE, own);
-        }
-    }
-    let mixing = Mixing::of(planes);
-    (mixing, levels(planes, &mixing))
-}
-
-/// Shares a given level among the planes. It goes to each alike, unless the measured levels can be
-/// trusted to say otherwise: they read too high on texture, and too low on correlated noise.
-fn shared(level: f64, (mixing, measured): (Mixing, Vec<f64>)) -> (Mixing, Vec<f64>) {
-    let (total, (least, most)) = (root_mean_square(&measured), extremes(&measured));
-    let is_confirmed = (total - level).abs() < CONFIRMED * level;
-    let are_copies = least < NOISELESS * most && (measured.len() == 2 || mixing != Mixing::NONE);
-    let share = |own: &f64| match is_confirmed || are_copies {
-        true => own / total * level,
-        false => level,
+fn estimate(
+    noisy: Stack<f64>,
+    sources: Sources,
+    (statistics, meaning): (&Statistics, Meaning),
+    monitor: &dyn Monitor,
+) -> Result<Stack<f64>> {
+    let (noise, whole) = (&statistics.noise[0], Region::whole(noisy.shape));
+    let denoised = |mut block: Stack<f64>, level: f64, purpose| {
+        let rest = sources
+            .denoiser
+            .ignores_offset()
+            .then(|| without_trend(&block))
+            .flatten();
+        let found = sources.noise(
+            (rest.as_ref().unwrap_or(&block), &whole),
+            level,
+            purpose,
+            monitor,
+        )?;
+        (block.values.iter_mut().zip(found.values))
+            .for_each(|(value, noise)| *value -= level * f64::from(noise));
+        Ok(block)
     };
-    (mixing, measured.iter().map(share).collect())
+    let stabilised = |mut block: Stack<f64>, share: f64, purpose| -> Result<Stack<f64>> {
+        let Some(stabiliser) = noise.stabiliser(share) else {
+            // Noise is never as large as the span of the data that holds it.
+            let excess = (noise.typical_std() / statistics.units.scales[0]).max(1.0);
+            return denoised(
+                block,
+                noise.level(noise.brightness) / excess / meaning.noise_divisor(),
+                purpose,
+            );
+        };
+        block
+            .values
+            .iter_mut()
+            .for_each(|value| *value = stabiliser.forward(*value));
+        block = denoised(block, 1.0, purpose)?;
+        block
+            .values
+            .iter_mut()
+            .for_each(|value| *value = stabiliser.inverse(*value));
+        Ok(block)
+    };
+    let mut estimate = if has_few_photons(noise) {
+        let mut average = stabilised(noisy.clone(), 1.0, Purpose::Round(1))?;
+        (average.values.iter_mut().zip(&noisy.values))
+            .for_each(|(value, noisy)| *value += SECOND_SHARE * (noisy - *value));
+        stabilised(average, SECOND_SHARE, Purpose::Final)?
+    } else {
+        stabilised(noisy, 1.0, Purpose::Final)?
+    };
+    if !noise.is_gaussian() {
+        estimate
+            .values
+            .iter_mut()
+            .for_each(|value| *value = noise.unbiased(*value));
+    }
+    Ok(estimate)
 }
 
-fn extremes(levels: &[f64]) -> (f64, f64) {
-    let each = levels.iter().map(|&level| (level, level));
-    each.fold(NO_BOUNDS, joined)
+fn has_few_photons(noise: &Likelihood) -> bool {
+    let level = noise.level(noise.brightness);
+    (noise.level(noise.brightness + level) / level).powi(2) - 1.0 > FEW_PHOTONS
 }

@@ -1,26 +1,26 @@
 //! Fills in missing samples.
 
-use super::alternate::{Alternation, FIRST_LEVEL, falling};
-use super::denoiser::{Cleaner, Denoiser, choose};
-use super::fill::fill;
-use super::image::Layout;
-use super::planes::{Mixing, Planes, Stack, Units, size};
-use super::tiles::Region;
-use super::traces::{Traces, best_blend};
+use super::dead_lines::{DeadLines, Equations, best_blend};
+use super::hole_map::HoleMap;
+use super::job::{Job, Statistics, Task};
+use super::smooth::refill_smooth;
 use super::{Image, Options, Restored};
+use crate::array::{Group, Layout, Planes, Region, Stack, size};
 use crate::error::ensure;
 use crate::linalg::vector::ensure_finite;
-use crate::runtime::checkpoint;
-use crate::{Monitor, Result, Scalar};
+use crate::noise::Likelihood;
+use crate::operator::Identity;
+use crate::runtime::Stage;
+use crate::solver::harmonic;
+use crate::solver::plug_and_play::{Admm, DataTerm, FIRST_LEVEL, falling};
+use crate::{Error, Monitor, Result, Scalar, Status};
 
-/// Told of each round, and of how many there are; it fails once the job is cancelled.
-pub(super) type Rounds<'a> = &'a dyn Fn(usize, usize) -> Result<()>;
-
-/// Estimates the whole of the group with this index, whose holes read as NaN.
-type Filler<'a> = &'a dyn Fn(usize, &dyn Planes, Rounds) -> Result<(Stack, Units)>;
+/// Noise below this share of the loop's last level changes nothing, and the data is taken as exact.
+const NEGLIGIBLE: f64 = 0.5;
 
 /// Fills in the samples that `missing` marks, and any that are NaN. The rest stay as they are.
 ///
+/// The holes get the signal without its noise, which is learned from the rest unless it is given.
 /// `missing` has one flag for each pixel, or one for each sample of each channel.
 ///
 /// ```
@@ -40,51 +40,195 @@ pub fn inpaint<T: Scalar>(
 ) -> Result<Restored<T>> {
     ensure!(
         options.noise_std.is_none(),
-        "inpainting keeps the known samples, so it takes no noise_std"
+        "inpainting keeps the known samples, so it takes no noise_std: give noise instead"
     );
     let layout = image.layout()?;
-    let denoiser = &*choose(options.prior, &layout)?;
-    let holes = holes(image, &layout, missing)?;
-    let filler: Filler = &|_, planes, pulse| filled(planes, denoiser, pulse);
-    Ok(Restored {
-        samples: fill_groups(image.samples, &layout, &holes, filler, options.monitor)?,
-        noise_std: 0.0,
-        method: denoiser.name(),
-    })
+    let job = Job::new(Task::Inpaint, &layout, options)?;
+    filled(
+        &job,
+        image.samples,
+        &layout,
+        &holes(image, &layout, missing)?,
+        options.monitor,
+    )
 }
 
-/// The samples, with their holes as `filler` estimates them.
-pub(super) fn fill_groups<T: Scalar>(
+/// The samples with their holes filled, from statistics of their own.
+pub(super) fn filled<T: Scalar>(
+    job: &Job,
     samples: &[T],
     layout: &Layout,
     holes: &[bool],
-    filler: Filler,
+    monitor: &dyn Monitor,
+) -> Result<Restored<T>> {
+    let (all, whole) = (
+        layout.all().view(samples).without(holes),
+        Region::whole(layout.shape),
+    );
+    has_holes(&all)?;
+    let lines = |group: Group, axis| {
+        let mut map = HoleMap::of_lines(axis, &whole);
+        (0..group.count).for_each(|plane| map.take(&group.select(&all), plane));
+        map
+    };
+    let (mut statistics, noise) = job.learn(layout, &all, &lines, monitor)?;
+    let passes = 1 + usize::from(statistics.iter().any(Statistics::has_dead_lines));
+    for own in &mut statistics {
+        let planes = layout.group(own.channels.clone()).select(&all);
+        let equations = validate(
+            job,
+            &planes,
+            own,
+            (layout, &whole, &whole),
+            &Stage::new(monitor, 0..1, 2),
+        )?;
+        own.blend = best_blend([&equations])?;
+    }
+    let stage = Stage::new(monitor, (passes - 1) << 20..passes << 20, passes << 20);
+    Ok(job.report(
+        run(
+            job,
+            (samples, holes),
+            (layout, layout, &whole),
+            &statistics,
+            &stage,
+        )?,
+        noise,
+    ))
+}
+
+/// The lines of a group that lie in a window of an array with this layout, if some are dead.
+fn dead_lines(own: &Statistics, whole: &Layout, window: &Region) -> Option<DeadLines> {
+    let (axis, missing) = own.dead_lines.clone()?;
+    Some(DeadLines::new(whole.shape, axis, missing).within(window))
+}
+
+/// What withholding known lines of a window teaches about dead ones, inside a region of it.
+pub(super) fn validate(
+    job: &Job,
+    planes: &dyn Planes,
+    own: &Statistics,
+    (whole, window, inner): (&Layout, &Region, &Region),
+    monitor: &dyn Monitor,
+) -> Result<Equations> {
+    dead_lines(own, whole, window).map_or(Ok(Equations::default()), |lines| {
+        lines.validate(planes, &own.units, inner, &|fewer| {
+            estimate(job, fewer, own, monitor)
+        })
+    })
+}
+
+/// Fills the holes of a `window`, which has its own `layout`, of an array with the layout `whole`.
+pub(super) fn run<T: Scalar>(
+    job: &Job,
+    (samples, holes): (&[T], &[bool]),
+    (whole, layout, window): (&Layout, &Layout, &Region),
+    statistics: &[Statistics],
     monitor: &dyn Monitor,
 ) -> Result<Vec<T>> {
-    let groups = layout.all_groups();
     // The result is made last, to keep the peak of memory low.
-    let mut fillings = Vec::new();
-    for (done, group) in groups.iter().enumerate() {
-        let mut planes = group.view(samples);
-        planes.missing = Some(holes);
-        let pulse =
-            |round, rounds| checkpoint(monitor, done * rounds + round, groups.len() * rounds);
+    let mut estimates = Vec::new();
+    for (done, own) in statistics.iter().enumerate() {
+        let (group, rounds) = (
+            layout.group(own.channels.clone()),
+            job.denoiser().descent().0,
+        );
+        let planes = group.view(samples).without(holes);
         if has_holes(&planes)? {
-            fillings.push((group, filler(done, &planes, &pulse)?));
+            let stage = Stage::new(
+                monitor,
+                done * rounds..(done + 1) * rounds,
+                statistics.len() * rounds,
+            );
+            let mut estimate = estimate(job, &planes, own, &stage)?;
+            if let Some(lines) = dead_lines(own, whole, window) {
+                lines.blend(&mut estimate, own.blend);
+            }
+            estimates.push((group, own, estimate));
         }
     }
     let mut samples = samples.to_vec();
-    for (group, (stack, units)) in fillings {
-        for plane in 0..group.count {
-            let values = stack.plane(plane).iter().zip(group.indices(plane, 0));
+    for (group, own, estimate) in estimates {
+        for (plane, values) in estimate.planes().enumerate() {
             let choose = |known, (&value, index): (&f32, usize)| match holes[index] {
-                true => units.outward(plane, value),
+                true => own.units.outward(plane, value).max(own.floor()),
                 false => known,
             };
-            group.update(&mut samples, (plane, 0), values, choose);
+            group.update(
+                &mut samples,
+                (plane, 0),
+                values.iter().zip(group.indices(plane, 0)),
+                choose,
+            );
         }
     }
     Ok(samples)
+}
+
+/// The whole of some planes whose holes read as NaN.
+fn estimate(
+    job: &Job,
+    planes: &dyn Planes,
+    own: &Statistics,
+    monitor: &dyn Monitor,
+) -> Result<Stack> {
+    let ((rounds, last), shape) = (job.denoiser().descent(), planes.shape());
+    let (mut start, mut wanted) = (
+        Stack::zeros(shape, planes.count()),
+        vec![false; size(shape)],
+    );
+    for (plane, values) in start.planes_mut().enumerate() {
+        planes.scan(plane, |first, known| {
+            for (at, &known) in (first..).zip(known) {
+                values[at] = own.units.inward(plane, known);
+                wanted[at] |= known.is_nan();
+            }
+        });
+        harmonic::fill(values, shape);
+    }
+    let smooth = |estimate: &mut Stack| {
+        refill_smooth(
+            planes,
+            &own.units,
+            estimate,
+            last,
+            &Stage::new(monitor, 0..0, 1),
+        )
+    };
+    let (some_are_smooth, all_are) = smooth(&mut start)?;
+    if all_are {
+        return Ok(start);
+    }
+    let identity = Identity::new(&[start.values.len()])?;
+    let mut data = DataTerm {
+        a: &identity,
+        y: planes,
+        units: &own.units,
+        noise: own.noise.clone(),
+        least: 0.0,
+    };
+    if data.std() < NEGLIGIBLE * last {
+        data.noise = vec![Likelihood::white(0.0)];
+    }
+    let levels = Vec::from_iter(
+        falling(FIRST_LEVEL, last, rounds).map(|level| level.max(data.std().min(1.0))),
+    );
+    let mut admm = Admm::new(
+        job.sources(own),
+        data,
+        start,
+        Some(&wanted),
+        (rounds, monitor),
+    );
+    drop(wanted);
+    if admm.descend(&levels, false)? == Status::Cancelled {
+        return Err(Error::Cancelled);
+    }
+    let mut estimate = admm.into_estimate();
+    if some_are_smooth {
+        smooth(&mut estimate)?;
+    }
+    Ok(estimate)
 }
 
 /// A flag for each sample. A mask of pixels leaves alpha alone.
@@ -104,13 +248,10 @@ pub(super) fn holes<T: Scalar>(
                 missing.len(),
                 image.shape
             );
-            for group in layout.groups() {
-                for plane in 0..group.count {
-                    missing
-                        .iter()
-                        .zip(group.indices(plane, 0))
-                        .for_each(|(&flag, index)| holes[index] = flag);
-                }
+            let group = layout.group(layout.data_channels());
+            for plane in 0..group.count {
+                (missing.iter().zip(group.indices(plane, 0)))
+                    .for_each(|(&flag, index)| holes[index] = flag);
             }
         }
         None => {}
@@ -155,79 +296,4 @@ pub(super) fn ensure_some_known(is_known: bool) -> Result<()> {
         "every sample of the image, or of one of its channels, is missing"
     );
     Ok(())
-}
-
-/// The mixing and the units in which planes are filled.
-pub(super) fn frame_of(planes: &dyn Planes, denoiser: &dyn Denoiser) -> (Mixing, Units) {
-    let mixing = Mixing::of(planes);
-    let units = Units::of(planes, &mixing, denoiser.ignores_offset());
-    (mixing, units.evened(planes))
-}
-
-/// The planes with their NaN replaced.
-fn filled(planes: &dyn Planes, denoiser: &dyn Denoiser, pulse: Rounds) -> Result<(Stack, Units)> {
-    let (mixing, units) = frame_of(planes, denoiser);
-    let cleaner = Cleaner { denoiser, mixing };
-    let Some(traces) = Traces::find(planes) else {
-        return Ok((descend(planes, cleaner, &units, pulse)?, units));
-    };
-    let whole = Region::at([0; 3], planes.shape());
-    let equations = traces.rehearse(planes, &units, &whole, &|fewer| {
-        descend(fewer, cleaner, &units, &|round, rounds| {
-            pulse(round / 2, rounds)
-        })
-    })?;
-    let mut estimate = descend(planes, cleaner, &units, &|round, rounds| {
-        pulse((rounds + round) / 2, rounds)
-    })?;
-    traces.blend(&mut estimate, best_blend([&equations])?);
-    Ok((estimate, units))
-}
-
-/// Runs the loop from a smooth filling of the holes.
-pub(super) fn descend(
-    planes: &dyn Planes,
-    cleaner: Cleaner,
-    units: &Units,
-    pulse: Rounds,
-) -> Result<Stack> {
-    let (mut start, mut wanted) = (
-        Stack::zeros(planes.shape(), planes.count()),
-        vec![false; size(planes.shape())],
-    );
-    start.values.fill(f32::NAN);
-    put_back(planes, units, &mut start);
-    for plane in start.planes_mut() {
-        wanted
-            .iter_mut()
-            .zip(&*plane)
-            .for_each(|(wanted, value)| *wanted |= value.is_nan());
-        fill(plane, planes.shape());
-    }
-    let mut alternation = Alternation::new(cleaner, start, 1.0, Some(&wanted));
-    drop(wanted);
-    let (rounds, last) = cleaner.denoiser.descent();
-    let mut fit = |estimate: &mut Stack| {
-        put_back(planes, units, estimate);
-        Ok(())
-    };
-    for (round, level) in falling(FIRST_LEVEL, last, rounds).enumerate() {
-        alternation.round(level, &mut fit, &|| pulse(round, rounds))?;
-    }
-    Ok(alternation.estimate)
-}
-
-/// Overwrites an estimate with the samples that are known.
-fn put_back(planes: &dyn Planes, units: &Units, estimate: &mut Stack) {
-    for (plane, values) in estimate.planes_mut().enumerate() {
-        planes.scan(plane, |start, known| {
-            for (value, &known) in values[start..].iter_mut().zip(known) {
-                *value = if known.is_nan() {
-                    *value
-                } else {
-                    units.inward(plane, known)
-                };
-            }
-        });
-    }
 }

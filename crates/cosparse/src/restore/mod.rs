@@ -1,7 +1,7 @@
 //! Denoising, inpainting, deblurring and reconstruction of images, volumes and signals.
 //!
-//! Every model is a denoiser at a stated noise level, and one loop turns a denoiser and a way to
-//! fit the data into a solver. Nothing needs tuning, and units do not matter.
+//! Each function assembles an operator, a [noise model](crate::noise) that is learned from the data,
+//! and a [denoiser](crate::denoiser) as the prior. Nothing needs tuning, and units do not matter.
 //!
 //! ```
 //! use cosparse::prior::{Family, Prior};
@@ -19,44 +19,44 @@
 //! # Ok::<(), cosparse::Error>(())
 //! ```
 
-mod alternate;
 pub mod blocks;
-mod blur;
-mod census;
+mod dead_lines;
 mod deblur;
 mod denoise;
-mod denoiser;
 mod descent;
-mod fill;
-mod image;
+mod despike;
+mod frame;
+mod hole_map;
 mod inpaint;
-mod measured;
-mod noise;
-mod planes;
+mod job;
+mod kernel;
+mod planar;
 mod reconstruct;
-mod tiles;
-mod traces;
-mod window;
-mod withheld;
+mod smooth;
 
 pub use deblur::deblur;
 pub use denoise::{denoise, estimate_noise};
-pub use image::Image;
+pub use despike::despike;
 pub use inpaint::inpaint;
 pub use reconstruct::reconstruct;
 
-use crate::Monitor;
+pub use crate::array::Image;
+use crate::denoiser::Denoiser;
 use crate::model::Model;
-use crate::runtime::Unwatched;
+use crate::noise::Noise;
+use crate::{Monitor, Status, Unwatched};
 
 /// Options of the restoring functions. The defaults suit most data.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Options<'a> {
     /// What clean data looks like. By default the shipped cascade for two axes, and the
     /// compressible analysis prior on cosine patches for one or three.
     pub prior: Option<&'a Model>,
-    /// The standard deviation of the noise in each sample; estimated by default.
-    /// [`inpaint`] takes known samples as exact, and refuses it.
+    /// A prior of your own, in its place.
+    pub denoiser: Option<&'a dyn Denoiser>,
+    /// What is known of the noise. The rest is learned.
+    pub noise: Option<&'a Noise>,
+    /// In its place, the standard deviation of white noise. [`inpaint`] refuses it.
     pub noise_std: Option<f64>,
     /// Watches the job, and may cancel it.
     pub monitor: &'a dyn Monitor,
@@ -66,6 +66,8 @@ impl Default for Options<'_> {
     fn default() -> Self {
         Self {
             prior: None,
+            denoiser: None,
+            noise: None,
             noise_std: None,
             monitor: &Unwatched,
         }
@@ -78,8 +80,12 @@ impl Default for Options<'_> {
 pub struct Restored<T> {
     /// The samples, in the input's order and units.
     pub samples: Vec<T>,
-    /// The noise level that was given or estimated; zero for [`inpaint`].
+    /// The noise, as given and learned.
+    pub noise: Noise,
+    /// Its standard deviation in a typical sample.
     pub noise_std: f64,
     /// The kind of prior.
     pub method: &'static str,
+    /// [`Status::Stalled`] if the result contradicts the data, as under a kernel that is far off.
+    pub status: Status,
 }

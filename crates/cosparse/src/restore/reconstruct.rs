@@ -1,16 +1,16 @@
 //! Recovers an image or a signal from any linear measurements, with a model as its prior.
 
-use super::denoise::estimate_noise;
-use super::denoiser::{Denoiser, choose};
-use super::descent::Problem;
-use super::image::Layout;
-use super::measured::Planar;
-use super::planes::Stack;
+use super::descent::{Reconstruction, withhold};
+use super::job::{Job, Task};
+use super::planar::Planar;
 use super::{Image, Options};
+use crate::array::{Layout, Stack};
 use crate::decode::check_measurements;
+use crate::denoiser::Denoiser;
 use crate::error::{ensure, ensure_nonnegative};
 use crate::linalg::vector::{add_scaled, cast, dot, norm, parts};
 use crate::model::Model;
+use crate::noise::white_std;
 use crate::operator::spectral_norm;
 use crate::solver::Run;
 use crate::{Operator, Recovery, Result, Scalar, Status};
@@ -41,13 +41,14 @@ pub fn reconstruct<T: Scalar>(
     check_measurements(a, y)?;
     ensure_nonnegative("noise_std", options.noise_std.unwrap_or(0.0))?;
     let layout = layout(a.input_shape(), options.prior, T::IS_COMPLEX)?;
-    let denoiser = &*choose(options.prior, &layout)?;
+    ensure!(
+        options.noise.is_none(),
+        "reconstruct takes white noise: give another model to recover"
+    );
+    let job = Job::new(Task::Inpaint, &layout, options)?;
+    let denoiser = job.denoiser();
     a.check()?;
-    let planar = Planar {
-        a,
-        norm: spectral_norm(a)?,
-        group: layout.groups()[0],
-    };
+    let planar = Planar::new(a, spectral_norm(a)?, layout.groups()[0]);
     let (offset, rest) = match denoiser.ignores_offset() {
         true => centred(a, y, planar.norm)?,
         false => (T::zero(), y.to_vec()),
@@ -76,19 +77,25 @@ pub fn reconstruct<T: Scalar>(
     } else {
         &[a.rows()]
     };
-    let noise = options
-        .noise_std
-        .map_or_else(|| estimate_noise(&Image::new(y, arranged)), Ok)?;
-    let unit = scale * planar.group.noise_divisor();
-    let problem = Problem {
+    let (noise, is_floor) = match options.noise_std {
+        Some(std) => (std, false),
+        None => white_std(&Image::new(y, arranged))?,
+    };
+    let (meaning, numbers) = (planar.group.meaning(), parts(&rest));
+    let unit = scale * meaning.noise_divisor();
+    let problem = Reconstruction {
         a: &planar,
-        y: parts(&rest)
-            .iter()
-            .map(|part| (part.real_f64() / scale) as f32)
-            .collect(),
-        width: parts(y).len() / y.len(),
+        y: Stack {
+            shape: [1, 1, numbers.len()],
+            values: numbers
+                .iter()
+                .map(|part| (part.real_f64() / scale) as f32)
+                .collect(),
+        },
+        meaning,
         noise: (noise / unit).min(1e6),
-        withheld: (options.noise_std.is_none()).then(|| super::withheld::choose(a, &rest)),
+        is_floor,
+        withheld: options.noise_std.is_none().then(|| withhold(a, &rest)),
     };
     let zeros = Stack::zeros(layout.shape, planar.group.count);
     let (estimate, mut run, noise) = problem.solve(zeros, denoiser, options.monitor)?;

@@ -5,9 +5,13 @@ pub(crate) mod columns;
 mod driver;
 pub(crate) mod greedy;
 mod halpern;
+pub(crate) mod harmonic;
 pub(crate) mod l1;
 mod lookahead;
+pub(crate) mod plug_and_play;
+pub(crate) mod richardson_lucy;
 pub(crate) mod splitting;
+pub(crate) mod thin_plate;
 mod units;
 
 pub use driver::{Run, Solver, Status, Step, drive};

@@ -12,7 +12,8 @@ use cosparse::recover::{Belief, Settings, recover};
 use cosparse::{Monitor, Operator, Recovery, Scalar, batch};
 
 use crate::failure::{Result, failure, require};
-use crate::options::{amount, load_model};
+use crate::options::{NOISE_HELP, amount, load_model};
+use cosparse::noise::Noise;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Method {
@@ -53,8 +54,10 @@ pub struct DecoderArguments {
     /// The exponent of the norm that is reweighted, up to 2 [default: 1]
     #[arg(long)]
     s: Option<f64>,
-    /// The noise's standard deviation [default: learned]
-    #[arg(long, value_name = "S", value_parser = amount)]
+    #[arg(long, value_name = "MODEL", help = NOISE_HELP)]
+    noise: Option<Noise>,
+    /// In its place, the standard deviation of white noise
+    #[arg(long, value_name = "S", value_parser = amount, conflicts_with = "noise")]
     noise_std: Option<f64>,
     /// The weight of |x|_1
     #[arg(long, value_name = "L", value_parser = amount)]
@@ -84,13 +87,14 @@ impl DecoderArguments {
     /// The method, if it takes every option that was given.
     fn method(&self) -> Result<Method> {
         use Method::{Auto, Bp, Bpdn, Lasso, Lomax, Omp, Reweighted};
-        let options: [(&str, bool, &[Method]); 10] = [
+        let options: [(&str, bool, &[Method]); 11] = [
             ("lam", self.lam.is_some(), &[Lasso]),
             ("sparsity", self.sparsity.is_some(), &[Omp]),
             ("s", self.s.is_some(), &[Reweighted]),
             ("epsilon", self.epsilon.is_some(), &[Bpdn, Omp, Reweighted]),
             ("prior", self.prior.is_some(), &[Auto, Reweighted]),
             ("q", self.q.is_some(), &[Auto, Reweighted, Lomax]),
+            ("noise", self.noise.is_some(), &[Auto]),
             ("noise-std", self.noise_std.is_some(), &[Auto, Lomax]),
             ("nonnegative", self.nonnegative, &[Bp, Bpdn, Lasso]),
             ("tol", self.tol.is_some(), &[Bp, Bpdn, Lasso]),
@@ -266,6 +270,7 @@ impl<'a> Decoder<'a> {
             &Settings {
                 basis,
                 prior,
+                noise: self.arguments.noise.as_ref(),
                 noise_std,
                 monitor,
             },

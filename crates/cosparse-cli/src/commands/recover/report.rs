@@ -37,6 +37,9 @@ pub fn describe<T: Scalar>(recoveries: &[Recovery<T>], method: String, summary: 
     add("objective", &|recovery| recovery.objective.into());
     add("gap", &|recovery| recovery.gap.into());
     add("residual_norm", &|recovery| recovery.residual_norm.into());
+    add("noise", &|recovery| {
+        recovery.noise.as_ref().map(ToString::to_string).into()
+    });
     add("noise_std", &|recovery| recovery.noise_std.into());
     add("prior", &|recovery| {
         recovery.prior.map(options::describe).into()

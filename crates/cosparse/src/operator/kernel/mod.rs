@@ -4,6 +4,7 @@ pub mod copy;
 pub mod fft;
 pub mod filter;
 pub mod grid;
+pub mod half_spectrum;
 pub mod lines;
 pub mod real_fft;
 mod scratch;

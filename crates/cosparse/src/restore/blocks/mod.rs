@@ -1,8 +1,8 @@
-//! Denoises or inpaints an array that is too large for memory, a block at a time.
+//! Denoises, inpaints or deblurs an array that is too large for memory, a block at a time.
 //!
 //! The result is that of [`denoise`](super::denoise()) or [`inpaint`](super::inpaint()) on the
 //! whole. A first pass [summarises](Blocks::summarise) each block; a [survey](Blocks::survey) of
-//! the summaries finds the whole's noise level, contrast and holes, and names the window that each
+//! the summaries finds the whole's noise, contrast and holes, and names the window that each
 //! block needs; a second pass [restores](Blocks::restore) the windows. Blocks may be worked on in
 //! any order, and on any machine.
 //!
@@ -27,37 +27,30 @@
 //! # Ok::<(), cosparse::Error>(())
 //! ```
 
+mod global;
 mod restore;
 mod summary;
-mod survey;
 mod windows;
 
 use std::ops::Range;
 
-pub use self::restore::Rehearsal;
+pub use self::global::GlobalStatistics;
+pub use self::restore::Validation;
 pub use self::summary::Summary;
-pub use self::survey::{Statistics, Survey};
-use super::Image;
-use super::denoiser::{Denoiser, choose};
-use super::image::{Layout, count};
 use super::inpaint::holes;
-use super::tiles::Region;
+use super::job::Job;
+pub use super::job::{Encoded, Statistics, Task};
+use super::kernel::Kernel;
+use super::{Image, Options};
+use crate::array::{Layout, Region, count};
 use crate::error::ensure;
 use crate::linalg::vector::ensure_finite;
 use crate::model::Model;
+use crate::noise::Noise;
 use crate::{Error, Result, Scalar};
 
 /// A box of an array: a range along each of its axes.
 pub type Span = Vec<Range<usize>>;
-
-/// What is done to the array.
-#[derive(Clone, Copy, Debug)]
-pub enum Task {
-    /// Remove noise of this standard deviation, or of an estimated one.
-    Denoise(Option<f64>),
-    /// Fill in the samples that are NaN.
-    Inpaint,
-}
 
 /// The row-major samples of a box of the array.
 #[derive(Clone, Debug)]
@@ -79,8 +72,7 @@ pub struct Blocks<'a> {
     shape: Vec<usize>,
     layout: Layout,
     is_complex: bool,
-    denoiser: Box<dyn Denoiser + 'a>,
-    task: Task,
+    job: Job<'a>,
 }
 
 /// Where a box lies, and where its channels lie within it.
@@ -105,11 +97,29 @@ impl<'a> Blocks<'a> {
         );
         Ok(Self {
             shape: shape.to_vec(),
-            denoiser: choose(prior, &layout)?,
+            job: Job::new(
+                task,
+                &layout,
+                &Options {
+                    prior,
+                    ..Options::default()
+                },
+            )?,
             layout,
             is_complex,
-            task,
         })
+    }
+
+    /// Says what is known of the noise.
+    pub fn with_noise(mut self, noise: &'a Noise) -> Self {
+        self.job.noise = Some(noise);
+        self
+    }
+
+    /// Gives the kernel for [`Task::Deblur`], as [`deblur`](super::deblur()) takes it.
+    pub fn with_kernel(mut self, kernel: &[f64], kernel_shape: &[usize]) -> Result<Self> {
+        self.job.kernel = Some(Kernel::new(kernel, kernel_shape, &self.layout)?);
+        Ok(self)
     }
 
     /// The axis of the channels, if there is one. Each range along it has its own survey.
@@ -122,6 +132,17 @@ impl<'a> Blocks<'a> {
         self.layout.has_alpha
     }
 
+    /// Whether a channel's treatment depends on its place among the others.
+    fn joins_channels(&self) -> bool {
+        let names_channels = |noise: &Noise| {
+            noise.channels().len() > 1
+                || noise.channels()[0]
+                    .spectrum()
+                    .is_some_and(|spectrum| spectrum.mixing().is_some())
+        };
+        self.layout.joins_channels() || self.job.noise.is_some_and(names_channels)
+    }
+
     /// The array's axis for each axis of a [`Region`], which has only those longer than 1.
     fn axes(&self) -> [Option<usize>; 3] {
         let is_long = |&axis: &usize| self.shape[axis] > 1 && Some(axis) != self.channel_axis();
@@ -131,7 +152,7 @@ impl<'a> Blocks<'a> {
     }
 
     fn whole(&self) -> Region {
-        Region::at([0; 3], self.layout.shape)
+        Region::whole(self.layout.shape)
     }
 
     fn part(&self, span: &[Range<usize>]) -> Result<Part> {
@@ -147,8 +168,8 @@ impl<'a> Blocks<'a> {
         );
         let layout = self.layout.part(&sides(span), region.shape());
         ensure!(
-            !layout.joins_channels() || layout.channels == self.layout.channels,
-            "a block of a colour image must have all its channels"
+            !self.joins_channels() || layout.channels == self.layout.channels,
+            "a block must have all the channels that may be restored together"
         );
         Ok(Part { region, layout })
     }
@@ -161,8 +182,10 @@ impl<'a> Blocks<'a> {
             "the block at {:?} has the wrong number or type of samples",
             block.span
         );
-        let mut flags = match self.task {
-            Task::Denoise(_) => ensure_finite("image", block.samples, &shape).map(|()| None),
+        let mut flags = match self.job.task {
+            Task::Denoise(_) | Task::Deblur(_) => {
+                ensure_finite("image", block.samples, &shape).map(|()| None)
+            }
             Task::Inpaint => {
                 holes(&Image::new(block.samples, &shape), &part.layout, None).map(Some)
             }

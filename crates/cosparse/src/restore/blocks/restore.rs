@@ -2,19 +2,15 @@
 
 use std::ops::Range;
 
-use super::{Block, Blocks, Part, Statistics};
+use super::{Block, Blocks, Part, Statistics, Task};
+use crate::array::{Region, rank};
 use crate::error::ensure;
-use crate::restore::denoise::remove;
-use crate::restore::denoiser::Cleaner;
-use crate::restore::inpaint::{descend, fill_groups};
-use crate::restore::planes::{Mixing, Units, rank};
-use crate::restore::tiles::Region;
-use crate::restore::traces::{Traces, best_blend};
-use crate::runtime::checkpoint;
-use crate::{Monitor, Result, Scalar};
+use crate::restore::dead_lines::best_blend;
+use crate::restore::{deblur, denoise, inpaint};
+use crate::{Monitor, Result, Scalar, Status};
 
 /// What one block teaches about dead lines: normal equations, for each group of channels.
-pub type Rehearsal = Vec<[[f64; 4]; 3]>;
+pub type Validation = Vec<[[f64; 4]; 3]>;
 
 impl Blocks<'_> {
     /// Restores a window that the survey named. Only its block is sure to be right.
@@ -24,108 +20,95 @@ impl Blocks<'_> {
         statistics: &[Statistics],
         monitor: &dyn Monitor,
     ) -> Result<Vec<T>> {
-        let (part, holes) = self.open(window)?;
+        let ((part, holes), job) = (self.open(window)?, &self.job);
         self.ensure_fits(&part, statistics)?;
-        let Some(holes) = holes else {
-            let noise = |group: &Statistics| (Mixing(group.mixing), group.levels.clone());
-            let noises: Vec<_> = statistics.iter().map(noise).collect();
-            return remove(
-                window.samples,
-                &part.layout,
-                &*self.denoiser,
-                &noises,
+        match (holes, job.task) {
+            (Some(holes), _) => inpaint::run(
+                job,
+                (window.samples, &holes),
+                (&self.layout, &part.layout, &part.region),
+                statistics,
                 monitor,
-            );
-        };
-        fill_groups(
-            window.samples,
-            &part.layout,
-            &holes,
-            &|group, planes, pulse| {
-                let (cleaner, units, traces) = self.tools(&statistics[group], &part);
-                let mut estimate = descend(planes, cleaner, &units, pulse)?;
-                if let Some(traces) = traces {
-                    traces.blend(&mut estimate, statistics[group].blend);
-                }
-                Ok((estimate, units))
-            },
-            monitor,
-        )
+            ),
+            (_, Task::Deblur(_)) => {
+                let (samples, outcome) =
+                    deblur::run(job, window.samples, &part.layout, statistics, monitor)?;
+                ensure!(
+                    outcome.status == Status::Converged,
+                    "no sharp image explains the window at {:?}: is the kernel right?",
+                    window.span
+                );
+                Ok(samples)
+            }
+            _ => denoise::run(job, window.samples, &part.layout, statistics, monitor),
+        }
     }
 
-    /// Where whole lines are dead, hides some known ones of a block and restores its window.
+    /// Where whole lines are dead, withholds some known ones of a block and restores its window.
     ///
     /// [`Blocks::learn`] takes the results of all blocks.
-    pub fn rehearse<T: Scalar>(
+    pub fn validate<T: Scalar>(
         &self,
         window: &Block<T>,
         block: &[Range<usize>],
         statistics: &[Statistics],
         monitor: &dyn Monitor,
-    ) -> Result<Rehearsal> {
+    ) -> Result<Validation> {
         let ((part, holes), inner) = (self.open(window)?, self.part(block)?.region);
         self.ensure_fits(&part, statistics)?;
-        let mut ranges = inner.0.iter().zip(&part.region.0);
         ensure!(
-            ranges.all(|(inner, outer)| outer.start <= inner.start && inner.end <= outer.end),
+            part.region.contains(&inner),
             "the block {block:?} is not inside its window"
         );
         let corner = std::array::from_fn(|axis| inner.0[axis].start - part.region.0[axis].start);
         let inner = Region::at(corner, inner.shape());
-        let groups = part.layout.all_groups().into_iter().zip(statistics);
-        let rehearsals = groups.map(|(group, statistics)| {
-            let (cleaner, units, Some(traces)) = self.tools(statistics, &part) else {
-                return Ok(Default::default());
-            };
-            let mut planes = group.view(window.samples);
-            planes.missing = holes.as_deref();
-            traces.rehearse(&planes, &units, &inner, &|fewer| {
-                descend(fewer, cleaner, &units, &|round, of| {
-                    checkpoint(monitor, round, of)
-                })
-            })
-        });
-        rehearsals.collect()
+        let validation = |own: &Statistics| {
+            let planes = part
+                .layout
+                .group(own.channels.clone())
+                .view(window.samples)
+                .without(holes.as_deref());
+            inpaint::validate(
+                &self.job,
+                &planes,
+                own,
+                (&self.layout, &part.region, &inner),
+                monitor,
+            )
+        };
+        statistics.iter().map(validation).collect()
     }
 
-    /// Sets how dead lines are blended with their neighbours, from every block's rehearsal.
-    pub fn learn(statistics: &mut [Statistics], rehearsals: &[Rehearsal]) -> Result<()> {
+    /// Sets how dead lines are blended with their neighbours, from every block's validation.
+    pub fn learn(statistics: &mut [Statistics], validations: &[Validation]) -> Result<()> {
         for (group, statistics) in statistics.iter_mut().enumerate() {
-            statistics.blend = best_blend(rehearsals.iter().filter_map(|block| block.get(group)))?;
+            statistics.blend = best_blend(validations.iter().filter_map(|block| block.get(group)))?;
         }
         Ok(())
     }
 
-    fn tools(&self, group: &Statistics, part: &Part) -> (Cleaner<'_>, Units, Option<Traces>) {
-        let cleaner = Cleaner {
-            denoiser: &*self.denoiser,
-            mixing: Mixing(group.mixing),
-        };
-        let (offsets, scale, gains) = group.units;
-        let traces = |(axis, missing)| Traces::new(self.layout.shape, axis, missing);
-        let traces = group.dead_lines.clone().map(traces);
-        let within = traces.map(|traces| traces.within(&part.region));
-        (
-            cleaner,
-            Units {
-                offsets,
-                scale,
-                gains,
-            },
-            within,
-        )
-    }
-
     fn ensure_fits(&self, part: &Part, statistics: &[Statistics]) -> Result<()> {
-        let (shape, groups) = (self.layout.shape, part.layout.all_groups());
+        let shape = self.layout.shape;
         let lines_fit = |(axis, missing): &(usize, Vec<bool>)| {
             rank(shape) == 2 && matches!(axis, 1 | 2) && missing.len() == shape[*axis]
         };
-        let fits = |group: &Statistics| {
-            group.levels.len() <= 3 && group.dead_lines.as_ref().is_none_or(lines_fit)
+        let fits = |own: &Statistics| {
+            let mixings = [
+                Some(&own.mixing),
+                own.noise[0]
+                    .spectrum()
+                    .and_then(|spectrum| spectrum.mixing()),
+            ];
+            (mixings.into_iter().flatten())
+                .all(|mixing| mixing.count() == part.layout.group(own.channels.clone()).count)
+                && own.dead_lines.as_ref().is_none_or(lines_fit)
         };
         ensure!(
-            statistics.len() == groups.len() && statistics.iter().all(fits),
+            statistics
+                .iter()
+                .flat_map(|own| own.channels.clone())
+                .eq(0..part.layout.channels)
+                && statistics.iter().all(fits),
             "the statistics are of another array, or of other channels"
         );
         Ok(())

@@ -4,11 +4,10 @@
 //! fixes. So a sketch that holds just those gives the very numbers that the whole would.
 
 use super::{Block, Blocks, Span, Task};
+use crate::array::{NO_BOUNDS, Planes, Region, Shape, joined, point, rank, sample_positions};
 use crate::error::ensure;
-use crate::restore::census::Census;
-use crate::restore::noise;
-use crate::restore::planes::{NO_BOUNDS, Planes, Shape, joined, rank, sample_positions};
-use crate::restore::tiles::Region;
+use crate::noise;
+use crate::restore::hole_map::HoleMap;
 use crate::{Result, Scalar};
 
 /// What a survey needs of a block. The fields are public so that it can be sent elsewhere.
@@ -31,49 +30,42 @@ struct Reader<'a> {
     marks: &'a [u8],
 }
 
-/// Reads the summaries of all blocks in step.
-pub(super) struct Readers<'a> {
-    blocks: &'a Blocks<'a>,
-    places: &'a [usize],
-    readers: Vec<Reader<'a>>,
-}
-
-/// A group of planes, of which only the bounds and the samples at some places can be read.
+/// The planes of a range of channels, of which only the bounds and the samples at some places can be read.
 pub(super) struct Sketch<'a> {
     shape: Shape,
     places: &'a [usize],
     values: Vec<Vec<f64>>,
     bounds: Vec<(f64, f64)>,
-    /// Each plane's [`Blocks::censuses`].
-    pub censuses: Vec<Vec<Census>>,
+    /// Each plane's [`Blocks::maps`].
+    pub maps: Vec<Vec<HoleMap>>,
 }
 
 impl Blocks<'_> {
     /// Checks a block, and returns what the survey needs of it.
     pub fn summarise<T: Scalar>(&self, block: &Block<T>) -> Result<Summary> {
         let (part, holes) = self.open(block)?;
-        let (shape, corner) = (part.layout.shape, part.region.0.clone().map(|r| r.start));
+        let (shape, corner) = (part.layout.shape, part.region.corner());
         let within = |place: usize| {
             let [z, y, x] = point(self.layout.shape, place);
             ((z - corner[0]) * shape[1] + y - corner[1]) * shape[2] + x - corner[2]
         };
         let places: Vec<usize> = self.places(&part.region).into_iter().map(within).collect();
         let (mut values, mut marks) = (Vec::new(), Vec::new());
-        for group in part.layout.all_groups() {
-            let mut view = group.view(block.samples);
-            view.missing = holes.as_deref();
-            let planes: &dyn Planes = &view;
-            for plane in 0..group.count {
-                values.extend(<[f64; 2]>::from(planes.bounds_of(plane)));
-                for run in places.chunk_by(|a, b| a + 1 == *b) {
-                    let start = values.len();
-                    values.resize(start + run.len(), 0.0);
-                    planes.read(plane, run[0], &mut values[start..]);
-                }
-                for mut census in self.censuses(&part.region) {
-                    census.take(planes, plane);
-                    marks.extend(census.marks);
-                }
+        let planes: &dyn Planes = &part
+            .layout
+            .all()
+            .view(block.samples)
+            .without(holes.as_deref());
+        for plane in 0..planes.count() {
+            values.extend(<[f64; 2]>::from(planes.bounds_of(plane)));
+            for run in places.chunk_by(|a, b| a + 1 == *b) {
+                let start = values.len();
+                values.resize(start + run.len(), 0.0);
+                planes.read(plane, run[0], &mut values[start..]);
+            }
+            for mut map in self.maps(&part.region) {
+                map.take(planes, plane);
+                marks.extend(map.marks);
             }
         }
         Ok(Summary {
@@ -91,15 +83,13 @@ impl Blocks<'_> {
             coordinates.all(|(coordinate, range)| range.contains(&coordinate))
         };
         let mut places: Vec<usize> = sample_positions(shape).filter(is_inside).collect();
-        if matches!(self.task, Task::Denoise(_)) {
-            for patch in noise::regions(shape) {
-                let shared = Region(std::array::from_fn(|axis| {
-                    let (a, b) = (&patch.0[axis], &region.0[axis]);
-                    a.start.max(b.start)..a.end.min(b.end)
-                }));
-                let line = |start: usize| start..start + shared.width();
-                places.extend(shared.lines(shape).flat_map(line));
-            }
+        for patch in noise::regions(shape) {
+            let shared = Region(std::array::from_fn(|axis| {
+                let (a, b) = (&patch.0[axis], &region.0[axis]);
+                a.start.max(b.start)..a.end.min(b.end)
+            }));
+            let line = |start: usize| start..start + shared.width();
+            places.extend(shared.lines(shape).flat_map(line));
         }
         places.sort_unstable();
         places.dedup();
@@ -107,20 +97,25 @@ impl Blocks<'_> {
     }
 
     /// The empty maps of a region's holes: by cubes and, in an image, by rows and by columns.
-    fn censuses(&self, region: &Region) -> Vec<Census> {
-        if !matches!(self.task, Task::Inpaint) {
+    fn maps(&self, region: &Region) -> Vec<HoleMap> {
+        if !matches!(self.job.task, Task::Inpaint) {
             return Vec::new();
         }
         let axes = [1, 2].into_iter().filter(|_| rank(self.layout.shape) == 2);
-        let lines = axes.map(|axis| Census::of_lines(axis, region));
-        let cubes = Census::new([self.cell(); 3], region);
+        let lines = axes.map(|axis| HoleMap::of_lines(axis, region));
+        let cubes = HoleMap::new([self.cell(); 3], region);
         [cubes].into_iter().chain(lines).collect()
     }
 }
 
-impl<'a> Readers<'a> {
-    /// `places` are those of the whole.
-    pub fn new(blocks: &'a Blocks, places: &'a [usize], parts: &'a [Summary]) -> Result<Self> {
+impl<'a> Sketch<'a> {
+    /// The sketch of `count` planes. `places` are those of the whole.
+    pub fn new(
+        blocks: &Blocks,
+        places: &'a [usize],
+        parts: &'a [Summary],
+        count: usize,
+    ) -> Result<Self> {
         let reader = |summary: &'a Summary| {
             let region = blocks.part(&summary.span)?.region;
             let index = |place| places.partition_point(|&other| other < place);
@@ -131,39 +126,31 @@ impl<'a> Readers<'a> {
                 marks: &summary.marks,
             })
         };
-        Ok(Self {
-            blocks,
-            places,
-            readers: parts.iter().map(reader).collect::<Result<_>>()?,
-        })
-    }
-
-    /// The sketch of the next `count` planes.
-    pub fn next(&mut self, count: usize) -> Result<Sketch<'a>> {
+        let mut readers: Vec<Reader> = parts.iter().map(reader).collect::<Result<_>>()?;
         let mut sketch = Sketch {
-            shape: self.blocks.layout.shape,
-            places: self.places,
+            shape: blocks.layout.shape,
+            places,
             values: Vec::new(),
             bounds: Vec::new(),
-            censuses: Vec::new(),
+            maps: Vec::new(),
         };
         for _ in 0..count {
-            let (mut values, mut bounds) = (vec![0.0; self.places.len()], NO_BOUNDS);
-            let mut censuses = self.blocks.censuses(&self.blocks.whole());
-            for reader in &mut self.readers {
+            let (mut values, mut bounds) = (vec![0.0; places.len()], NO_BOUNDS);
+            let mut maps = blocks.maps(&blocks.whole());
+            for reader in &mut readers {
                 let own = take(&mut reader.values, 2 + reader.places.len())?;
                 bounds = joined(bounds, (own[0], own[1]));
                 let samples = reader.places.iter().zip(&own[2..]);
                 samples.for_each(|(&place, &value)| values[place] = value);
-                for census in &mut censuses {
-                    let mut part = census.of_part(&reader.region);
+                for map in &mut maps {
+                    let mut part = map.of_part(&reader.region);
                     part.marks = take(&mut reader.marks, part.marks.len())?.to_vec();
-                    census.absorb(&part);
+                    map.absorb(&part);
                 }
             }
             sketch.values.push(values);
             sketch.bounds.push(bounds);
-            sketch.censuses.push(censuses);
+            sketch.maps.push(maps);
         }
         Ok(sketch)
     }
@@ -195,12 +182,4 @@ fn take<'a, V>(rest: &mut &'a [V], len: usize) -> Result<&'a [V]> {
     let (taken, left) = rest.split_at(len);
     *rest = left;
     Ok(taken)
-}
-
-fn point([_, height, width]: Shape, place: usize) -> Shape {
-    [
-        place / width / height,
-        place / width % height,
-        place % width,
-    ]
 }

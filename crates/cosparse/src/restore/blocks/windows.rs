@@ -1,13 +1,11 @@
 //! How large blocks should be, and how much around each must be restored with it.
 
-use super::{Blocks, Span, Task, sides};
+use super::{Blocks, Span, Statistics, Task, sides};
 use crate::Result;
+use crate::array::{Region, Shape, Tiling, count, rank, size};
 use crate::error::ensure;
-use crate::restore::census::{Census, HOLE};
-use crate::restore::image::count;
-use crate::restore::planes::{Shape, rank, size};
-use crate::restore::tiles::{Region, Tiling};
-use crate::restore::traces::NEAR;
+use crate::restore::dead_lines::NEAR;
+use crate::restore::hole_map::{HOLE, HoleMap};
 
 /// The mark of a cell in which some plane has no known sample.
 pub(super) const GAP: u8 = 4;
@@ -27,9 +25,9 @@ impl Blocks<'_> {
     ///
     /// Short ones are joined, as are colours. Many channels are split among several surveys.
     pub fn lengths(&self, stored: &[Vec<usize>]) -> Vec<Vec<usize>> {
-        let margin = self.margin(self.cell());
+        let margin = self.margin(self.cell(), &[]);
         let along = |(axis, stored): (usize, &Vec<usize>)| {
-            if Some(axis) == self.channel_axis() && !self.layout.joins_channels() {
+            if Some(axis) == self.channel_axis() && !self.joins_channels() {
                 let most = MOST_SURVEYED / self.places(&self.whole()).len();
                 return split(stored, most.max(1));
             }
@@ -47,17 +45,40 @@ impl Blocks<'_> {
     }
 
     /// How far a sample's influence goes, among holes that hold no cube of this width.
-    fn margin(&self, width: usize) -> Shape {
-        let margin = self.denoiser.tiling().margin;
-        match self.task {
-            Task::Denoise(_) => self.denoiser.final_margin(),
-            Task::Inpaint => margin.map(|margin| REACH.0 * margin + REACH.1 * width),
+    fn margin(&self, width: usize, statistics: &[Statistics]) -> Shape {
+        let (denoiser, margins) = (
+            self.job.denoiser(),
+            statistics
+                .iter()
+                .map(|own| self.job.sources(own).final_margin()),
+        );
+        match (self.job.task, &self.job.kernel) {
+            (Task::Deblur(_), Some(kernel)) => kernel.tiling(denoiser.tiling()).margin,
+            (Task::Denoise(_) | Task::Deblur(_), _) => {
+                margins.fold(denoiser.final_margin(), Shape::max)
+            }
+            (Task::Inpaint, _) => denoiser
+                .tiling()
+                .margin
+                .map(|margin| REACH.0 * margin + REACH.1 * width),
         }
     }
 
     /// The box whose restoration agrees with the whole's inside `span`; `None` if far from holes.
-    pub(super) fn window(&self, span: &Span, holes: Option<&Census>) -> Result<Option<Span>> {
-        let (inner, tiling) = (self.part(span)?.region, self.denoiser.tiling());
+    pub(super) fn window(
+        &self,
+        span: &Span,
+        statistics: &[Statistics],
+        holes: Option<&HoleMap>,
+    ) -> Result<Option<Span>> {
+        let (inner, tiling) = (
+            self.part(span)?.region,
+            statistics
+                .iter()
+                .map(|own| self.job.sources(own).tiling())
+                .max_by_key(|tiling| tiling.step),
+        );
+        let tiling = tiling.unwrap_or(self.job.denoiser().tiling());
         let mut width = 1;
         if let Some(holes) = holes {
             let near = self.widened(&inner, [NEAR; 3], [1; 3]);
@@ -75,7 +96,7 @@ impl Blocks<'_> {
             .step
             .map(|step| step * (width >> step.trailing_zeros()).max(1));
         let (outer, mut window) = (
-            self.widened(&inner, self.margin(width), steps),
+            self.widened(&inner, self.margin(width, statistics), steps),
             span.clone(),
         );
         for (axis, range) in self.axes().into_iter().zip(outer.0) {
@@ -103,7 +124,7 @@ impl Blocks<'_> {
     }
 
     /// Whether one of the cubes of this width that tile a region holds nothing but gaps.
-    fn has_gap(&self, holes: &Census, region: &Region, width: usize) -> bool {
+    fn has_gap(&self, holes: &HoleMap, region: &Region, width: usize) -> bool {
         // A sliver at the array's far end would pass for a wide hole, so the last cube moves in.
         let ranges = |axis: usize| {
             let len = self.layout.shape[axis];

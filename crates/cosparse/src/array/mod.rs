@@ -1,0 +1,24 @@
+//! Signals, images and volumes: their channels, their units, and their tiles.
+
+mod cosine;
+mod image;
+mod mixing;
+mod neighbours;
+mod planes;
+mod tiles;
+mod trend;
+mod units;
+
+pub(crate) use cosine::{cosine_line, cosine_rows, frequency, radius, separable};
+pub use image::Image;
+pub(crate) use image::{Group, Layout, Meaning, count};
+pub(crate) use mixing::Mixing;
+pub(crate) use neighbours::{Neighbourhood, median, quantile};
+pub(crate) use planes::{
+    NO_BOUNDS, Planes, Selection, joined, point, rank, sample_positions, size,
+};
+pub use planes::{Shape, Stack};
+pub use tiles::Tiling;
+pub(crate) use tiles::{Region, Tile};
+pub(crate) use trend::without_trend;
+pub(crate) use units::Units;
