@@ -1,14 +1,20 @@
 """Users' operators in ours, and ours in SciPy's and PyLops's solvers."""
 
+import os
+import signal
+import threading
+import weakref
 from types import SimpleNamespace
 
 import numpy as np
 import pylops
 import pytest
 import scipy.sparse.linalg
-from pylops.optimization.basic import cgls
+from pylops.optimization import leastsquares, sparsity
+from pylops.optimization.basic import cg, cgls, lsqr
 from pylops.optimization.sparsity import fista
 
+import cosparse as cs
 from cosparse import operators as ops
 
 RNG = np.random.default_rng(0)
@@ -82,7 +88,6 @@ def test_their_own_exception_comes_through():
         (own(matvec=lambda x: None), TypeError, "must hold numbers"),
         (own(matvec=lambda x: np.r_[x[:5], np.nan]), ValueError, r"NaN .* \[5\]"),
         (own(shape=(6,)), ValueError, r"\(M, N\)"),
-        (own(clinear=False), ValueError, "over the reals"),
     ],
 )
 def test_a_faulty_operator_is_refused(source, error, cause):
@@ -115,3 +120,116 @@ def test_pylops_solves_with_ours(problem, wrap):
     np.testing.assert_allclose(least_norm.ravel(), operator.rmatvec(y), atol=1e-9)
     sparse = fista(wrap(operator), y, niter=300, eps=0.01)[0]
     np.testing.assert_allclose(sparse.ravel(), truth, atol=0.02)
+
+
+def diagonal(size):
+    return pylops.Diagonal(np.linspace(1, 2, size))
+
+
+SOLVERS = {
+    "cg": lambda A, y: cg(A.H @ A, A.H @ y, niter=5),
+    "cgls": lambda A, y: cgls(A, y, niter=5),
+    "lsqr": lambda A, y: lsqr(A, y, niter=5),
+    "normal": lambda A, y: leastsquares.normal_equations_inversion(
+        A, y, [diagonal(20)], Weight=diagonal(12), epsI=0.1, epsRs=[0.1], rtol=1e-12
+    ),
+    "regularized": lambda A, y: leastsquares.regularized_inversion(A, y, [A], Weight=diagonal(12)),
+    "preconditioned": lambda A, y: leastsquares.preconditioned_inversion(A, y, diagonal(20)),
+    **{
+        f"irls {kind}": lambda A, y, kind=kind: sparsity.irls(A, y, nouter=3, epsI=0.3, kind=kind)
+        for kind in ["data", "model", "datamodel"]
+    },
+    "omp": lambda A, y: sparsity.omp(A, y, niter_outer=3, normalizecols=True),
+    "ista": lambda A, y: sparsity.ista(A, y, niter=5, eigsdict={"tol": 1e-12}),
+    "fista": lambda A, y: sparsity.fista(A, y, niter=5, eigsdict={"tol": 1e-12}),
+    "splitbregman": lambda A, y: sparsity.splitbregman(A, y, [diagonal(20)], epsRL1s=[0.1]),
+    "arithmetic": lambda A, y: [(pylops.aslinearoperator(A.H * A) ** 2 - A.H * A) * (A / y)],
+}
+
+
+@pytest.mark.parametrize("solve", SOLVERS.values(), ids=SOLVERS)
+def test_each_of_pylops_solvers_takes_ours(solve):
+    ours = ops.Gaussian(12, 20)
+    y = ours @ np.bincount([3, 11], [1.0, -2.0], 20)
+    expected = solve(pylops.MatrixMult(ours.toarray()), y)[0]
+    np.testing.assert_allclose(solve(ours, y)[0], expected, atol=1e-4)
+
+
+def test_sums_and_powers():
+    first, second = ops.DCT((2, 3)), ops.Wavelet((2, 3), "haar")
+    expected = np.linalg.matrix_power(first.toarray() - 2 * second.toarray(), 2)
+    np.testing.assert_allclose(((first - 2 * second) ** 2).toarray(), expected, atol=1e-12)
+    with pytest.raises(ValueError, match="no sum"):
+        first + ops.DCT(5)
+
+
+@pytest.mark.parametrize("wrap", [lambda a: a, lambda a: ops.DCT(6) @ a], ids=["bare", "composed"])
+def test_their_operator_is_freed_after_the_call(wrap):
+    matrix = MATRIX.copy()
+    alive = weakref.ref(matrix)
+    operator = wrap(own(matvec=matrix.__matmul__))
+    cs.lasso(operator, ops.as_operator(operator) @ X.real, 0.1)
+    del matrix, operator
+    assert alive() is None
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_may_use_an_operator_that_another_thread_was_inside():
+    inside, go = threading.Event(), threading.Event()
+
+    def waiting(y):
+        if threading.current_thread() is thread:
+            inside.set()
+            go.wait()
+        return MATRIX.T @ y
+
+    arguments = own(rmatvec=waiting), MATRIX[:, 0], 0.1
+    thread = threading.Thread(target=cs.lasso, args=arguments)
+    thread.start()
+    inside.wait()
+    if not (child := os.fork()):
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(30)
+        try:
+            os._exit(int(cs.lasso(*arguments).x.argmax()))
+        finally:
+            os._exit(1)
+    go.set()
+    thread.join()
+    assert os.waitpid(child, 0)[1] == 0
+
+
+PHASE = 2 * np.pi * np.arange(128) / 128
+TONES = np.sin(10 * PHASE) + 0.5 * np.cos(31 * PHASE)
+KEEP = np.random.default_rng(0).random(128) < 0.4
+REAL_FFT = pylops.signalprocessing.FFT(128, real=True, dtype="float64")
+
+
+@pytest.mark.parametrize(
+    "decode",
+    [
+        lambda A, y: cs.lasso(A, y, 1e-3, weights=np.ones(65), x0=np.ones(65)).x,
+        lambda A, y: cs.lasso_path(A, y, count=5).x[:, -1],
+        lambda A, y: cs.basis_pursuit(A, np.c_[y, y]).x[:, 1],
+        lambda A, y: cs.omp(A, y, sparsity=2).x,
+        lambda A, y: cs.recover(A, y).x,
+        lambda A, y: cs.reweighted(A, y).x,
+    ],
+)
+@pytest.mark.parametrize("is_declared", [True, False])
+def test_an_operator_that_is_linear_over_the_reals_only(decode, is_declared):
+    A = ops.Mask(KEEP) @ REAL_FFT.H
+    if not is_declared:
+        A = own(shape=A.shape, matvec=A.matvec, rmatvec=A.rmatvec)
+    np.testing.assert_allclose(decode(A, TONES[KEEP]), REAL_FFT @ TONES, atol=0.05)
+
+
+def test_a_real_fft_as_the_measurement_or_the_basis():
+    spikes = np.bincount([5, 70], [1.0, -2.0], 128)
+    for A, x, decode in [
+        (ops.Mask(KEEP[:65]) @ REAL_FFT, spikes, cs.basis_pursuit),
+        (ops.Mask(KEEP), TONES, lambda A, y: cs.recover(A, y, basis=REAL_FFT)),
+        (ops.Mask(KEEP), TONES, lambda A, y: cs.analysis_pursuit(A, y, REAL_FFT)),
+    ]:
+        np.testing.assert_allclose(decode(A, A @ x).x, x, atol=0.01, strict=True)

@@ -8,6 +8,7 @@ import scipy.fft
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
+import cosparse as cs
 from cosparse import operators as ops
 
 RNG = np.random.default_rng(0)
@@ -115,3 +116,24 @@ def test_scipys_other_names():
     assert_allclose(operator.T.dot(np.ones(6)), MATRIX.sum(axis=0))
     assert_allclose(ops.as_operator(1j * MATRIX).toarray(), 1j * MATRIX)
     assert not hasattr(1j * operator, "T")
+
+
+def test_a_mask_whose_true_bytes_are_255():
+    """Pillow makes such masks."""
+    rng = np.random.default_rng(0)
+    image, mask = rng.normal(size=(20, 24)), rng.random((20, 24)) < 0.3
+    for use in [
+        lambda marks: ops.Mask(marks) @ image,
+        lambda marks: ops.Fourier(marks) @ image,
+        lambda marks: cs.inpaint(image, marks),
+        lambda marks: cs.learn_dictionary(image, 4, missing=marks, iterations=2).atoms,
+    ]:
+        np.testing.assert_array_equal(use((255 * mask.view("u1")).view(bool)), use(mask))
+
+
+def test_a_borrowed_matrix_may_be_reshaped_before_it_is_given_back():
+    matrix = np.ones((4, 6))
+    operator = ops.as_operator(matrix)
+    assert (operator @ np.ones(6)).tolist() == [6] * 4
+    matrix.resize((3, 8))
+    del operator

@@ -83,14 +83,14 @@ def _solve(
 ) -> Recovery:
     operator = as_operator(A)
     omega = _as_omega(prior[0], operator.input_shape)
-    problem = Problem(operator, y, progress, omega._least_dtype)
+    problem = Problem(operator, y, progress, omega)
     weights, nonnegative, tol, max_iter, x0 = options
     if weights is not None:
         weights = as_real_array(weights, "weights")
         if weights.shape == omega.output_shape[1:]:
             weights = np.broadcast_to(weights, omega.output_shape)
-    settings = as_settings(problem, weights, nonnegative, tol, max_iter, x0, omega.output_shape)
-    native = omega._native(problem.dtype), bool(prior[1]), bool(prior[2])
+    settings = as_settings(problem, weights, nonnegative, tol, max_iter, x0, omega)
+    native = problem.native_of(omega), bool(prior[1]), bool(prior[2])
     name, value = parameter
     values = for_each_problem(problem, name, value)
     reports = _core.analysis.decode(problem, native, name, values, settings)

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arrays import Array, Shape, as_count, as_real_array
+from ._arrays import Array, as_count, as_real_array
 from ._progress import ProgressArgument
 from ._recovery import Problem, Recovery
+from .operators import Operator
 
 Settings: TypeAlias = tuple[Array | None, bool, float | None, int | None, Array | None]
 
@@ -181,13 +182,18 @@ def as_settings(
     tol: float | None,
     max_iter: int | None,
     x0: ArrayLike | None,
-    penalised_shape: Shape | None = None,
+    omega: Operator | None = None,
 ) -> Settings:
     """Return the options of an l1 decoder, whose weights have the signal's shape by default."""
-    shape = penalised_shape or problem.operator.input_shape
+    shape = omega.output_shape if omega else problem.operator.input_shape
     weighting = None if weights is None else as_real_array(weights, "weights")
     if weighting is not None and weighting.ndim > 1 and weighting.shape != shape:
         raise ValueError(f"weights has shape {weighting.shape}, but needs {shape}")
+    if parts := problem.parts:
+        if nonnegative and parts.splits_x:
+            raise ValueError("nonnegative needs a real x, but A takes a real part or a conjugate")
+        if weighting is not None and (parts.splits(omega) if omega else parts.splits_x):
+            weighting = weighting.repeat(2)
     limit = None if max_iter is None else as_count(max_iter, "max_iter")
     return weighting, bool(nonnegative), tol, limit, problem.guesses(x0)
 

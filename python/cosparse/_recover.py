@@ -59,10 +59,10 @@ def recover(
         raise TypeError(f'prior must be a distribution, a learned model or "image", not {prior!r}')
     operator = as_operator(A)
     transforms = [] if basis is None else [as_basis(basis, operator.input_shape)]
-    problem = Problem(operator, y, progress, *(each._least_dtype for each in transforms))
+    problem = Problem(operator, y, progress, *transforms)
     reports = _core.recover.recover(
         problem,
-        transforms[0]._native(problem.dtype) if transforms else None,
+        problem.native_of(transforms[0]) if transforms else None,
         prior if isinstance(prior, Prior) else None,
         prior if isinstance(prior, MultivariateLomax) else None,
         as_native_model(prior) if isinstance(prior, Model | str) else None,

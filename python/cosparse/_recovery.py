@@ -8,10 +8,12 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from ._arrays import Array, DType, Shape, as_array, as_rows, contiguous, working_dtype
+from ._arrays import Array, Shape, as_array, as_rows, contiguous, working_dtype
 from ._noise import wrapped
 from ._progress import ProgressArgument, as_callback
+from .operators._base import Native, Operator
 from .operators._convert import lend_as_operator
+from .operators._parts import Parts
 from .priors._arguments import refuse_nonfinite
 
 Status: TypeAlias = Literal["converged", "iteration_limit", "stalled", "infeasible", "cancelled"]
@@ -78,19 +80,30 @@ class Recovery:
 class Problem:
     """``A`` and ``y`` in one scalar type, as the core's decoders take them."""
 
-    def __init__(self, A: object, y: object, progress: ProgressArgument, *others: DType) -> None:
-        """``others`` are the types of further operands, such as a basis."""
+    def __init__(self, A: object, y: object, progress: ProgressArgument, *others: Operator) -> None:
+        """``others`` also take the signal, as a basis does."""
         self.operator = lend_as_operator(A)
         measured = as_array(y, "y")
-        self.dtype = working_dtype(self.operator._least_dtype, measured.dtype, *others)
-        self.native = self.operator._native(self.dtype)
+        operators = self.operator, *others
+        self.dtype = working_dtype(measured.dtype, *(each._least_dtype for each in operators))
         shape = self.operator.output_shape
         rows, self.is_batch = as_rows(measured, shape, math.prod(shape), "y")
         if self.is_batch:
             # The core sees one problem at a time, so it could not name the last coordinate.
             refuse_nonfinite(measured, "y")
-        self.y = contiguous(rows, self.dtype)
-        self.callback = as_callback(progress)
+        self.callback, self.parts = as_callback(progress), None
+        if self.dtype.kind != "c" or all(each._is_complex_linear() for each in operators):
+            self.y, self.native = contiguous(rows, self.dtype), self.operator._native(self.dtype)
+        else:
+            refuse_nonfinite(measured, "y")
+            self.parts = parts = Parts(self.operator, others, rows, self.dtype)
+            self.y = parts.split(rows, parts.splits_y)
+            self.native = parts.native(self.operator, parts.splits_y)
+
+    def native_of(self, other: Operator) -> Native:
+        """Return the core's operator for one of the ``others``."""
+        parts = self.parts
+        return parts.native(other, parts.splits(other)) if parts else other._native(self.dtype)
 
     def guesses(self, x0: object) -> Array | None:
         """Return a starting point in each row, one for each right-hand side."""
@@ -103,7 +116,8 @@ class Problem:
         rows, _ = as_rows(guess, self.operator.input_shape, self.operator.shape[1], "x0")
         if len(rows) not in (1, len(self.y)):
             raise ValueError(f"x0 holds {len(rows)} signals, but y holds {len(self.y)}")
-        return contiguous(np.broadcast_to(rows, (len(self.y), rows.shape[1])), self.dtype)
+        rows, parts = np.broadcast_to(rows, (len(self.y), rows.shape[1])), self.parts
+        return parts.split(rows, parts.splits_x) if parts else contiguous(rows, self.dtype)
 
     def finish(self, fields: Reports, stacklevel: int = 3, batch: Shape | None = None) -> Recovery:
         """Return the core's report as a result, and warn once if it has not converged.
@@ -111,6 +125,8 @@ class Problem:
         ``batch`` is the shape in which the problems come, if not that of the right-hand sides.
         """
         batch = batch or ((len(self.y),) if self.is_batch else ())
+        if self.parts:
+            self.parts.join_reports(fields)
         signal, measured = self.operator.input_shape, self.operator.output_shape
         for name, shape in (("x", signal), ("std", signal), ("dual", measured)):
             values = fields[name]

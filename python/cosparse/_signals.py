@@ -80,5 +80,5 @@ def _grid(value: object, missing: object, name: str, least_axes: int = 1) -> Gri
     transposed = array.flags.f_contiguous and not array.flags.c_contiguous
     if mask is not None:
         # Pillow's booleans are bytes of 255, which Rust's may not be.
-        mask = contiguous((mask.T if transposed else mask).view(np.uint8) != 0, bool)
+        mask = contiguous(mask.T if transposed else mask, bool)
     return contiguous(array.T if transposed else array, dtype), mask, transposed

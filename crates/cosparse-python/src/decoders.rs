@@ -21,7 +21,7 @@ pub struct Settings<'py>(
 );
 
 /// [`Settings`], readable without the GIL.
-pub struct Held<T> {
+pub struct Held<T: Number> {
     weights: Option<Buffer<f64>>,
     nonnegative: bool,
     tol: Option<f64>,

@@ -7,14 +7,15 @@ import numbers
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
-from typing import Any, Literal, TypeAlias, overload
+from functools import cached_property, reduce
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
 from .._arrays import Array, DType, Shape, as_array, as_count, as_rows, contiguous, working_dtype
+from . import _pylops
 
 Native: TypeAlias = _core.operators.Native
 
@@ -30,9 +31,9 @@ WRAPPERS: dict[Kind, Callable[[Any, str], Operator]] = {}
 class Operator(ABC):
     """A linear map from arrays of ``input_shape`` to arrays of ``output_shape``.
 
-    ``A @ x`` applies it, ``A.H`` is its adjoint, and ``A @ B`` and ``2 * A`` are operators too.
-    ``x`` has the input shape, or is flat and gives a flat result; one more axis, the last, makes a
-    batch. SciPy's and PyLops's solvers accept an operator.
+    ``A @ x`` applies it, ``A.H`` is its adjoint, and ``A @ B``, ``A + B`` and ``2 * A`` are
+    operators too. ``x`` has the input shape, or is flat and gives a flat result; one more axis, the
+    last, makes a batch. SciPy's and PyLops's solvers accept an operator.
     """
 
     input_shape: Shape
@@ -48,6 +49,13 @@ class Operator(ABC):
     # Makes NumPy hand `matrix @ A` and `number * A` over to this class.
     __array_ufunc__ = None
 
+    def __new__(cls, *_arguments: Any, **_options: Any) -> Any:
+        _pylops.enrol(Operator)
+        return super().__new__(cls)
+
+    if not TYPE_CHECKING:  # It would hide every misspelt attribute.
+        __getattr__ = _pylops.borrow
+
     @abstractmethod
     def _build(self, dtype: DType) -> Native:
         """Return a new operator of the core, on this scalar type."""
@@ -61,8 +69,12 @@ class Operator(ABC):
         return native
 
     def _goes_stale(self, dtype: DType) -> bool:
-        """Whether the core's operator holds a copy of an array that the user may yet change."""
+        """Whether the core's operator must not be kept, as if it copied what may yet change."""
         return any(part._goes_stale(dtype) for part in self._parts)
+
+    def _is_complex_linear(self) -> bool:
+        """Whether ``A(i x) = i A(x)``, which fails where a real part or a conjugate is taken."""
+        return all(part._is_complex_linear() for part in self._parts)
 
     def _settle(self) -> None:
         """Let the core check the arguments and work out the shapes."""
@@ -78,6 +90,7 @@ class Operator(ABC):
     @property
     def shape(self) -> tuple[int, int]:
         """The shape of its matrix, (M, N)."""
+        _pylops.enrol(Operator)  # PyLops may have been imported since it was made.
         return math.prod(self.output_shape), math.prod(self.input_shape)
 
     @property
@@ -169,17 +182,36 @@ class Operator(ABC):
     def __rmatmul__(self, matrix: object) -> Operator:
         return _Product(as_operator(matrix, "the left factor"), self)
 
-    def __mul__(self, factor: complex) -> Operator:
+    @overload
+    def __mul__(self, other: complex | Operator) -> Operator: ...
+    @overload
+    def __mul__(self, other: Array) -> Array: ...
+    def __mul__(self, other: Any) -> Operator | Array:
+        multiple = self.__rmul__(other)
+        # As in SciPy and PyLops.
+        return self @ other if multiple is NotImplemented else multiple
+
+    def __rmul__(self, factor: complex) -> Operator:
         if isinstance(factor, np.ndarray) and not factor.ndim:
             factor = factor.item()
         if not isinstance(factor, numbers.Complex):
             return NotImplemented
         return _Scaled(complex(factor), self)
 
-    __rmul__ = __mul__
+    def __truediv__(self, divisor: Any) -> Any:
+        # To PyLops, dividing by an array is solving.
+        return _pylops.borrow(self, "div")(divisor) if np.ndim(divisor) else self * (1 / divisor)
 
-    def __truediv__(self, divisor: complex) -> Operator:
-        return self * (1 / divisor)
+    def __pow__(self, power: int) -> Any:
+        if power < 1:
+            return NotImplemented
+        return reduce(_Product, [self] * power)
+
+    def __add__(self, other: object) -> Operator:
+        return _Sum(self, as_operator(other)) if is_operator(other) else NotImplemented
+
+    def __sub__(self, other: object) -> Operator:
+        return self + -as_operator(other) if is_operator(other) else NotImplemented
 
     def __neg__(self) -> Operator:
         return self * -1
@@ -243,6 +275,21 @@ class _Product(Operator):
     def _build(self, dtype: DType) -> Native:
         outer, inner = (part._native(dtype) for part in self._parts)
         return _core.operators.product(dtype, outer, inner)
+
+
+class _Sum(Operator):
+    def __init__(self, first: Operator, second: Operator) -> None:
+        if first.shape != second.shape:
+            raise ValueError(f"operators of shapes {first.shape} and {second.shape} have no sum")
+        self._parts = first, second
+        self._least_dtype = working_dtype(first._least_dtype, second._least_dtype)
+        self._settle()
+
+    def _build(self, dtype: DType) -> Native:
+        make = _core.operators
+        one = make.basis(dtype, "identity", self._parts[0].output_shape)
+        both = make.stack(dtype, [part._native(dtype) for part in self._parts])
+        return make.product(dtype, make.adjoint(dtype, make.stack(dtype, [one, one])), both)
 
 
 class _Scaled(Operator):

@@ -1,6 +1,7 @@
 """Users' own operators, which follow SciPy's or PyLops's protocol."""
 
 import math
+import os
 import threading
 import weakref
 from collections.abc import Callable
@@ -10,11 +11,14 @@ import numpy as np
 
 from .. import _core
 from .._arrays import Array, DType, Shape, as_array, contiguous, working_dtype
-from ._base import REAL, Native, Operator, as_shape
+from ._base import COMPLEX, REAL, Native, Operator, as_shape
 
 # A batch is solved on several threads, and a source may have buffers of its own. So each has one
 # lock, however many times it is wrapped.
 _TURNS: "weakref.WeakValueDictionary[int, threading.RLock]" = weakref.WeakValueDictionary()
+if hasattr(os, "register_at_fork"):
+    # The threads that held them are not in the child.
+    os.register_at_fork(after_in_child=_TURNS.clear)
 
 
 class Foreign(Operator):
@@ -24,8 +28,6 @@ class Foreign(Operator):
         for needed, role in (("shape", "(M, N)"), ("rmatvec", "its adjoint")):
             if not hasattr(source, needed):
                 raise TypeError(f"{name} has matvec, but needs {needed} too: {role}")
-        if not getattr(source, "clinear", True):
-            raise ValueError(f"{name} is linear over the reals only, so it has no complex adjoint")
         shape = as_shape(source.shape, f"the shape of {name}")
         if len(shape) != 2:
             raise ValueError(f"the shape of {name} must be (M, N), but is {shape}")
@@ -38,6 +40,24 @@ class Foreign(Operator):
         answer = self._call("matvec", np.ones(shape[1], stated), shape[0])
         shown = declared is None or answer.dtype.kind == "c"
         self._least_dtype = working_dtype(stated, answer.dtype if shown else stated)
+        self._commutes = bool(getattr(source, "clinear", True)) and self._commutes_with_i()
+        if not self._commutes:
+            self._least_dtype = working_dtype(self._least_dtype, COMPLEX)
+
+    def _commutes_with_i(self) -> bool:
+        if self._least_dtype.kind != "c":
+            return True
+        x = np.random.default_rng(0).normal(size=self.shape[1]).astype(self._least_dtype)
+        turned = self._call("matvec", 1j * x, self.shape[0]).astype(self._least_dtype)
+        plain = self._call("matvec", x, self.shape[0])
+        return bool(abs(turned - 1j * plain).max() <= 1e-3 * abs(plain).max())
+
+    def _is_complex_linear(self) -> bool:
+        return self._commutes
+
+    def _goes_stale(self, dtype: DType) -> bool:
+        # The core's operator refers back to this one, out of the garbage collector's sight.
+        return True
 
     def _call(self, method: str, x: Array, size: int) -> Array:
         label = f"the result of {self._name}.{method}"

@@ -4,7 +4,7 @@ use cosparse::model::{Grid, Samples, Signals};
 use numpy::{Element, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-use crate::convert::Buffer;
+use crate::convert::{Buffer, flags};
 
 type Array<'py> = Bound<'py, PyUntypedArray>;
 
@@ -26,7 +26,7 @@ pub struct HeldSignals {
 
 struct HeldGrid {
     samples: Box<dyn HeldSamples>,
-    missing: Option<Buffer<bool>>,
+    missing: Vec<bool>,
     shape: Vec<usize>,
     transposed: bool,
 }
@@ -60,7 +60,7 @@ impl SignalsArgument<'_> {
             }
             Ok(HeldGrid {
                 samples,
-                missing: Buffer::optional(missing.as_ref())?,
+                missing: missing.as_ref().map_or(Ok(vec![]), flags)?,
                 shape,
                 transposed: *transposed,
             })
@@ -89,8 +89,7 @@ impl HeldSignals {
 
 impl HeldGrid {
     fn view(&self) -> Grid<'_> {
-        let missing = self.missing.as_ref().map_or(&[][..], Buffer::as_ref);
-        let grid = Grid::new(self.samples.view(), &self.shape).with_missing(missing);
+        let grid = Grid::new(self.samples.view(), &self.shape).with_missing(&self.missing);
         if self.transposed {
             grid.column_major()
         } else {

@@ -12,7 +12,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::{Array, Native};
-use crate::convert::{Buffer, Number, raise, with_scalar};
+use crate::convert::{Buffer, Number, flags, raise, with_scalar};
 
 type DType<'a, 'py> = &'a Bound<'py, PyArrayDescr>;
 
@@ -53,14 +53,14 @@ fn gaussian(dtype: DType, rows: usize, cols: usize, seed: u64) -> PyResult<Nativ
 
 #[pyfunction]
 fn mask(dtype: DType, keep: Array) -> PyResult<Native> {
-    let mask = Mask::new(keep.shape(), Buffer::new(keep)?.as_ref());
+    let mask = Mask::new(keep.shape(), &flags(keep)?);
     with_scalar!(dtype, T => hold::<T>(mask))
 }
 
 #[pyfunction]
 fn fourier(dtype: DType, keep: Array, centered: bool, coils: Option<Array>) -> PyResult<Native> {
     with_scalar!(dtype, T => {
-        let plain = Fourier::<T>::new(keep.shape(), Buffer::new(keep)?.as_ref(), centered);
+        let plain = Fourier::<T>::new(keep.shape(), &flags(keep)?, centered);
         match coils.map(entries).transpose()? {
             Some(coils) => hold(plain.and_then(|plain| plain.with_coils(coils))),
             None => hold(plain),

@@ -9,7 +9,7 @@ use cosparse::restore::{self, Image, Options, Restored};
 use numpy::{IntoPyArray, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-use crate::convert::{Buffer, Number, with_scalar};
+use crate::convert::{Buffer, Number, flags, with_scalar};
 use crate::learn::{NativeModel, SignalsArgument};
 use crate::noise::NativeNoise;
 use crate::watch::watched;
@@ -89,8 +89,8 @@ fn denoise(job: Job<'_>) -> Samples<'_> {
 
 #[pyfunction]
 fn inpaint<'py>(job: Job<'py>, missing: Option<Array<'py>>) -> Samples<'py> {
-    let missing = Buffer::<bool>::optional(missing.as_ref())?;
-    let missing = missing.as_ref().map(Buffer::as_ref);
+    let missing = missing.as_ref().map(flags).transpose()?;
+    let missing = missing.as_deref();
     with_scalar!(job.image.dtype(), T => {
         job.restored::<T>(&|image, options| restore::inpaint(image, missing, options))
     })
