@@ -228,7 +228,7 @@ def test_nan_or_infinity_is_placed(cli, job, value):
     data = job.data.copy()
     place = (2,) if data.ndim == 1 else (2, int(np.argmin(MASK[2, :4])))
     data[place] = value
-    if np.isnan(value) and job in [JOBS["inpaint"], JOBS["dictionary"]]:
+    if np.isnan(value) and job in [JOBS["inpaint"], JOBS["dictionary"], JOBS["target"]]:
         assert np.isfinite(job.run(cli, data)).all()
         return
     job.save(data)

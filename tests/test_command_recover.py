@@ -186,7 +186,7 @@ def test_regression_names_its_coefficients(cli):
         for i, ((a, b, c), y) in enumerate(zip(features, target, strict=True))
     ]
     Path("t.csv").write_text("\n".join(["Survey", "id;a;y;=b;900", *rows]).replace(".", ","))
-    assert 'line 3, column 1: "s0" is not' in cli.error("recover t.csv --target y -o c.csv")
+    assert cli("recover t.csv --target y -o c.csv")["features"] == 3
     summary = cli("recover t.csv --target y --ignore id -o c.csv")
     with open("c.csv") as file:
         found = {row["name"]: float(row["coefficient"]) for row in csv.DictReader(file)}

@@ -125,7 +125,8 @@ def test_nan_is_refused_with_its_position(name):
     X[13, 2] = np.nan
     model = getattr(cs.sklearn, name)()
     takes_sparse = name in ("Lasso", "CompressibleRegressor")
-    for layout in (np.asarray, pd.DataFrame, *[sparse.csc_array] * takes_sparse):
+    frames = [] if name == "CompressibleRegressor" else [pd.DataFrame]  # It fills in their gaps.
+    for layout in (np.asarray, *frames, *[sparse.csc_array] * takes_sparse):
         with pytest.raises(ValueError, match=r"X contains NaN or infinity at index \[13, 2\]"):
             model.fit(layout(X), y)
 

@@ -88,10 +88,10 @@ def test_column_by_name_or_number(cli):
         ),
         ("a;b\n12,34.5;2\n", "save it as a plain number"),
         ("a,b\n(5),2\n", "save it as a plain number"),
-        ("0,1,2\n0.5,1.5,2.5\n", "line 1: 0, 1, 2 and so on may be the column numbers"),
-        ("a,b\n1,\x1b[2J\n", '"\ufffd[2J" is not'),
+        ("0,1,2\n0.5,1.5,2.5\n", "line 1: 0 and so on may be the column numbers"),
+        ("a,b\n1,2\n1,\x1b[2J\n", '"\ufffd[2J" is not'),
         ("a,b,c\n1,2\n4,5,6\n", "line 2, column 3: the row ends at column 2"),
-        ("a,b,c\n1,2,\n4,5,\n", "line 2, column 3: the cell is empty"),
+        ("a,b,c\n1,2,\n4,5,\n7,8,9\n", "line 2, column 3: the cell is empty"),
         ("a,b\n", "no row of numbers"),
     ],
 )
@@ -149,7 +149,7 @@ def test_empty_cells_are_holes_to_inpaint(cli, stand_in):
     holed = waves.copy()
     holed[[50, 90, 90], [0, 0, 1]] = np.nan
     pd.DataFrame(holed, columns=["a", "b"]).to_csv("a.csv", index=False, na_rep=stand_in)
-    Path("a.csv").write_text(Path("a.csv").read_text() + ",\n,\n")
+    Path("a.csv").write_text(Path("a.csv").read_text() + "\n\n")
     cli("inpaint a.csv -o b.csv")
     np.testing.assert_allclose(pd.read_csv("b.csv")[["a", "b"]], waves, atol=0.02)
 

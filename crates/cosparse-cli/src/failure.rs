@@ -31,6 +31,21 @@ impl Failure {
     }
 }
 
+/// How a failure crosses from a job's own process.
+#[cfg(target_os = "linux")]
+impl Failure {
+    pub fn to_message(&self) -> serde_json::Value {
+        serde_json::json!({"error": self.message, "names_file": self.names_file})
+    }
+
+    pub fn from_message(message: &serde_json::Value) -> Option<Self> {
+        Some(Self {
+            message: message["error"].as_str()?.into(),
+            names_file: message["names_file"] == true,
+        })
+    }
+}
+
 impl From<cosparse_io::Error> for Failure {
     fn from(error: cosparse_io::Error) -> Self {
         Self {

@@ -3,10 +3,12 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf, is_separator};
 
-use cosparse_io::{is_readable, result_name, split_variable};
+use cosparse_io::{data_file, is_readable, result_name, split_variable};
 
 use crate::failure::{Result, failure, require};
 use crate::guard::{Guard, Permission};
+use crate::input::ColumnArguments;
+use crate::isolation::isolated;
 use crate::summary::{Printer, Summary};
 
 /// The arguments of a command that makes one output from each input.
@@ -18,6 +20,8 @@ pub struct Files {
     /// The file to write, or for a batch the folder
     #[arg(short, long, value_name = "PATH")]
     output: PathBuf,
+    #[command(flatten)]
+    pub columns: ColumnArguments,
     #[command(flatten)]
     permission: Permission,
 }
@@ -56,7 +60,7 @@ impl Plan<'_> {
         self.inputs.len() > 1 || self.inputs.iter().any(|input| input.is_dir())
     }
 
-    /// Does the job for each input. One that fails does not stop the rest.
+    /// Checks every output, then does the job for each input. One that fails does not stop the rest.
     ///
     /// `shared` are the other files that the command reads.
     pub fn for_each(
@@ -68,28 +72,38 @@ impl Plan<'_> {
         if self.is_batch() {
             printer.expect_batch();
         }
-        let (inputs, folder) = (expand(self.inputs, is_readable)?, self.folder()?);
+        let (inputs, folder) = (expand(self.inputs, printer.shared())?, self.folder()?);
         let read = inputs
             .iter()
             .map(PathBuf::as_path)
             .chain(shared.iter().flatten().copied());
         let mut guard = self.permission.guard(read);
-        for input in &inputs {
-            let in_folder = folder.map(|folder| folder.join(self.output_name(input)));
-            let output = in_folder.as_deref().or(self.output);
+        let mut plan = |input: &Path| match (folder, self.output) {
+            (Some(folder), _) => {
+                let output = folder.join(self.output_name(input));
+                guard.claim_derived(&output, input).map(|()| output)
+            }
+            (_, Some(output)) => guard.claim(output, Some(input)).map(|()| output.into()),
+            _ => Ok(PathBuf::new()),
+        };
+        let outputs = Vec::from_iter(inputs.iter().map(|input| plan(input)));
+        for (input, output) in inputs.iter().zip(outputs) {
             let mut summary = Summary::new();
             summary.add_path("input", input);
-            let outcome = output
-                .map_or(Ok(()), |path| guard.claim(path))
-                .and_then(|()| {
-                    let output = output.unwrap_or(Path::new(""));
+            let outcome = output.and_then(|output| {
+                let mut work = |summary: &mut Summary| {
                     work(Job {
                         input,
-                        output,
+                        output: &output,
                         guard: &mut guard,
-                        summary: &mut summary,
+                        summary,
                     })
-                });
+                };
+                match self.is_batch() {
+                    true => isolated(&mut summary, &mut work),
+                    false => work(&mut summary),
+                }
+            });
             match outcome {
                 Ok(()) => printer.print(summary),
                 Err(failure) => printer.fail(Some(input), &failure.about(input)),
@@ -142,25 +156,43 @@ pub fn create_folder(path: &Path) -> Result<()> {
     std::fs::create_dir_all(path).map_err(|error| failure!("{error}").about(path))
 }
 
-/// Replaces each folder by its wanted files, in order of name. Hidden files are left out.
-pub fn expand(paths: &[PathBuf], is_wanted: fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
+/// Replaces each folder by the files that can be read, in order of name. A note names the rest, but
+/// for those that are hidden.
+pub fn expand(paths: &[PathBuf], notes: &mut Summary) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for path in paths {
         if !path.is_dir() {
             files.push(path.clone());
             continue;
         }
-        let start = files.len();
-        let unreadable = |error: std::io::Error| failure!("{error}").about(path);
-        for entry in path.read_dir().map_err(unreadable)? {
-            let entry = entry.map_err(unreadable)?;
-            let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-            files.extend(Some(entry.path()).filter(|f| !is_hidden && !f.is_dir() && is_wanted(f)));
+        let entries = (path
+            .read_dir()
+            .and_then(Iterator::collect::<std::io::Result<Vec<_>>>))
+        .map_err(|error| failure!("{error}").about(path))?;
+        let mut names = Vec::from_iter(entries.iter().map(|entry| entry.file_name()));
+        names.retain(|name| !name.as_encoded_bytes().starts_with(b"."));
+        names.sort();
+        let (start, mut skipped) = (files.len(), Vec::new());
+        for name in names {
+            let file = path.join(&name);
+            if !file.is_dir() && is_readable(&file) {
+                files.push(file);
+            } else if data_file(&file) == file || !data_file(&file).exists() {
+                skipped.push(name.to_string_lossy().escape_debug().to_string());
+            }
         }
         if files.len() == start {
             return Err(failure!("the folder has no file that this command reads").about(path));
         }
-        files[start..].sort();
+        if !skipped.is_empty() {
+            let names = skipped.join(", ");
+            notes.notes_on(
+                path,
+                [format!(
+                    "skipped what is not a file of a known format: {names}"
+                )],
+            );
+        }
     }
     Ok(files)
 }

@@ -4,6 +4,8 @@ mod commands;
 mod failure;
 mod files;
 mod guard;
+mod input;
+mod isolation;
 mod options;
 mod progress;
 mod restoration;
@@ -41,7 +43,7 @@ Examples:
 
 A file's format follows its extension:
   .npy .npz .mat .mtx .cfl  .csv .tsv .txt .dat  .png .tif .jpg  .wav
-data.mat:A picks a variable, and data.csv:A a column.
+data.mat:A picks a variable, and data.csv:A,B columns.
 
 Exit status: 0 done, 2 bad input, 3 written but not converged.";
 
@@ -53,16 +55,15 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     {
         Ok(arguments) => execute(arguments),
         Err(message) => {
-            _ = message.print();
-            if message.use_stderr() {
+            // Inside Python, nothing else would flush.
+            let printed = message.print().and_then(|()| std::io::stdout().flush());
+            if message.use_stderr() || printed.is_err() {
                 Exit::BadInput
             } else {
                 Exit::Done
             }
         }
     };
-    // Inside Python, nothing else would.
-    _ = std::io::stdout().flush();
     exit.status()
 }
 

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use cosparse::noise::Noise;
 use cosparse::restore::{Image, Options, Restored, inpaint};
 use cosparse::{Scalar, Status, c32, c64};
-use cosparse_io::{Array, Element, Medium};
+use cosparse_io::{Array, Element, Holes, Medium};
 
 use crate::failure::{Result, require};
-use crate::files::{Files, Job};
+use crate::files::Files;
 use crate::options::load_model;
 use crate::progress::Bar;
 use crate::summary::{Printer, Summary};
@@ -43,8 +43,9 @@ pub trait RestorationJob {
     /// Otherwise the holes that a file marks stay holes.
     const FILLS_HOLES: bool = false;
 
-    fn read(&self, path: &Path, _: &mut Summary) -> Result<Array> {
-        Ok(cosparse_io::read_marked(path)?)
+    /// Looks at an input before the work starts.
+    fn check(&self, _: &Array, _: &Path, _: &mut Summary) -> Result<()> {
+        Ok(())
     }
 
     fn apply<T: Scalar>(&self, subject: &Subject<T>, options: &Options) -> Result<Restored<T>>;
@@ -68,13 +69,27 @@ impl Restoration {
         self.files
             .plan()
             .for_each(&[self.prior.as_deref(), other], printer, &mut |job| {
-                let array = task.read(job.input, job.summary)?;
+                let mut columns = self.files.columns.columns();
+                columns.keeps_unused = true;
+                let holes = if R::FILLS_HOLES {
+                    Holes::Any
+                } else {
+                    Holes::Marked
+                };
+                let mut array = columns.read(job.input, holes)?;
+                job.guard.check_columns(job.output, &array.column_names())?;
+                job.summary
+                    .notes_on(job.input, array.table_notes(Some(job.output)));
                 cosparse_io::check_format(
                     job.output,
                     array.shape(),
                     &array.metadata,
                     array.is_complex(),
                 )?;
+                let times = array.take_times();
+                job.summary
+                    .notes_on(job.input, times.iter().map(|times| times.note.clone()));
+                task.check(&array, job.input, job.summary)?;
                 let restore = match (array.is_complex(), array.is_single()) {
                     (false, true) => Self::restore::<R, f32>,
                     (false, false) => Self::restore::<R, f64>,
@@ -88,7 +103,18 @@ impl Restoration {
                     noise_std,
                     monitor: &Bar::new(R::TASK),
                 };
-                restore(self, task, array, &options, job)
+                let mut result = restore(
+                    self,
+                    task,
+                    array,
+                    &options,
+                    (job.input, job.output),
+                    job.summary,
+                )?;
+                if let Some(times) = times {
+                    result = times.beside(&result);
+                }
+                job.summary.write("output", job.output, result)
             })
     }
 
@@ -97,8 +123,9 @@ impl Restoration {
         task: &R,
         mut array: Array,
         options: &Options,
-        job: Job,
-    ) -> Result<()> {
+        (input, output): (&Path, &Path),
+        summary: &mut Summary,
+    ) -> Result<Array> {
         let (shape, mut metadata) = (array.shape().to_vec(), array.metadata.clone());
         let holes = array.holes().filter(|_| !R::FILLS_HOLES);
         if holes.is_some() {
@@ -138,14 +165,14 @@ impl Restoration {
             options,
         )?;
         drop(array);
-        job.summary.add("method", method);
-        job.summary.add_noise(&noise);
-        job.summary.add("noise_std", noise_std);
+        summary.add("method", method);
+        summary.add_noise(&noise);
+        summary.add("noise_std", noise_std);
         if status != Status::Converged {
-            job.summary.add_status(status);
-            job.summary.note(format!(
+            summary.add_status(status);
+            summary.note(format!(
                 "{}: the result contradicts the data: check the kernel and the noise",
-                job.input.display()
+                input.display()
             ));
         }
 
@@ -155,12 +182,11 @@ impl Restoration {
             result.restore_holes(&holes);
         }
         // Whoever saves a picture or a sound as an array wants the numbers in full.
-        let leaves_medium =
-            metadata.medium != Medium::Numbers && !cosparse_io::is_media(job.output);
+        let leaves_medium = metadata.medium != Medium::Numbers && !cosparse_io::is_media(output);
         if self.float || leaves_medium || metadata.element == Element::Bool {
             metadata.element = result.metadata.element;
         }
         result.metadata = metadata;
-        job.summary.write("output", job.output, result)
+        Ok(result)
     }
 }

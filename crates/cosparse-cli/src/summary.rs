@@ -33,7 +33,8 @@ impl Exit {
 pub struct Summary {
     facts: Map<String, Value>,
     notes: Vec<String>,
-    status: Status,
+    /// Why the result is not converged.
+    shortfall: Option<String>,
     start: Instant,
 }
 
@@ -43,7 +44,7 @@ impl Summary {
         Self {
             facts: Map::new(),
             notes: vec![],
-            status: Status::Converged,
+            shortfall: None,
             start: Instant::now(),
         }
     }
@@ -62,7 +63,7 @@ impl Summary {
 
     /// Records how an iteration ended, which decides the exit status.
     pub fn add_status(&mut self, status: Status) {
-        self.status = status;
+        self.shortfall = (status != Status::Converged).then(|| status.to_string());
         self.add("status", status.name());
         self.add("converged", status == Status::Converged);
     }
@@ -77,26 +78,44 @@ impl Summary {
         self.notes.push(note);
     }
 
+    /// Adds notes that start with the name of the file that they are about.
+    pub fn notes_on(&mut self, path: &Path, notes: impl IntoIterator<Item = String>) {
+        let named = |note| format!("{}: {note}", path.display());
+        self.notes.extend(notes.into_iter().map(named));
+    }
+
     /// Writes an array, and records its path under `name`, with any loss in writing it.
     pub fn write(&mut self, name: &str, path: &Path, array: Array) -> Result<()> {
         self.add("shape", array.shape());
         let losses = cosparse_io::write(path, array)?;
         self.add_path(name, path);
-        self.notes.extend(
-            losses
-                .iter()
-                .map(|loss| format!("{}: {loss}", path.display())),
-        );
+        self.notes_on(path, losses);
         Ok(())
     }
 }
 
-/// Prints each job's outcome, and keeps the worst. A closed pipe stops no job.
+/// How a summary crosses from a job's own process.
+#[cfg(target_os = "linux")]
+impl Summary {
+    pub fn to_message(&self) -> Value {
+        json!({"facts": self.facts, "notes": self.notes, "shortfall": self.shortfall})
+    }
+
+    pub fn take_message(&mut self, mut message: Value) {
+        self.facts = serde_json::from_value(message["facts"].take()).unwrap_or_default();
+        self.notes = serde_json::from_value(message["notes"].take()).unwrap_or_default();
+        self.shortfall = message["shortfall"].as_str().map(String::from);
+    }
+}
+
+/// Prints each job's outcome, and keeps the worst. Output that cannot be written stops no job.
 pub struct Printer {
     json: bool,
     is_batch: bool,
     reports: Vec<Value>,
     exit: Exit,
+    shared: Summary,
+    unwritten: Option<std::io::Error>,
 }
 
 impl Printer {
@@ -106,6 +125,8 @@ impl Printer {
             is_batch: false,
             reports: vec![],
             exit: Exit::Done,
+            shared: Summary::new(),
+            unwritten: None,
         }
     }
 
@@ -114,22 +135,34 @@ impl Printer {
         self.is_batch = true;
     }
 
+    /// Takes notes on what is no single job's. They come with the next summary.
+    pub fn shared(&mut self) -> &mut Summary {
+        &mut self.shared
+    }
+
+    /// Writes to standard output, which inside Python nothing else would flush.
+    pub fn write(&mut self, bytes: &[u8]) {
+        let written = stdout().write_all(bytes).and_then(|()| stdout().flush());
+        self.unwritten = self.unwritten.take().or(written.err());
+    }
+
     pub fn print(&mut self, mut summary: Summary) {
         summary.add("seconds", summary.start.elapsed().as_secs_f64());
         let Summary {
             mut facts,
             notes,
-            status,
+            shortfall,
             ..
         } = summary;
+        let notes = [std::mem::take(&mut self.shared.notes), notes].concat();
         if !self.json {
             let gap = if self.reports.is_empty() { "" } else { "\n" };
-            _ = write!(stdout(), "{gap}{}", as_lines(&facts));
+            self.write(format!("{gap}{}", as_lines(&facts)).as_bytes());
         }
         for note in &notes {
             _ = writeln!(stderr(), "note: {note}");
         }
-        if status != Status::Converged {
+        if let Some(status) = shortfall {
             _ = writeln!(
                 stderr(),
                 "warning: the result is written, but is not converged: {status}"
@@ -152,12 +185,19 @@ impl Printer {
 
     pub fn finish(mut self) -> Exit {
         let whole = if self.is_batch {
-            Some(self.reports.into())
+            Some(std::mem::take(&mut self.reports).into())
         } else {
             self.reports.pop()
         };
         if let Some(whole) = whole.filter(|_| self.json) {
-            _ = writeln!(stdout(), "{whole:#}");
+            self.write(format!("{whole:#}\n").as_bytes());
+        }
+        for note in &self.shared.notes {
+            _ = writeln!(stderr(), "note: {note}");
+        }
+        if let Some(error) = self.unwritten {
+            _ = writeln!(stderr(), "error: standard output: {error}");
+            return Exit::BadInput;
         }
         self.exit
     }

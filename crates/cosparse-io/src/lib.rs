@@ -18,6 +18,7 @@ mod bart;
 mod binary;
 mod codec;
 mod conform;
+mod contents;
 mod error;
 mod format;
 mod limits;
@@ -41,6 +42,7 @@ mod words;
 mod write;
 
 pub use array::{Array, Element, Matrix, Medium, Metadata, Triplets};
+pub use contents::{Replaced, holds_more};
 pub use error::Error;
 pub use format::{data_file, is_media, is_readable, is_table, result_name};
 pub use picture::png::{decode_png, grey_png};
@@ -48,7 +50,7 @@ pub use read::{
     read, read_bytes, read_incomplete, read_marked, read_mask, read_matrix, read_regression,
     read_verbatim, read_with_nan,
 };
-pub use table::Regression;
+pub use table::{Code, Column, Columns, Encoding, Holes, Regression, Times, header_of};
 pub use variable::split_variable;
 pub use whole::{check_place, write_bytes};
 pub use words::shape_text;

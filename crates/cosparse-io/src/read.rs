@@ -5,9 +5,8 @@ use std::path::Path;
 use crate::array::{Array, Matrix};
 use crate::codec::Codec;
 use crate::error::{Error, Result, require};
-use crate::format::is_table;
 use crate::no_data;
-use crate::source::{Input, bytes, open, parse_text};
+use crate::source::{Input, bytes, open};
 use crate::table::{self, Holes, Regression};
 use crate::variable::split_variable;
 
@@ -50,16 +49,17 @@ pub fn read_matrix(path: &Path) -> std::result::Result<Matrix, Error> {
     naming(path, || read_any(path, Holes::Refused))
 }
 
-/// Reads a table of finite numbers. Columns are given by name, or else by number from 1.
+/// Reads a table as a target and its features. Columns are given by name, or else by number from 1.
 pub fn read_regression(
     path: &Path,
     target: &str,
     ignored: &[String],
 ) -> std::result::Result<Regression, Error> {
-    naming(path, || {
-        require!(is_table(path), "only a table of text has named columns");
-        parse_text(path, |text| table::regression(text, target, ignored))
-    })
+    let columns = table::Columns {
+        ignored: ignored.to_vec(),
+        ..Default::default()
+    };
+    columns.read_regression(path, target)
 }
 
 /// Reads a whole file, unless it is longer than `limit` bytes.

@@ -16,7 +16,7 @@ const RUNS: usize = 32;
 
 /// What is wrong with a line. Its number is counted only if it is reported.
 pub(crate) struct Flaw {
-    /// Where in the text the line starts, or the line ends before it.
+    /// Where in the text the line starts.
     pub offset: usize,
     /// From 0.
     pub column: Option<usize>,
@@ -28,9 +28,7 @@ pub(crate) type Parsed<T> = std::result::Result<T, Flaw>;
 impl Flaw {
     /// The message, which starts with the line and the column.
     pub fn describe(&self, text: &str) -> String {
-        let rest = text[self.offset..].trim_start_matches(['\r', '\n']);
-        let before = &text[..text.len() - rest.len()];
-        let line = 1 + before.matches(['\r', '\n']).count() - before.matches("\r\n").count();
+        let line = line_number(text, self.offset);
         match self.column {
             Some(column) => format!("line {line}, column {}: {}", column + 1, self.why),
             None => format!("line {line}: {}", self.why),
@@ -46,6 +44,25 @@ impl Flaw {
 pub(crate) fn line_end(text: &str, offset: usize) -> usize {
     let found = memchr::memchr2(b'\n', b'\r', &text.as_bytes()[offset..]);
     found.map_or(text.len(), |length| offset + length)
+}
+
+/// The start of the line after the one that `offset` is in.
+pub(crate) fn next_line(text: &str, offset: usize) -> usize {
+    let end = line_end(text, offset);
+    match text.as_bytes()[end..] {
+        [] => end,
+        // Python's csv module ends lines so on Windows.
+        [b'\r', b'\r', b'\n', ..] => end + 3,
+        [b'\r', b'\n', ..] => end + 2,
+        _ => end + 1,
+    }
+}
+
+/// The number, from 1, of the line that `offset` is in.
+pub(crate) fn line_number(text: &str, offset: usize) -> usize {
+    let next = |&start: &usize| (start < text.len()).then(|| next_line(text, start));
+    let starts = std::iter::successors(Some(0), next);
+    starts.take_while(|&start| start <= offset).count()
 }
 
 /// The lines in a range that are not blank, trimmed, each with its offset.
@@ -68,7 +85,7 @@ pub(crate) fn in_pieces<R: Send>(
 ) -> Result<Vec<R>> {
     let (mut cuts, mut cut) = (vec![start], start);
     while is_divisible && cut + PIECE < text.len() {
-        cut = line_end(text, cut + PIECE);
+        cut = next_line(text, cut + PIECE);
         cuts.push(cut);
     }
     cuts.push(text.len());

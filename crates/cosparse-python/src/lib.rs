@@ -11,6 +11,7 @@ mod priors;
 mod recover;
 mod recovery;
 mod restore;
+mod table;
 mod watch;
 
 use cosparse::parallel;
@@ -29,7 +30,7 @@ fn get_num_threads() -> usize {
 #[pymodule]
 fn _core(core: &Bound<'_, PyModule>) -> PyResult<()> {
     type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
-    let parts: [(&str, Register); 9] = [
+    let parts: [(&str, Register); 10] = [
         ("analysis", analysis::register),
         ("command", command::register),
         ("decoders", decoders::register),
@@ -39,6 +40,7 @@ fn _core(core: &Bound<'_, PyModule>) -> PyResult<()> {
         ("priors", priors::register),
         ("recover", recover::register),
         ("restore", restore::register),
+        ("table", table::register),
     ];
     for (name, register) in parts {
         let part = PyModule::new(core.py(), name)?;

@@ -7,6 +7,7 @@ from . import operators as operators
 from . import priors as priors
 from . import recover as recover
 from . import restore as restore
+from . import table as table
 
 VERSION: str
 

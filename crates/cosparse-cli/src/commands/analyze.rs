@@ -8,12 +8,13 @@ use cosparse::prior::Compressibility;
 use cosparse::restore::Image;
 use cosparse::{Scalar, c64};
 use cosparse_io::plot::{decay_and_noise_svg, decay_svg};
-use cosparse_io::{Array, Medium};
+use cosparse_io::{Array, Holes, Medium};
 use serde_json::json;
 
 use crate::failure::Result;
 use crate::files::{Job, Plan, require_extension};
 use crate::guard::Permission;
+use crate::input::ColumnArguments;
 use crate::options::{amount, describe};
 use crate::summary::{Printer, Summary};
 
@@ -35,6 +36,8 @@ pub struct Analyze {
     /// Draw the sorted magnitudes, their fit and the noise in this SVG file, or for a batch this folder
     #[arg(long, short = 'o', value_name = "PATH")]
     plot: Option<PathBuf>,
+    #[command(flatten)]
+    columns: ColumnArguments,
     #[command(flatten)]
     permission: Permission,
 }
@@ -62,7 +65,7 @@ impl Analyze {
         let plot = self.plot.is_some().then_some(output);
         plot.map(|path| require_extension(path, "svg"))
             .transpose()?;
-        let mut signal = cosparse_io::read(input)?;
+        let mut signal = self.columns.read(input, Holes::Refused, summary)?;
         let learn = if signal.is_complex() {
             learn_noise::<c64>
         } else {

@@ -1,12 +1,11 @@
 //! `cosparse completions`.
 
-use std::io::Write;
-
 use clap::CommandFactory;
 use clap_complete::Shell;
 
 use crate::Arguments;
 use crate::failure::Result;
+use crate::summary::Printer;
 
 /// Print a script with which a shell completes this command
 #[derive(clap::Args)]
@@ -18,7 +17,7 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(&self) -> Result<()> {
+    pub fn run(&self, printer: &mut Printer) -> Result<()> {
         // The generator panics if a pipe closes under it.
         let mut script = Vec::new();
         clap_complete::generate(
@@ -27,7 +26,7 @@ impl Completions {
             "cosparse",
             &mut script,
         );
-        _ = std::io::stdout().write_all(&script);
+        printer.write(&script);
         Ok(())
     }
 }

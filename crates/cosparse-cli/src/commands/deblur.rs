@@ -6,9 +6,10 @@ use cosparse::Scalar;
 use cosparse::restore::{Options, Restored, deblur};
 
 use crate::failure::{Result, require};
+use crate::input::read_shared;
 use crate::options::NoiseArguments;
 use crate::restoration::{Restoration, RestorationJob, Subject};
-use crate::summary::Printer;
+use crate::summary::{Printer, Summary};
 
 /// Undo a known blur
 #[derive(clap::Args)]
@@ -31,15 +32,16 @@ struct Kernel {
 
 impl Deblur {
     pub fn run(&self, printer: &mut Printer) -> Result<()> {
-        let kernel = Kernel::read(&self.kernel).map_err(|failure| failure.about(&self.kernel))?;
+        let kernel = Kernel::read(&self.kernel, printer.shared())
+            .map_err(|failure| failure.about(&self.kernel))?;
         self.restoration
             .run(&kernel, self.noise.both(), Some(&self.kernel), printer)
     }
 }
 
 impl Kernel {
-    fn read(path: &Path) -> Result<Self> {
-        let array = cosparse_io::read(path)?;
+    fn read(path: &Path, notes: &mut Summary) -> Result<Self> {
+        let array = read_shared(path, cosparse_io::read, notes)?;
         require!(!array.is_complex(), "the kernel must be real");
         let (shape, weights) = array.into_kernel();
         Ok(Self { weights, shape })

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use cosparse::operator::Fourier;
 use cosparse::restore::{Options, reconstruct};
 use cosparse::{Operator, c32};
-use cosparse_io::{Array, Element, decode_png, grey_png, write, write_bytes};
+use cosparse_io::{Array, Element, check_place, decode_png, grey_png, write, write_bytes};
 
-use crate::failure::Result;
+use crate::failure::{Result, require};
 use crate::files::create_folder;
 use crate::progress::Bar;
 use crate::summary::{Printer, Summary};
@@ -31,6 +31,9 @@ pub struct Demo {
     /// The folder to write to
     #[arg(short, long, value_name = "DIR", default_value = "cosparse-demo")]
     output: PathBuf,
+    /// Replace files of those names, even if they are not from an earlier demo
+    #[arg(long)]
+    overwrite: bool,
 }
 
 impl Demo {
@@ -38,7 +41,20 @@ impl Demo {
         let mut summary = Summary::new();
         create_folder(&self.output)?;
         let mut photograph = decode_png(Path::new("camera.png"), PHOTOGRAPH)?;
-        write(&self.output.join("original.npy"), photograph.clone())?;
+        let files = ["original.npy", "mask.npy", "kspace.npy", "comparison.png"];
+        let files = files.map(|name| self.output.join(name));
+        let [original_file, mask_file, kspace_file, picture] = &files;
+        let is_earlier_demo = cosparse_io::read(original_file)
+            .is_ok_and(|mut found| found.entries::<f32>() == photograph.clone().entries::<f32>());
+        for file in &files {
+            require!(
+                self.overwrite || is_earlier_demo || !file.exists(),
+                "{}: this is not from an earlier demo: write to another folder, or add --overwrite",
+                file.display()
+            );
+            check_place(file)?;
+        }
+        write(original_file, photograph.clone())?;
         let original = photograph.entries::<c32>();
         let (_, keep) = decode_png(Path::new("mask.png"), MASK)?.to_mask();
 
@@ -60,18 +76,17 @@ impl Demo {
             &Vec::from_iter(keep.iter().map(|&is_kept| f32::from(is_kept))),
         );
         mask.metadata.element = Element::Bool;
-        write(&self.output.join("mask.npy"), mask)?;
-        write(&self.output.join("kspace.npy"), Array::new(&[y.len()], &y))?;
+        write(mask_file, mask)?;
+        write(kspace_file, Array::new(&[y.len()], &y))?;
         let panels = [original, &zero_filled, &recovery.x].map(brightness);
-        let picture = self.output.join("comparison.png");
-        write_bytes(&picture, &side_by_side(&panels))?;
+        write_bytes(picture, &side_by_side(&panels))?;
 
         summary.add("pixels", a.cols());
         summary.add("measurements", a.rows());
         summary.add("zero_filled_psnr_db", psnr(&panels[1], &panels[0]));
         summary.add("recovered_psnr_db", psnr(&panels[2], &panels[0]));
         summary.add_status(recovery.status);
-        summary.add_path("output", &picture);
+        summary.add_path("output", picture);
         summary.add(
             "panels",
             ["original", "zero-filled", "recovered"].as_slice(),

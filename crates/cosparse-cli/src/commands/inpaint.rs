@@ -8,6 +8,7 @@ use cosparse::restore::{Options, Restored, inpaint};
 use cosparse_io::{Array, shape_text};
 
 use crate::failure::{Result, require};
+use crate::input::read_shared;
 use crate::options::NOISE_HELP;
 use crate::restoration::{Restoration, RestorationJob, Subject};
 use crate::summary::{Printer, Summary};
@@ -35,7 +36,7 @@ impl Inpaint {
         let mask = self
             .missing
             .as_deref()
-            .map(cosparse_io::read_mask)
+            .map(|path| read_shared(path, cosparse_io::read_mask, printer.shared()))
             .transpose()?;
         let holes = Holes(mask.map(|mask| mask.to_mask()));
         self.restoration.run(
@@ -51,8 +52,7 @@ impl RestorationJob for Holes {
     const TASK: &str = "inpainting";
     const FILLS_HOLES: bool = true;
 
-    fn read(&self, path: &Path, summary: &mut Summary) -> Result<Array> {
-        let array = cosparse_io::read_incomplete(path)?;
+    fn check(&self, array: &Array, path: &Path, summary: &mut Summary) -> Result<()> {
         require!(
             self.0.is_some() || !array.metadata.element.is_integer() || array.holes().is_some(),
             "integers cannot be NaN, so mark the missing samples with --missing"
@@ -67,7 +67,7 @@ impl RestorationJob for Holes {
                 path.display()
             ));
         }
-        Ok(array)
+        Ok(())
     }
 
     fn apply<T: Scalar>(&self, subject: &Subject<T>, options: &Options) -> Result<Restored<T>> {

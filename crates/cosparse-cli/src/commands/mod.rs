@@ -46,7 +46,7 @@ impl Command {
             Self::Learn(command) => command.run(printer),
             Self::Show(command) => command.run(printer),
             Self::Convert(command) => command.run(printer),
-            Self::Completions(command) => command.run(),
+            Self::Completions(command) => command.run(printer),
         }
     }
 }

@@ -8,6 +8,7 @@ use cosparse_io::Array;
 use serde_json::json;
 
 use crate::failure::{Result, require};
+use crate::guard::Permission;
 use crate::options::describe;
 use crate::summary::{Printer, Summary};
 
@@ -39,11 +40,15 @@ pub struct Sample {
     /// The file to write
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
+    #[command(flatten)]
+    permission: Permission,
 }
 
 impl Sample {
     pub fn run(&self, printer: &mut Printer) -> Result<()> {
-        let mut summary = Summary::new();
+        let (mut summary, mut guard) = (Summary::new(), self.permission.guard([]));
+        guard.claim(&self.output, None)?;
+        guard.check_columns(&self.output, &[])?;
         let draws = if self.family == LOMAX {
             require!(self.s.is_none(), "only scale-mixture takes --s");
             summary.add(

@@ -79,7 +79,7 @@ pub struct Metadata {
     pub(crate) records: Vec<Record>,
     /// The number that marks a hole, which may be NaN.
     pub(crate) no_data: Option<f64>,
-    pub(crate) column_names: Option<Vec<String>>,
+    pub(crate) table: Option<std::sync::Arc<crate::table::Frame>>,
     /// The magnitude of the loudest possible sample of a sound.
     pub(crate) full_scale: f64,
     /// The bits that say where a sound's channels are played.
@@ -101,7 +101,7 @@ impl Metadata {
             axes: vec![],
             records: vec![],
             no_data: None,
-            column_names: None,
+            table: None,
             full_scale: 1.0,
             speakers: None,
             change: None,

@@ -6,9 +6,12 @@
 mod level4;
 mod level5;
 mod parts;
+mod sole;
 mod write;
 
 use std::io::{Read, Seek};
+
+pub(crate) use sole::sole_array;
 
 use crate::array::{Array, Element, Matrix, Values};
 use crate::codec::{Codec, Complex, Family, Numbers, Writer, any_shape};

@@ -87,17 +87,64 @@ pub(super) fn is_missing(cell: &str) -> bool {
     is_formula_error || words.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
+/// What a cell holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Number,
+    /// Meant as a number, such as `5%` or `<LOD`.
+    Spoilt,
+    /// Nothing, or a stand-in such as `NA`.
+    Gap,
+    /// Figures that name something, such as `2024-03-01`, `12:00` or `10-20`.
+    Date,
+    Text,
+}
+
+impl Kind {
+    pub fn of(cell: &str) -> Self {
+        if number(cell).is_some() {
+            Self::Number
+        } else if cell.is_empty() || is_missing(cell) {
+            Self::Gap
+        } else if is_date(cell) {
+            Self::Date
+        } else if is_figures(cell) || is_complex(cell) || cell.starts_with(['<', '>']) {
+            Self::Spoilt
+        } else {
+            Self::Text
+        }
+    }
+
+    pub fn is_label(self) -> bool {
+        matches!(self, Self::Date | Self::Text)
+    }
+}
+
 /// Whether a cell was meant as data, even if it is no number.
 pub(super) fn is_data(cell: &str) -> bool {
-    number(cell).is_some() || is_missing(cell) || is_figures(cell)
+    !cell.is_empty() && Kind::of(cell) != Kind::Text
 }
 
 fn is_figures(cell: &str) -> bool {
-    cell.contains(char::is_numeric) && !cell.contains(char::is_alphabetic)
+    cell.contains(char::is_numeric) && !cell.contains(char::is_alphabetic) && !cell.starts_with('#')
+}
+
+fn is_date(cell: &str) -> bool {
+    let is_divided = cell.contains([':', '/', '-']) || cell.matches('.').count() > 1;
+    is_divided
+        && cell.starts_with(|c: char| c.is_ascii_digit())
+        && !cell.contains(|c: char| c.is_alphabetic() && !"TZ".contains(c))
+}
+
+fn is_complex(cell: &str) -> bool {
+    let parts = cell.trim_matches(['(', ')']).strip_suffix(['i', 'j']);
+    parts.is_some_and(|parts| is_figures(&parts.replace(['e', 'E'], "")))
 }
 
 pub(super) fn why_no_number(cell: &str) -> String {
-    let advice = if is_figures(cell) {
+    let advice = if is_complex(cell) {
+        " that a table can hold, but complex: save the array as .npy or .mat"
+    } else if is_figures(cell) {
         ": save it as a plain number, such as -1234.5"
     } else {
         ""

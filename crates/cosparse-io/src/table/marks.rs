@@ -69,12 +69,19 @@ impl Marks {
             )?;
         }
         // Semicolons are what spreadsheets write where the comma is the decimal mark.
-        if let [None, Some(either), None] = &self.0[1]
-            && point.1.is_none()
-            && separator != b';'
+        let (unusual, name) = match separator {
+            b';' => (0, "point"),
+            _ => (1, "comma"),
+        };
+        if let [None, Some(either), None] = &self.0[unusual]
+            && self.0[1 - unusual][Role::Grouping as usize].is_none()
         {
+            let advice = match separator {
+                b';' => "save the table with commas between its cells, and no thousands separators",
+                _ => ADVICE,
+            };
             return Err(fault!(
-                "{} may have a decimal comma or a thousands separator: {ADVICE}",
+                "{} may have a decimal {name} or a thousands separator: {advice}",
                 either.describe(text)
             ));
         }

@@ -5,13 +5,22 @@ use std::ops::Range;
 
 use csv::{Reader, ReaderBuilder, StringRecord};
 
-use crate::text::Flaw;
+use super::cell::{is_data, is_missing};
+use crate::text::{self, Flaw};
+
+/// What a comment starts with.
+pub(super) const COMMENTS: [char; 2] = ['#', '%'];
 
 /// The rows in part of a text. A space as the separator stands for any run of white space.
 pub(super) struct Rows<'a> {
+    /// The text, up to the end of the part.
+    text: &'a str,
+    separator: u8,
     reader: Reader<Feed<'a>>,
+    /// Where the reader started.
+    origin: usize,
     record: StringRecord,
-    start: usize,
+    span: Range<usize>,
 }
 
 /// The text, with spaces for its tabs if both separate.
@@ -23,8 +32,9 @@ struct Feed<'a> {
 pub(super) struct Row<'a> {
     record: &'a StringRecord,
     is_spaced: bool,
-    /// Where in the text the row starts, or the line ends before it.
-    pub offset: usize,
+    /// The row as it is in the text, and where.
+    pub line: &'a str,
+    pub span: Range<usize>,
 }
 
 impl Read for Feed<'_> {
@@ -46,44 +56,69 @@ impl<'a> Rows<'a> {
             .delimiter(separator)
             .has_headers(false)
             .flexible(true);
-        let (start, bytes) = (range.start, text[range].as_bytes());
         Self {
+            text: &text[..range.end],
+            separator,
+            origin: range.start,
+            span: range.start..range.start,
             reader: builder.from_reader(Feed {
-                bytes,
+                bytes: text[range].as_bytes(),
                 is_spaced: separator == b' ',
             }),
             record: StringRecord::new(),
-            start,
         }
+    }
+
+    /// The next line, even if it is blank, with those that a quoted cell runs on to.
+    pub fn next_line(&mut self) -> Option<Row<'_>> {
+        self.advance().map(|()| self.row())
     }
 
     /// The next row that has more than separators and white space.
     pub fn next_row(&mut self) -> Option<Row<'_>> {
-        self.next_row_or_gap(usize::MAX)
+        self.advance()?;
+        while self.row().is_empty() {
+            self.advance()?;
+        }
+        Some(self.row())
     }
 
-    /// Like [`Rows::next_row`], but a row of at least `width` empty cells counts too.
-    pub fn next_row_or_gap(&mut self, width: usize) -> Option<Row<'_>> {
-        let is_spaced = self.reader.get_ref().is_spaced;
-        // A flexible reader of valid text in memory has no way to fail.
-        while self.reader.read_record(&mut self.record).ok()? {
-            let record = &self.record;
-            // A lone pair of quotes is how a table of one column has an empty cell.
-            let is_empty_cell = record.len() == 1 && record[0].is_empty();
-            let is_gap = !is_spaced && record.len() >= width.max(2);
-            if is_empty_cell || is_gap || !record.as_slice().trim_start().is_empty() {
-                let offset = record
-                    .position()
-                    .map_or(0, |position| position.byte() as usize);
-                return Some(Row {
-                    record: &self.record,
-                    is_spaced,
-                    offset: self.start + offset,
-                });
-            }
+    fn row(&self) -> Row<'_> {
+        Row {
+            record: &self.record,
+            is_spaced: self.separator == b' ',
+            line: &self.text[self.span.clone()],
+            span: self.span.clone(),
         }
-        None
     }
+
+    fn advance(&mut self) -> Option<()> {
+        let (text, start) = (self.text, self.span.end);
+        let last = if matches!(text.as_bytes().get(start)?, b'\r' | b'\n') {
+            self.record.clear();
+            start
+        } else if let Some(comment) = comment_with_quote(text, start) {
+            // The reader would take the quote to open a cell, and run on into the next lines.
+            let after = text::next_line(text, start)..text.len();
+            *self = Self::new(text, after, self.separator);
+            let cells = comment.split(char::from(self.separator));
+            self.record.extend(cells.map(|cell| cell.trim_matches('"')));
+            start
+        } else {
+            // A flexible reader of valid text in memory has no way to fail.
+            self.reader.read_record(&mut self.record).ok()?;
+            (self.origin + self.reader.position().byte() as usize - 1).max(start)
+        };
+        self.span = start..text::next_line(text, last);
+        Some(())
+    }
+}
+
+fn comment_with_quote(text: &str, start: usize) -> Option<&str> {
+    let rest = (text[start..].trim_start_matches([' ', '\t'])).strip_prefix(COMMENTS)?;
+    let line = &text[start..text::line_end(text, start)];
+    let quotes = line.matches('"').count();
+    (quotes % 2 == 1 || (quotes > 0 && rest.starts_with(' '))).then_some(line)
 }
 
 impl Row<'_> {
@@ -106,15 +141,33 @@ impl Row<'_> {
         self.cells().count()
     }
 
-    /// Whether the row starts with `#`, and not as a spreadsheet's `#N/A` or `#DIV/0!` does.
-    pub fn is_comment(&self) -> bool {
+    /// Whether every cell is empty.
+    pub fn is_empty(&self) -> bool {
+        self.record.as_slice().trim_start().is_empty()
+    }
+
+    /// Whether the line has not even a separator.
+    pub fn is_blank(&self) -> bool {
+        self.is_empty() && self.stated_width() <= 1 && !self.line.contains('"')
+    }
+
+    /// Whether the row starts as a comment does, and not as a spreadsheet's `#N/A` or `#DIV/0!`.
+    pub fn is_marked(&self) -> bool {
         let first = self.cells().next().unwrap_or_default();
-        first.starts_with('#') && !super::cell::is_missing(first)
+        first.starts_with(COMMENTS) && !is_missing(first)
+    }
+
+    /// Whether the row is marked, and is not data under a label such as `#2`.
+    pub fn is_comment(&self) -> bool {
+        let mut cells = self.cells();
+        let is_label = |cell: &str| cell.len() > 1 && !cell[1..].starts_with([' ', '#', '%']);
+        self.is_marked()
+            && (self.is_spaced || !cells.next().is_some_and(is_label) || !cells.any(is_data))
     }
 
     pub fn flaw(&self, column: Option<usize>, why: String) -> Flaw {
         Flaw {
-            offset: self.offset,
+            offset: self.span.start,
             column,
             why,
         }

@@ -1,15 +1,23 @@
 //! Finding what separates a table's cells.
 
-use super::cell::{is_digits, number};
-use super::rows::Rows;
+use std::collections::HashMap;
+
+use super::cell::{Kind, is_digits};
+use super::rows::{COMMENTS, Rows};
 use crate::error::{Result, require};
 use crate::text;
 use crate::words::excerpt;
 
 /// In order of preference. The comma is last, since it may be a decimal mark beside any other.
 const SEPARATORS: [u8; 5] = *b"\t;| ,";
-/// The separator is chosen on this many rows of data.
+/// A table's form is judged on this many rows of data, or on this many bytes if that is more.
 const SAMPLE: usize = 32;
+const SAMPLE_BYTES: usize = 1 << 15;
+
+/// Whether a sample with so many rows of data is complete when it reaches a line.
+pub(super) fn ends_sample(data_rows: usize, offset: usize) -> bool {
+    data_rows >= SAMPLE && offset > SAMPLE_BYTES
+}
 
 /// The separator that makes the most numbers of a typical row, and the cells in such a row.
 pub(super) fn separator_and_width(text: &str) -> (u8, usize) {
@@ -35,15 +43,22 @@ impl Sample {
     fn of(text: &str, separator: u8) -> Self {
         let (mut rows, mut seen) = (Rows::new(text, 0..text.len(), separator), Vec::new());
         let (mut header_width, mut is_header_filled) = (0, false);
-        // Rows without numbers count only toward a far larger allowance, as titles.
-        for _ in 0..SAMPLE * SAMPLE {
-            let Some(row) = rows.next_row().filter(|_| seen.len() < SAMPLE) else {
+        let mut count = 0;
+        while let Some(row) = rows.next_row() {
+            count += 1;
+            // Rows without numbers count only toward a far larger allowance, as titles.
+            if ends_sample(seen.len().max(count / SAMPLE), row.span.start) {
                 break;
-            };
-            let numbers = row.cells().filter_map(number).count();
+            }
             if row.is_comment() {
                 continue;
             }
+            let is_figure = |cell: &&str| matches!(Kind::of(cell), Kind::Number | Kind::Gap);
+            let numbers = (row
+                .cells()
+                .filter(|cell| !cell.is_empty())
+                .filter(is_figure))
+            .count();
             if numbers == 0 && seen.is_empty() {
                 header_width = row.width();
             } else {
@@ -51,13 +66,10 @@ impl Sample {
                 is_header_filled |= row.stated_width() == header_width;
             }
         }
-        let count = |width| seen.iter().filter(|row| row.1 == width).count();
-        // Among widths that are equally common, the first.
-        let width = seen
-            .iter()
-            .rev()
-            .map(|row| row.1)
-            .max_by_key(|&width| count(width));
+        let mut counts = HashMap::new();
+        (seen.iter()).for_each(|row| *counts.entry(row.1).or_insert(0) += row.0.min(2));
+        // Among widths that are equally common, the first. A line of one number may be a title.
+        let width = (seen.iter().rev().map(|row| row.1)).max_by_key(|width| counts[width]);
         // Rows that fall short of a header that some row fills are at fault, however many they are.
         let width = width.max(Some(header_width).filter(|_| is_header_filled && separator != b' '));
         seen.sort_unstable();
@@ -71,7 +83,9 @@ impl Sample {
 /// Whether rows such as `1,5` are one column with decimal commas, rather than two of integers.
 pub(super) fn has_decimal_commas(text: &str, start: usize) -> Result<bool> {
     let (mut is_decimal, mut is_ragged, mut example) = (false, false, "");
-    for (_, line) in text::lines(text, start..text.len()).filter(|line| !line.1.starts_with('#')) {
+    for (_, line) in
+        text::lines(text, start..text.len()).filter(|line| !line.1.starts_with(COMMENTS))
+    {
         let Some((whole, fraction)) = line.split_once(',') else {
             is_ragged = true;
             continue;

@@ -4,9 +4,11 @@ use std::path::PathBuf;
 
 use cosparse::Scalar;
 use cosparse::model::{Grid, Signals};
-use cosparse_io::{Array, Medium, shape_text};
+use cosparse_io::{Array, Holes, Medium, shape_text};
 
 use crate::failure::{Result, failure};
+use crate::input::ColumnArguments;
+use crate::summary::Summary;
 
 /// The side of a patch along one axis, and along several.
 const PATCH_SIDES: [usize; 2] = [64, 8];
@@ -19,15 +21,20 @@ pub struct Examples {
 }
 
 impl Examples {
-    pub fn read(paths: Vec<PathBuf>, allows_holes: bool) -> Result<Self> {
-        let read = if allows_holes {
-            cosparse_io::read_with_nan
+    pub fn read(
+        paths: Vec<PathBuf>,
+        columns: &ColumnArguments,
+        allows_holes: bool,
+        summary: &mut Summary,
+    ) -> Result<Self> {
+        let holes = if allows_holes {
+            Holes::Finite
         } else {
-            cosparse_io::read
+            Holes::Refused
         };
         let mut arrays = Vec::new();
         for path in &paths {
-            let mut array = read(path)?;
+            let mut array = columns.read(path, holes, summary)?;
             if array.is_complex() {
                 return Err(failure!("models are learned from real numbers only").about(path));
             }

@@ -7,12 +7,12 @@ mod patterns;
 use std::path::{Path, PathBuf};
 
 use cosparse::model::Model;
-use cosparse_io::is_readable;
 
 use self::examples::Examples;
 use crate::failure::Result;
 use crate::files::{expand, require_extension};
 use crate::guard::Permission;
+use crate::input::ColumnArguments;
 use crate::progress::Bar;
 use crate::summary::{Printer, Summary};
 
@@ -58,6 +58,8 @@ struct Session {
     #[arg(long, default_value_t = 0)]
     seed: u64,
     #[command(flatten)]
+    columns: ColumnArguments,
+    #[command(flatten)]
     permission: Permission,
 }
 
@@ -66,12 +68,13 @@ type Trainer<'a> = &'a dyn Fn(&mut Examples, &Bar, &mut Summary) -> Result<Model
 impl Session {
     /// Reads the examples, trains on them, and saves the model.
     fn run(&self, initial: Option<&Path>, allows_holes: bool, train: Trainer) -> Result<Summary> {
-        let (mut summary, paths) = (Summary::new(), expand(&self.inputs, is_readable)?);
+        let mut summary = Summary::new();
+        let paths = expand(&self.inputs, &mut summary)?;
         require_extension(&self.output, "npz")?;
         let read = paths.iter().map(PathBuf::as_path).chain(initial);
-        self.permission.guard(read).claim(&self.output)?;
+        self.permission.guard(read).claim_model(&self.output)?;
         summary.add("files", paths.len());
-        let mut examples = Examples::read(paths, allows_holes)?;
+        let mut examples = Examples::read(paths, &self.columns, allows_holes, &mut summary)?;
         let model = train(&mut examples, &Bar::new("learning"), &mut summary)?;
         cosparse_io::write_bytes(&self.output, &model.to_bytes())?;
         summary.add("kind", model.kind());

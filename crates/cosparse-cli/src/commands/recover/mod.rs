@@ -39,9 +39,6 @@ pub struct Recover {
     /// FILE is a table: regress this column, by name or number, on the others and an intercept
     #[arg(long, value_name = "COLUMN", conflicts_with_all = ["DecoderArguments", "std"])]
     target: Option<String>,
-    /// Columns that --target leaves out, such as labels
-    #[arg(long, value_name = "COLUMNS", value_delimiter = ',', conflicts_with_all = ["matrix", "fourier"])]
-    ignore: Vec<String>,
     #[command(flatten, next_help_heading = "How to recover it")]
     decoder: DecoderArguments,
 }
@@ -51,7 +48,7 @@ impl Recover {
         let plan = self.files.plan();
         if let Some(target) = &self.target {
             return plan.for_each(&[], printer, &mut |job| {
-                regression::run(job, target, &self.ignore)
+                regression::run(job, target, &self.files.columns)
             });
         }
         let decoder = Decoder::new(&self.decoder)?;
@@ -63,13 +60,15 @@ impl Recover {
             self.std.is_none() || decoder.has_error_bars(),
             "only --method auto has error bars for --std, and not with a model as --prior"
         );
-        let mut sensing = Sensing::read(&self.sensing)?;
+        let mut sensing = Sensing::read(&self.sensing, printer.shared())?;
         let shared = [self.sensing.files(), self.decoder.files()].concat();
         plan.for_each(&shared, printer, &mut |job| {
             if let Some(path) = &self.std {
-                job.guard.claim(path)?;
+                job.guard.claim(path, None)?;
+                job.guard.check_columns(path, &[])?;
             }
-            let y = sensing.read_measurements(job.input)?;
+            job.guard.check_columns(job.output, &[])?;
+            let y = sensing.read_measurements(job.input, &self.files.columns, job.summary)?;
             let is_single = y.is_single_float() && sensing.allows_single();
             let recover = match (y.is_complex() || sensing.is_complex(), is_single) {
                 (false, true) => Self::recover::<f32>,

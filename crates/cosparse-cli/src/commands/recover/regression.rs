@@ -2,40 +2,37 @@
 
 use cosparse::operator::Dense;
 use cosparse::recover::regress;
-use cosparse_io::{Array, Regression};
+use cosparse_io::{Array, Element, Metadata, Regression};
 
 use super::report;
 use crate::failure::Result;
 use crate::files::Job;
+use crate::input::ColumnArguments;
 use crate::progress::Bar;
 
-/// Writes the intercept, then each column's coefficient. A table has their names and error bars too.
+/// Writes the intercept, then each feature's coefficient. A table has their names and error bars too.
 pub fn run(
     Job {
         input,
         output,
+        guard,
         summary,
-        ..
     }: Job,
     target: &str,
-    ignored: &[String],
+    columns: &ColumnArguments,
 ) -> Result<()> {
+    guard.check_columns(output, &["name", "coefficient", "std"].map(String::from))?;
     let Regression {
         target,
         mut names,
         features,
-    } = cosparse_io::read_regression(input, target, ignored)?;
+        notes,
+    } = columns.columns().read_regression(input, target)?;
     summary.add("rows", target.len());
     summary.add("features", names.len());
-    if names
-        .iter()
-        .any(|name| name.contains(char::REPLACEMENT_CHARACTER))
-    {
-        summary.note(format!(
-            "{}: some names lost characters; save the table as UTF-8",
-            input.display()
-        ));
-    }
+    summary.notes_on(input, notes);
+    let numbers = Metadata::of(Element::Float(8));
+    cosparse_io::check_format(output, &[1 + names.len()], &numbers, false)?;
     let features = Dense::row_major(target.len(), names.len(), &features[..])?;
     let fit = regress(&features, &target, &Bar::new("regressing"))?;
     report::describe(std::slice::from_ref(&fit.recovery), "auto".into(), summary);

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use cosparse::operator::{Dense, Fourier};
 use cosparse::{Operator, Scalar};
-use cosparse_io::{Array, Matrix, shape_text};
+use cosparse_io::{Array, Holes, Matrix, shape_text};
 
 use crate::failure::{Result, failure, require};
+use crate::input::{ColumnArguments, read_shared};
 use crate::options::Shape;
+use crate::summary::Summary;
 
 #[derive(clap::Args)]
 pub struct SensingArguments {
@@ -54,18 +56,21 @@ pub enum Sensing {
 }
 
 impl Sensing {
-    pub fn read(arguments: &SensingArguments) -> Result<Self> {
+    pub fn read(arguments: &SensingArguments, notes: &mut Summary) -> Result<Self> {
         match (&arguments.matrix, &arguments.fourier) {
-            (Some(path), _) => Self::matrix(path, arguments).map_err(|failure| failure.about(path)),
+            (Some(path), _) => {
+                Self::matrix(path, arguments, notes).map_err(|failure| failure.about(path))
+            }
             (_, Some(path)) => {
-                Self::fourier(path, arguments).map_err(|failure| failure.about(path))
+                Self::fourier(path, arguments, notes).map_err(|failure| failure.about(path))
             }
             _ => Err(failure!("give --matrix or --fourier")),
         }
     }
 
-    fn matrix(path: &Path, arguments: &SensingArguments) -> Result<Self> {
+    fn matrix(path: &Path, arguments: &SensingArguments, notes: &mut Summary) -> Result<Self> {
         let matrix = cosparse_io::read_matrix(path)?;
+        notes.notes_on(path, matrix.values().table_notes(None));
         let size = match matrix.shape()[..] {
             [rows] => [rows, 1],
             [rows, cols] => [rows, cols],
@@ -96,11 +101,13 @@ impl Sensing {
         })
     }
 
-    fn fourier(path: &Path, arguments: &SensingArguments) -> Result<Self> {
-        let (shape, keep) = cosparse_io::read_mask(path)?.squeezed().to_mask();
+    fn fourier(path: &Path, arguments: &SensingArguments, notes: &mut Summary) -> Result<Self> {
+        let (shape, keep) = read_shared(path, cosparse_io::read_mask, notes)?
+            .squeezed()
+            .to_mask();
         require!(keep.contains(&true), "the mask keeps no sample");
         let read_coils = |path: &Path| {
-            let maps = cosparse_io::read(path)?.squeezed();
+            let maps = read_shared(path, cosparse_io::read, notes)?.squeezed();
             let (found, grid) = (shape_text(maps.shape()), shape_text(&shape));
             let maps = coils_first(maps, &shape);
             match maps.shape().strip_suffix(&shape[..]) {
@@ -135,12 +142,17 @@ impl Sensing {
     }
 
     /// The measurements in a file, as an array with a column for each problem.
-    pub fn read_measurements(&self, path: &Path) -> Result<Array> {
+    pub fn read_measurements(
+        &self,
+        path: &Path,
+        columns: &ColumnArguments,
+        summary: &mut Summary,
+    ) -> Result<Array> {
         match self {
             &Self::Matrix {
                 size: [rows, cols], ..
             } => {
-                let y = cosparse_io::read(path)?.squeezed();
+                let y = columns.read(path, Holes::Refused, summary)?.squeezed();
                 require!(
                     holds_problems(y.shape(), &[rows]),
                     "its shape is {}, but the {rows}×{cols} matrix makes {rows} measurements",
@@ -157,7 +169,7 @@ impl Sensing {
                     .filter(|&count| count > 1);
                 // What was not sampled may be NaN.
                 kept_samples(
-                    cosparse_io::read_incomplete(path)?.squeezed(),
+                    columns.read(path, Holes::Any, summary)?.squeezed(),
                     shape,
                     keep,
                     count,

@@ -1,0 +1,9 @@
+from typing import TypeAlias
+
+from .._arrays import Array
+
+_Code: TypeAlias = tuple[float, bool] | list[str]
+
+def is_text(cells: list[str]) -> bool: ...
+def learn(names: list[str], columns: list[Array | list[str]]) -> tuple[list[_Code], list[str]]: ...
+def encode(codes: list[_Code], names: list[str], columns: list[Array | list[str]]) -> Array: ...
