@@ -49,6 +49,11 @@ def test_what_is_skipped_gets_a_note(cli, text, note):
     assert note in notes if note else not notes
 
 
+def test_labels_with_spaces_and_digits_do_not_move_the_separator(cli):
+    assert converted(cli, "name,v\nPlot 1,15\nPlot 2,25\n")[0] == [15, 25]
+    assert converted(cli, "name,v\nRun 1 2 of 3,1.5\nRun 2 2 of 3,2.5\n")[0] == [1.5, 2.5]
+
+
 def test_unlabelled_sums_and_lost_characters_get_a_note(cli):
     assert "the sum of the others" in converted(cli, "a,b\n1,5\n3,1\n2,2\n4,1\n10,9\n")[1]
     Path("a.csv").write_bytes("µV,°C\n1.5,2\n".encode("cp1252"))
@@ -80,6 +85,7 @@ def test_doubtful_rows_are_refused(cli, text, message):
     [
         ("y\r\n1\r\n2\r\n\r\n4\r\n5\r\n6\r\n", "", (6,)),
         ("a,b\n,\n2,9\n3,8\n4,7\n,\n6,5\n7,4\n,\n", "", (8, 2)),
+        ("a,b\n1,\n2,\n3,\n4,5\n5,6\n", "", (5, 2)),
         ("site,y\nP,\nP,\nP,3.5\nP,4.5\nP,5.5\nP,\n", ":y", (6,)),
     ],
 )

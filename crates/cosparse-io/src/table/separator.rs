@@ -19,14 +19,15 @@ pub(super) fn ends_sample(data_rows: usize, offset: usize) -> bool {
     data_rows >= SAMPLE && offset > SAMPLE_BYTES
 }
 
-/// The separator that makes the most numbers of a typical row, and the cells in such a row.
+/// The separator that makes the most numbers of a typical row, and the cells in such a row. One that
+/// splits the header as it does the rows comes first, since labels may have spaces and digits.
 pub(super) fn separator_and_width(text: &str) -> (u8, usize) {
     let mut best = (Sample::of(text, SEPARATORS[0]), SEPARATORS[0]);
     for &separator in &SEPARATORS[1..] {
         // Splitting at commas that group thousands would make more numbers still.
         let is_settled = separator == b',' && best.0.numbers > 1 && best.1 != b' ';
         let sample = Sample::of(text, separator);
-        if sample.numbers > best.0.numbers && !is_settled {
+        if (sample.is_headed, sample.numbers) > (best.0.is_headed, best.0.numbers) && !is_settled {
             best = (sample, separator);
         }
     }
@@ -35,6 +36,7 @@ pub(super) fn separator_and_width(text: &str) -> (u8, usize) {
 
 /// The typical row of data, when the text is split at one separator.
 struct Sample {
+    is_headed: bool,
     numbers: usize,
     width: usize,
 }
@@ -73,8 +75,10 @@ impl Sample {
         // Rows that fall short of a header that some row fills are at fault, however many they are.
         let width = width.max(Some(header_width).filter(|_| is_header_filled && separator != b' '));
         seen.sort_unstable();
+        let numbers = seen.get(seen.len() / 2).map_or(0, |row| row.0);
         Self {
-            numbers: seen.get(seen.len() / 2).map_or(0, |row| row.0),
+            is_headed: numbers > 0 && header_width > 1 && width == Some(header_width),
+            numbers,
             width: width.unwrap_or(1),
         }
     }
