@@ -3,13 +3,19 @@
 import io
 import struct
 import sys
+import tempfile
 from pathlib import Path
 
+import h5py
+import hdf5storage
+import nibabel
 import numpy as np
 import scipy.io
 import scipy.sparse
+import segyio
 import soundfile
 import tifffile
+from astropy.io.fits import HDUList, ImageHDU, PrimaryHDU
 from PIL import Image
 
 DIVIDER = b"\n--\n"
@@ -21,6 +27,12 @@ def saved(save, *arguments, **options):
     file = io.BytesIO()
     save(file, *arguments, **options)
     return file.getvalue()
+
+
+def by_name(save, *arguments, **options):
+    with tempfile.TemporaryDirectory() as folder:
+        save(f"{folder}/a.mat", *arguments, **options)
+        return Path(folder, "a.mat").read_bytes()
 
 
 def members(**arrays):
@@ -60,6 +72,14 @@ def matlab():
     yield struct.pack(">5i", 1000, 1, 2, 0, 2) + b"A\0" + struct.pack(">2d", 1, 2)
     variable = struct.pack(">10I", 14, 48, 6, 8, 6, 0, 5, 8, 1, 2) + b"\0\1\0\1A\0\0\0"
     yield b"MATLAB 5.0".ljust(124) + b"\1\0MI" + variable + b"\0\2\0\2\7\x09\0\0"
+    for octave in [
+        "cell\n# rows: 1\n# columns: 1\n# name: e\n# type: complex scalar\n(1,2)",
+        "scalar struct\n# length: 1\n# name: A\n# type: double_range\n1 5 2",
+        "int16 matrix\n# ndims: 2\n 1 2\n 3\n 4",
+        "sparse matrix\n# nnz: 1\n# rows: 2\n# columns: 2\n2 1 7",
+        "float diagonal matrix\n# rows: 2\n# columns: 2\n3\n4",
+    ]:
+        yield f"# name: c\n# type: {octave}\n".encode()
 
 
 def market():
@@ -76,6 +96,13 @@ def wav():
     for container in ["WAV", "WAVEX", "RF64"]:
         for subtype in ["PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE"]:
             yield saved(soundfile.write, MATRIX / 5, 8000, subtype, format=container)
+
+
+def flac():
+    for subtype in ["PCM_S8", "PCM_16", "PCM_24"]:
+        yield saved(
+            soundfile.write, np.sin(LEVELS.reshape(-1, 2) / 99), 8000, subtype, format="FLAC"
+        )
 
 
 def model():
@@ -131,10 +158,63 @@ def tiff():
     yield saved(tifffile.imwrite, planes.astype(">f4"), photometric="minisblack", bigtiff=True)
     for flavour in ["imagej", "ome"]:
         yield saved(tifffile.imwrite, LEVELS.reshape(2, 2, 7, 5), **{flavour: True})
+    for compression in ["lzw", "zstd"]:
+        yield saved(tifffile.imwrite, MATRIX, compression=compression, predictor=True)
+    yield saved(tifffile.imwrite, LEVELS[0].astype("u2"), bitspersample=12)
+    said = {"Labels": ["a"], "cf": 0, "c0": -1, "c1": 2, "unit": "um", "spacing": 2}
+    yield saved(tifffile.imwrite, LEVELS[0], imagej=True, metadata=said)
+    yield saved(tifffile.imwrite, LEVELS[0], extratags=[(33550, "d", 1, 30), (42113, "s", 0, "7")])
+
+
+def nifti():
+    for kind in [nibabel.Nifti1Image, nibabel.Nifti2Image]:
+        for array in [LEVELS.reshape(5, 7, 2, 2), MATRIX + 1j, MATRIX.astype("i2")]:
+            yield kind(array, np.diag([1, 2, 3, 1])).to_bytes()
+
+
+def fits():
+    for dtype in ["u1", "i1", "u2", "i4", "f4"]:
+        yield saved(PrimaryHDU(LEVELS.astype(dtype)).writeto)[:3400]
+    image = ImageHDU(LEVELS.astype("i2"), name="A")
+    image.header.update(BSCALE=2, BLANK=3)
+    yield saved(HDUList([PrimaryHDU(), image]).writeto)
+
+
+def segy():
+    for code, dtype in [(1, "f4"), (3, "i2"), (5, "f4")]:
+        yield by_name(segyio.tools.from_array, LEVELS[:2, :2].astype(dtype), format=code)
+
+
+def hdf5():
+    def save(name, version, array, **options):
+        with h5py.File(name, "w", libver=(version, "v110")) as file:
+            file.create_dataset("A", data=array, **options).attrs["element_size_um"] = [1.0, 2.0]
+
+    for version in ["earliest", "v110"]:
+        for array in [MATRIX, MATRIX + 1j, MATRIX > 0]:
+            yield by_name(save, version, array)
+        yield by_name(save, version, MATRIX, compression="gzip", shuffle=True, chunks=(2, 2))
+    for variables in [{"A": MATRIX}, {"s": {"A": MATRIX > 0}}, {"c": [MATRIX]}]:
+        yield by_name(hdf5storage.savemat, variables, store_python_metadata=False)
 
 
 if __name__ == "__main__":
-    for seeds in [table, matlab, market, wav, model, numpy, png, tiff, jpeg]:
+    for seeds in [
+        table,
+        matlab,
+        market,
+        wav,
+        model,
+        numpy,
+        png,
+        tiff,
+        jpeg,
+        nifti,
+        fits,
+        segy,
+        hdf5,
+        flac,
+    ]:
         folder = Path(sys.argv[1], seeds.__name__)
         folder.mkdir(parents=True, exist_ok=True)
         for index, contents in enumerate(seeds()):

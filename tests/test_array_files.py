@@ -70,7 +70,7 @@ def test_scipy_sparse_npz(cli, layout, dtype):
 @pytest.mark.parametrize("compressed", [False, True])
 @pytest.mark.parametrize("dtype", ["?", *INTEGERS, *FLOATS])
 def test_mat_among_other_variables(cli, dtype, compressed):
-    others = {"text": "hello", "cell": np.array([[1], "a"], object), "record": {"a": 1}}
+    others = {"text": "hello", "cell": np.array(["b", "a"], object), "record": {"a": "text"}}
     scipy.io.savemat("a.mat", {**others, "long_name": numbers(dtype)}, do_compression=compressed)
     assert_array_equal(cli.read("a.mat"), numbers(dtype), strict=True)
 
@@ -85,9 +85,63 @@ def test_mat_dense_and_sparse_by_name(cli, version, dtype):
     assert_array_equal(cli.read("a.mat:D"), matrix)
 
 
-def test_mat_7_3_says_how_to_resave(cli):
-    Path("a.mat").write_bytes(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM" + bytes(512))
-    assert "save('name.mat', '-v7')" in cli.error("convert a.mat -o b.npy")
+@pytest.mark.parametrize("compressed", [False, True])
+def test_mat_data_in_a_container_is_not_passed_over(cli, compressed):
+    runs = np.array([[(np.eye(2),), (numbers("f8"),)]], [("y", object)])
+    trials = np.array(["text", numbers("f8")], object)
+    for data, name in [({"x": numbers("f8")}, "d.x"), (trials, "d{2}"), (runs, "d(2).y")]:
+        scipy.io.savemat("a.mat", {"d": data, "fs": 1000.0}, do_compression=compressed)
+        assert f"{name}, fs)" in cli.error("convert a.mat -o b.npy")
+        assert_array_equal(cli.read(f"a.mat:{name}"), numbers("f8"))
+
+
+def test_mat_table_is_not_passed_over(cli):
+    def part(tag, data):
+        return struct.pack("<II", tag, len(data)) + data + bytes(-len(data) % 8)
+
+    scipy.io.savemat("a.mat", {"fs": 1000.0})
+    names = b"".join(part(1, name) for name in [b"T", b"MCOS", b"table"])
+    with open("a.mat", "ab") as file:
+        file.write(part(14, part(6, struct.pack("<II", 17, 0)) + names))
+    assert "several arrays (fs, T)" in cli.error("convert a.mat -o b.npy")
+    assert "resave it as an array" in cli.error("convert a.mat:T -o b.npy")
+
+
+def test_mat_logical_sparse_with_a_stored_zero(cli):
+    matrix = scipy.sparse.csc_array(([False, True, True], [0, 0, 1], [0, 1, 3]))
+    scipy.io.savemat("a.mat", {"m": matrix})
+    assert_array_equal(cli.read("a.mat"), matrix.toarray(), strict=True)
+    # MATLAB tags the same bytes as doubles.
+    file = Path("a.mat").read_bytes()
+    Path("a.mat").write_bytes(file[:-8] + b"\x09" + file[-7:])
+    assert_array_equal(cli.read("a.mat"), matrix.toarray(), strict=True)
+
+
+OCTAVE = {
+    "matrix\n# rows: 2\n# columns: 3\n 1 2 3\n 4 NA -Inf": [[1, 2, 3], [4, np.nan, -np.inf]],
+    "global float complex scalar\n(1.5,-2)": np.array([[1.5 - 2j]], "c8"),
+    "int16 matrix\n# ndims: 3\n 2 1 2\n 1\n 2\n 3\n 4": np.array([[[1, 3]], [[2, 4]]], "i2"),
+    "bool\n1": [[True]],
+    "double_range\n# base, limit, increment\n0 0.3 0.1": [np.arange(4) * 0.1],
+    "diagonal matrix\n# rows: 2\n# columns: 2\n3\n4": np.diag([3.0, 4]),
+    "sparse matrix\n# nnz: 1\n# rows: 2\n# columns: 2\n2 1 7": [[0.0, 0], [7, 0]],
+}
+
+
+@pytest.mark.parametrize("variable", OCTAVE)
+def test_octave_text(cli, variable):
+    start = "# Created by Octave 8.4.0, Sat 12:00:00\n"
+    Path("a.mat").write_text(f"{start}# name: x\n# type: {variable}\n\n\n")
+    assert_array_equal(cli.read("a.mat"), np.array(OCTAVE[variable]), strict=True)
+    Path("a.mat").write_text(
+        f"{start}# name: s\n# type: scalar struct\n# ndims: 2\n 1 1\n# length: 1\n"
+        "# name: c\n# type: cell\n# rows: 1\n# columns: 2\n"
+        "# name: <cell-element>\n# type: string\n# elements: 1\n# length: 2\nhi\n"
+        f"# name: <cell-element>\n# type: {variable}\n# name: fs\n# type: scalar\n8\n",
+        newline="\r\n",
+    )
+    assert "(s.c{2}, fs)" in cli.error("convert a.mat -o b.npy")
+    assert_array_equal(cli.read("a.mat:s.c{2}"), OCTAVE[variable])
 
 
 @pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.coo_array])

@@ -4,12 +4,16 @@ import struct
 import zlib
 from pathlib import Path
 
+import hdf5storage
+import nibabel
 import numpy as np
 import pytest
 import scipy.io
 import scipy.sparse
+import segyio
 import soundfile
 import tifffile
+from astropy.io import fits
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageCms, ImageOps
 
@@ -232,6 +236,18 @@ def test_wav_keeps_units_depth_and_rate(cli, container, shape, subtype, full_sca
     assert (soundfile.info("b.wav").subtype, soundfile.info("b.wav").samplerate) == (subtype, 22050)
 
 
+@pytest.mark.parametrize("shape", [(9000,), (50, 2), (50, 6)])
+@pytest.mark.parametrize(("subtype", "bits"), [("PCM_S8", 8), ("PCM_16", 16), ("PCM_24", 24)])
+def test_flac_becomes_the_same_wav(cli, shape, subtype, bits):
+    soundfile.write("a.flac", 2 * levels(shape, "f8") - 1, 44100, subtype)
+    sound = soundfile.read("a.flac")[0]
+    assert_array_equal(cli.read("a.flac"), sound * 2 ** (bits - 1))
+    assert cli("convert a.flac -o out/")["notes"] == []
+    assert_array_equal(soundfile.read("out/a.wav")[0], sound)
+    assert soundfile.info("out/a.wav").samplerate == 44100
+    assert "only read: write .wav" in cli.error("convert a.flac -o b.flac")
+
+
 def wav(*chunks):
     body = b"".join(
         name + struct.pack("<I", size or len(data)) + data + bytes(len(data) % 2)
@@ -341,6 +357,13 @@ WRITERS = {
     "a.tif": lambda name: Image.fromarray(smooth()).quantize().save(name),
     "b.tif": lambda name: Image.fromarray(smooth()).save(name, compression="tiff_lzw"),
     "a.wav": lambda name: soundfile.write(name, levels(99, "f8"), 8000),
+    "a.flac": lambda name: soundfile.write(name, levels(999, "f8"), 8000),
+    "a.ome.tif": lambda name: tifffile.imwrite(name, levels((2, 90, 90)), compression="zstd"),
+    "a.h5": lambda name: hdf5storage.write(levels((99, 99)), "x", filename=name),
+    "d.mat": lambda name: hdf5storage.savemat(name, {"a": levels((99, 99))}),
+    "a.nii.gz": lambda name: nibabel.Nifti1Image(smooth(), np.eye(4)).to_filename(name),
+    "a.fits": lambda name: fits.writeto(name, smooth()),
+    "a.sgy": lambda name: segyio.tools.from_array(name, levels((9, 99), "f4")),
 }
 
 

@@ -37,7 +37,16 @@ fn fuzz(input: &[u8]) {
         "model" => model(&zipped(input)),
         "numpy" if input.starts_with(b"\x93") => array(&save("a.npy", input)),
         "numpy" => variables("a.npz", &zipped(input)),
-        "wav" | "png" | "tiff" | "jpeg" => array(&save(&format!("a.{}", *TARGET), input)),
+        "hdf5" if input.starts_with(b"MATLAB") => variables("a.mat", input),
+        "hdf5" => variables("a.h5", input),
+        "fits" => variables("a.fits", input),
+        "nifti" => array(&save("a.nii", input)),
+        "tiff" if input.windows(4).any(|bytes| bytes == b"<OME") => {
+            array(&save("a.ome.tif", input))
+        }
+        "wav" | "png" | "tiff" | "jpeg" | "segy" | "flac" => {
+            array(&save(&format!("a.{}", *TARGET), input))
+        }
         other => panic!("no target is named {other}"),
     }
 }
@@ -53,12 +62,12 @@ fn table(text: &[u8]) {
 
 fn variables(name: &str, file: &[u8]) {
     array(&save(name, file));
-    for variable in ["A", "s.A"] {
+    for variable in ["A", "s.A", "c{1}"] {
         array(&place(&format!("{name}:{variable}")));
     }
 }
 
-/// Reads a file in each way, and writes what it holds in the same format.
+/// Reads a file in each way, and writes what it holds in the same format and as a TIFF.
 fn array(path: &Path) {
     let matrix = cosparse_io::read_matrix(path);
     if let Ok(matrix) = &matrix {
@@ -66,7 +75,9 @@ fn array(path: &Path) {
             return;
         }
         if let Matrix::Sparse(triplets) = matrix {
-            triplets.to_operator::<f64>().expect("the entries are valid");
+            triplets
+                .to_operator::<f64>()
+                .expect("the entries are valid");
         }
     }
     let Ok(mut array) = cosparse_io::read_incomplete(path) else {
@@ -74,9 +85,10 @@ fn array(path: &Path) {
     };
     assert_eq!(array.shape().iter().product::<usize>(), array.size());
     if array.size() <= MOST_ENTRIES {
-        let extension = cosparse_io::split_variable(path).0.extension();
-        let copy = place("b").with_extension(extension.unwrap_or_default());
-        _ = cosparse_io::write(&copy, array.clone());
+        let own = cosparse_io::result_name(cosparse_io::split_variable(path).0).1;
+        for extension in [&own, "tif"] {
+            _ = cosparse_io::write(&place(&format!("b.{extension}")), array.clone());
+        }
         array.to_mask();
         array.mix_channels();
     }

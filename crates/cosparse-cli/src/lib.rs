@@ -42,7 +42,8 @@ Examples:
   cosparse denoise noisy.png -o clean.png
 
 A file's format follows its extension:
-  .npy .npz .mat .mtx .cfl  .csv .tsv .txt .dat  .png .tif .jpg  .wav
+  .npy .npz .mat .h5 .mtx .cfl  .csv .tsv .txt .dat
+  .png .tif .ome.tif .jpg  .nii .nii.gz .fits .sgy  .wav .flac
 data.mat:A picks a variable, and data.csv:A,B columns.
 
 Exit status: 0 done, 2 bad input, 3 written but not converged.";

@@ -66,6 +66,19 @@ impl Encoding {
         self.read(&mut &bytes[..], count, u64::MAX)
     }
 
+    /// The number at an offset in a header.
+    pub fn get(self, header: &[u8], offset: usize) -> f64 {
+        let number = self.read(&mut &header[offset..], 1, u64::MAX);
+        number.expect("the header has this field").get(0)
+    }
+
+    /// Sets the number at an offset in a header.
+    pub fn put(self, header: &mut [u8], offset: usize, number: f64) {
+        let field = &mut header[offset..][..self.0.bytes()];
+        encode(self.0, &[number], field);
+        self.reorder(field, ByteOrder::Little);
+    }
+
     /// Writes numbers, which for an integer type must be whole and in range.
     pub fn write(self, values: &Values, sink: &mut dyn Write) -> io::Result<()> {
         self.in_blocks(values, 0..values.len(), |bytes| sink.write_all(bytes))

@@ -4,9 +4,13 @@ use std::path::Path;
 
 use zip::ZipArchive;
 
+use crate::array::Matrix;
 use crate::codec::Codec;
+use crate::fits::OTHER_EXTENSIONS;
 use crate::format::{data_file, is_table, with_extension};
+use crate::read::read_stored;
 use crate::source::open;
+use crate::table::Holes;
 use crate::variable::WRITTEN_NAME;
 use crate::{matlab, read_matrix};
 
@@ -43,11 +47,12 @@ pub fn holds_more(path: &Path, replaced: Replaced) -> bool {
             // It is damaged, or so short that it is of an older version.
             Err(_) => read_matrix(path).is_ok(),
         }
-    } else if let Replaced::Input(name) = replaced {
-        name.is_some()
+    } else if let Replaced::Input(Some(_)) = replaced {
+        true
     } else {
         let has_parts = Codec::of(path).is_ok_and(|codec| codec.has_names) && !is_table(path);
-        has_parts && read_matrix(path).is_err()
+        let is_sole = |matrix: Matrix| matrix.values().metadata.change != Some(OTHER_EXTENSIONS);
+        has_parts && !read_stored(path, Holes::Any).is_ok_and(is_sole)
     }
 }
 

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use crate::codec::{Codec, Family};
 use crate::error::{Result, fault};
 use crate::picture::{jpeg, png, tiff};
-use crate::{bart, matlab, matrix_market, npy, npz, table, wav};
+use crate::{bart, fits, flac, hdf5, matlab, matrix_market, nifti, npy, npz, segy, table, wav};
 
 /// The first row with an extension that ends the file's name counts.
 const FORMATS: &[(&[&str], &Codec)] = &[
     (&["npy"], &npy::CODEC),
     (&["npz"], &npz::CODEC),
     (&["mat"], &matlab::CODEC),
+    (&["h5", "hdf5", "hdf", "nxs"], &hdf5::CODEC),
     (&["mtx", "mtx.gz"], &matrix_market::CODEC),
     (&["cfl", "hdr"], &bart::CODEC),
     (&["csv"], &table::codec::<b','>()),
@@ -22,7 +23,11 @@ const FORMATS: &[(&[&str], &Codec)] = &[
     (&["jpg", "jpeg"], &jpeg::CODEC),
     (&["ome.tif", "ome.tiff"], &tiff::OME_CODEC),
     (&["tif", "tiff"], &tiff::CODEC),
+    (&["nii", "nii.gz"], &nifti::CODEC),
+    (&["fits", "fit", "fts", "fits.gz"], &fits::CODEC),
+    (&["sgy", "segy"], &segy::CODEC),
     (&["wav"], &wav::CODEC),
+    (&["flac"], &flac::CODEC),
 ];
 
 /// A file's extension as the table spells it, and its codec.

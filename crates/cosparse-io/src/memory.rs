@@ -13,6 +13,11 @@ pub(crate) fn reserve<T>(count: usize) -> Result<Vec<T>> {
     Ok(with_huge_pages(items))
 }
 
+/// Makes room for `more` items in a vector whose final length is not known.
+pub(crate) fn grow<T>(items: &mut Vec<T>, more: usize) -> Result<()> {
+    (items.try_reserve(more)).map_err(|_| exhausted(items.len() + more))
+}
+
 /// Zeros that take no memory until they are written, so that a false header costs nothing.
 pub(crate) fn zeros<T: Pod>(count: usize) -> Result<Vec<T>> {
     let layout = Layout::array::<T>(count).map_err(|_| exhausted(count))?;

@@ -90,7 +90,8 @@ fn read_around_holes(path: &Path, hole: f64) -> Result<Array> {
     matrix.into_array()
 }
 
-fn read_stored(path: &Path, holes: Holes) -> Result<Matrix> {
+/// With NaN, infinity and the markers of holes as the file has them.
+pub(crate) fn read_stored(path: &Path, holes: Holes) -> Result<Matrix> {
     let (file, variable) = split_variable(path);
     let (length, codec) = (open(file)?.1, Codec::of(file)?);
     require!(length > 0, "the file is empty");

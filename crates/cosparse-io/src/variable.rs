@@ -8,6 +8,10 @@ use crate::words::{excerpt, listing};
 
 /// The name of the array in a .npz or .mat file that is written.
 pub(crate) const WRITTEN_NAME: &str = "x";
+/// A search through a file's structures ends once it has found so many arrays.
+pub(crate) const MAX_NAMES: usize = 1000;
+/// An array with a longer path is passed over, which bounds how deep such a search goes.
+pub(crate) const MAX_PATH: usize = 128;
 
 /// The file and the variable that a path such as `data.mat:A` names.
 pub fn split_variable(path: &Path) -> (&Path, Option<&str>) {

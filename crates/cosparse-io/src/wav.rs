@@ -82,8 +82,7 @@ fn read(path: &Path) -> Result<Array> {
         size => size,
     };
     let frames = size / (channels * element.bytes()) as u64;
-    let mut shape = vec![usize::try_from(frames).unwrap_or(usize::MAX)];
-    shape.extend((channels > 1).then_some(channels));
+    let shape = vec![usize::try_from(frames).unwrap_or(usize::MAX), channels];
     let count = limits::entries(&shape)?;
 
     let mut values = stored(element).read(&mut source, count, available)?;
@@ -91,14 +90,20 @@ fn read(path: &Path) -> Result<Array> {
         values.update(|sample| sample - SILENCE);
     }
     let mut array = Array::from_values(shape, element, values, false);
+    array.metadata.speakers =
+        (field(&format[..2]) == EXTENSIBLE).then(|| field(&format[20..24]) as u32);
+    Ok(as_sound(array, field(&format[4..8]) as u32))
+}
+
+/// Marks an array of samples by channels as audio. A single channel needs no axis.
+pub(crate) fn as_sound(mut array: Array, rate: u32) -> Array {
     let metadata = &mut array.metadata;
-    metadata.medium = Medium::Sound(field(&format[4..8]) as u32);
-    metadata.channels = channels > 1;
-    metadata.speakers = (field(&format[..2]) == EXTENSIBLE).then(|| field(&format[20..24]) as u32);
-    if element.is_integer() {
-        metadata.full_scale = -element.range().0;
+    metadata.medium = Medium::Sound(rate);
+    metadata.channels = array.shape.pop_if(|channels| *channels == 1).is_none();
+    if metadata.element.is_integer() {
+        metadata.full_scale = -metadata.element.range().0;
     }
-    Ok(array)
+    array
 }
 
 /// The type of a sample, and the number of channels. A sample that does not fill its bytes lies in

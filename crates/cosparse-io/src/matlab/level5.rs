@@ -4,56 +4,46 @@ use std::io::{self, Read, Seek, SeekFrom};
 
 use flate2::bufread::ZlibDecoder;
 
-use super::parts::{MATRIX_TAG, Parts, corrupt};
+use super::parts::{Heading, MATRIX_TAG, Parts, corrupt};
+use super::unreadable_object;
 use crate::array::Matrix;
 use crate::binary::ByteOrder;
-use crate::error::{Fault, Result, fault};
+use crate::error::{Fault, Result};
 use crate::limits;
 use crate::source::Source;
-use crate::variable::choose_variable;
+use crate::variable::{MAX_NAMES, MAX_PATH, choose_variable};
 
 pub(super) const HEADER_BYTES: u64 = 128;
 const COMPRESSED_TAG: u32 = 15;
-/// A field with a longer path is passed over, which bounds how deep structures are searched.
-const MAX_PATH: usize = 128;
 
 /// One pass over the variables.
-#[derive(Default)]
 struct Search<'a> {
     /// The variable to load. Without one, the pass only lists.
     wanted: Option<&'a str>,
-    /// Whether to list the fields of structures, which takes inflating them.
-    lists_fields: bool,
     names: Vec<String>,
 }
 
 pub(super) fn read(
     mut source: Source,
-    header: &[u8],
+    order: ByteOrder,
     length: u64,
     wanted: Option<&str>,
 ) -> Result<Matrix> {
-    let order = match header.get(126..) {
-        Some(b"IM") => ByteOrder::Little,
-        Some(b"MI") => ByteOrder::Big,
-        _ => {
-            return Err(fault!(
-                "not a MATLAB file: resave it with save('name.mat', '-v7')"
-            ));
-        }
+    let mut pass = |wanted: Option<&str>| {
+        let mut search = Search {
+            wanted,
+            names: vec![],
+        };
+        (search.in_file(&mut source, length, order)).map(|matrix| (matrix, search.names))
     };
-    let mut search = Search::default();
-    search.in_file(&mut source, length, order)?;
-    let is_listed = |name| search.names.iter().any(|other| other == name);
-    if search.names.is_empty() || !wanted.is_none_or(is_listed) {
-        (search.lists_fields, search.names) = (true, vec![]);
-        search.in_file(&mut source, length, order)?;
+    if wanted.is_some()
+        && let Some(matrix) = pass(wanted)?.0
+    {
+        return Ok(matrix);
     }
-    let mut load = Search {
-        wanted: Some(&search.names[choose_variable(&search.names, wanted)?]),
-        ..Search::default()
-    };
-    (load.in_file(&mut source, length, order)?).ok_or_else(Fault::truncated)
+    let names = pass(None)?.1;
+    let chosen = &names[choose_variable(&names, wanted)?];
+    pass(Some(chosen))?.0.ok_or_else(Fault::truncated)
 }
 
 impl Search<'_> {
@@ -98,41 +88,55 @@ impl Search<'_> {
         Ok(None)
     }
 
-    /// `path` is the name of a structure's field, such as `Problem.A`.
+    /// `path` is the name of a field or a cell, such as `Problem.A` or `trials{2}`.
     fn in_variable(&mut self, mut parts: Parts, path: Option<String>) -> Result<Option<Matrix>> {
         let Some(mut heading) = parts.heading()? else {
             return Ok(None);
         };
         heading.name = path.unwrap_or(heading.name);
+        let is_wanted = self.wanted == Some(&heading.name);
         match heading.class {
             // The nameless variable holds MATLAB's own data about objects.
             _ if heading.name.is_empty() => (),
-            Some(class) if self.wanted == Some(&heading.name) => {
-                return parts.matrix(class, &heading).map(Some);
-            }
-            Some(_) => self.names.push(heading.name),
-            None => return self.in_structure(parts, &(heading.name + ".")),
+            _ if self
+                .wanted
+                .is_some_and(|name| !name.starts_with(&heading.name)) => {}
+            Some(class) if is_wanted => return parts.matrix(class, &heading).map(Some),
+            None if !heading.is_object() => return self.in_container(parts, &heading),
+            None if is_wanted => return Err(unreadable_object()),
+            _ => self.names.push(heading.name),
         }
         Ok(None)
     }
 
-    fn in_structure(&mut self, mut parts: Parts, prefix: &str) -> Result<Option<Matrix>> {
-        if !self.lists_fields && !self.wanted.is_some_and(|name| name.starts_with(prefix)) {
-            return Ok(None);
-        }
-        for field in parts.field_names()? {
+    fn in_container(&mut self, mut parts: Parts, heading: &Heading) -> Result<Option<Matrix>> {
+        let (name, count) = (&heading.name, limits::entries(&heading.shape)?);
+        let fields = match heading.is_cell() {
+            true => vec![String::new()],
+            false => parts.field_names()?,
+        };
+        for index in 0..count * fields.len() {
+            if self.wanted.is_none() && self.names.len() >= MAX_NAMES {
+                break;
+            }
+            let (number, field) = (index / fields.len() + 1, &fields[index % fields.len()]);
+            let path = match count {
+                _ if heading.is_cell() => format!("{name}{{{number}}}"),
+                1 => format!("{name}.{field}"),
+                _ => format!("{name}({number}).{field}"),
+            };
             if parts.word()? != MATRIX_TAG {
                 return Err(corrupt());
             }
             let bytes = parts.word()?;
             let mut source = parts.source.take(bytes.into());
-            // An empty field has no parts at all.
-            if bytes > 0 && prefix.len() + field.len() <= MAX_PATH {
+            // An empty member has no parts at all.
+            if bytes > 0 && path.len() <= MAX_PATH {
                 let parts = Parts {
                     source: &mut source,
                     ..parts
                 };
-                if let Some(matrix) = self.in_variable(parts, Some(format!("{prefix}{field}")))? {
+                if let Some(matrix) = self.in_variable(parts, Some(path))? {
                     return Ok(Some(matrix));
                 }
             }

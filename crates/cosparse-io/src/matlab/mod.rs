@@ -1,10 +1,12 @@
-//! MATLAB's .mat files, versions 4 to 7, after MathWorks' "MAT-File Format".
+//! MATLAB's .mat files, versions 4 to 7.3, after MathWorks' "MAT-File Format"; and Octave's.
 //!
 //! The crates for this format cannot serve: they skip sparse matrices or refuse 32-bit integers,
 //! inflate every variable without a limit, and panic or print on bad input.
 
 mod level4;
 mod level5;
+mod level73;
+mod octave;
 mod parts;
 mod sole;
 mod write;
@@ -14,10 +16,11 @@ use std::io::{Read, Seek};
 pub(crate) use sole::sole_array;
 
 use crate::array::{Array, Element, Matrix, Values};
+use crate::binary::ByteOrder;
 use crate::codec::{Codec, Complex, Family, Numbers, Writer, any_shape};
 use crate::conform::usual_or_bool;
-use crate::error::{Result, require};
-use crate::source::{Input, open};
+use crate::error::{Fault, Result, fault};
+use crate::source::{Input, open, parse_text};
 
 pub(crate) const CODEC: Codec = Codec {
     name: "MATLAB",
@@ -38,25 +41,31 @@ pub(crate) const CODEC: Codec = Codec {
     successor: None,
 };
 
+/// The objects that may hold a file's data, and so count among its arrays. Their layout is not public.
+const DATA_OBJECTS: [&str; 4] = ["table", "timetable", "timeseries", "gpuArray"];
+
 fn read(input: &Input) -> Result<Matrix> {
     let ((mut source, length), variable) = (open(input.path)?, input.variable);
     let mut start = Vec::new();
     (&mut source)
         .take(level5::HEADER_BYTES)
         .read_to_end(&mut start)?;
-    let is_hdf5 = matches!(start.get(124..), Some(b"\0\x02IM" | b"\x02\0MI"));
-    require!(
-        !is_hdf5 && !start.starts_with(b"MATLAB 7.3") && !start.starts_with(b"\x89HDF"),
-        "version 7.3 files are HDF5, which is not supported: resave in MATLAB with \
-         save('name.mat', '-v7')"
-    );
     // Only version 4 has a zero among its first four bytes.
     if start.iter().take(4).any(|&byte| byte == 0) {
         source.rewind()?;
-        level4::read(source, length, variable)
-    } else {
-        level5::read(source, &start, length, variable)
+        return level4::read(source, length, variable);
     }
+    match start.get(124..) {
+        Some(b"\0\x01IM") => level5::read(source, ByteOrder::Little, length, variable),
+        Some(b"\x01\0MI") => level5::read(source, ByteOrder::Big, length, variable),
+        Some(b"\0\x02IM" | b"\x02\0MI") => level73::read(input),
+        _ if start.starts_with(b"\x89HDF") => level73::read(input),
+        _ => parse_text(input.path, |text| octave::read(text, variable)),
+    }
+}
+
+fn unreadable_object() -> Fault {
+    fault!("this variable is one of MATLAB's objects: resave it as an array")
 }
 
 /// Joins parts that are stored apart, perhaps in narrower types than their class.

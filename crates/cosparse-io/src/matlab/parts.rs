@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use super::join;
+use super::{DATA_OBJECTS, join};
 use crate::array::Element::{self, Bool, Float, Signed, Unsigned};
 use crate::array::{Matrix, Triplets, Values, expand_pointers, indices};
 use crate::binary::{ByteOrder, Encoding};
@@ -12,8 +12,10 @@ use crate::words::excerpt;
 
 pub(super) const MATRIX_TAG: u32 = 14;
 const UTF8_TAG: u32 = 16;
+const CELL_CLASS: u32 = 1;
 const STRUCTURE_CLASS: u32 = 2;
 const SPARSE_CLASS: u32 = 5;
+const OBJECT_CLASS: u32 = 17;
 pub(super) const COMPLEX_FLAG: u32 = 0x800;
 pub(super) const LOGICAL_FLAG: u32 = 0x200;
 /// The most bytes in all the names of a structure's fields.
@@ -43,10 +45,10 @@ pub(super) struct Parts<'a> {
 
 /// The parts that come before a variable's contents.
 pub(super) struct Heading {
-    /// The type of its numbers, unless it is a structure.
+    /// The type of its numbers, unless it is a structure, a cell array or an object.
     pub class: Option<Element>,
     flags: u32,
-    shape: Vec<usize>,
+    pub shape: Vec<usize>,
     pub name: String,
 }
 
@@ -58,6 +60,15 @@ impl Parts<'_> {
 
     /// The next part, unless it has more than `most` numbers.
     fn next(&mut self, most: usize) -> Result<Values> {
+        self.next_as(most, |element, _| element)
+    }
+
+    /// `actual` gives the part's type from the one that it is tagged with, and its bytes.
+    fn next_as(
+        &mut self,
+        most: usize,
+        actual: impl Fn(Element, usize) -> Element,
+    ) -> Result<Values> {
         let first = self.word()?;
         // A part of up to four bytes shares one word between its tag and its length.
         let (tag, bytes, tag_bytes) = match first >> 16 {
@@ -67,6 +78,7 @@ impl Parts<'_> {
         let numeric = TYPES.iter().find(|entry| entry.1 == tag);
         let element = (numeric.map(|entry| entry.0))
             .or((tag == UTF8_TAG).then_some(Unsigned(1)))
+            .map(|element| actual(element, bytes))
             .filter(|element| bytes % element.bytes() == 0 && bytes / element.bytes() <= most)
             .ok_or_else(corrupt)?;
         let count = bytes / element.bytes();
@@ -84,7 +96,7 @@ impl Parts<'_> {
             .collect())
     }
 
-    /// `None` for cells, text, objects and arrays of structures.
+    /// `None` for text, functions and most objects.
     pub fn heading(&mut self) -> Result<Option<Heading>> {
         let flags = self.next(2)?.iter().next().unwrap_or_default() as u32;
         let class = match (
@@ -94,7 +106,8 @@ impl Parts<'_> {
             (Some(_), _) | (_, SPARSE_CLASS) if flags & LOGICAL_FLAG != 0 => Some(Bool),
             (Some(entry), _) => Some(entry.0),
             (None, SPARSE_CLASS) => Some(Float(8)),
-            (None, STRUCTURE_CLASS) => None,
+            (None, CELL_CLASS | STRUCTURE_CLASS) => None,
+            (None, OBJECT_CLASS) => return self.object_heading(flags),
             (None, _) => return Ok(None),
         };
         let shape = Vec::from_iter(
@@ -102,14 +115,28 @@ impl Parts<'_> {
                 .iter()
                 .map(|&side| side as usize),
         );
-        let name = String::from_utf8_lossy(&self.text(4096)?).into_owned();
-        let is_readable = class.is_some() || shape.iter().all(|&side| side == 1);
-        Ok(is_readable.then_some(Heading {
+        let name = self.name()?;
+        Ok(Some(Heading {
             class,
             flags,
             shape,
             name,
         }))
+    }
+
+    /// An object has no shape here, but three names: its own, its type system's and its class's.
+    fn object_heading(&mut self, flags: u32) -> Result<Option<Heading>> {
+        let (name, _, class) = (self.name()?, self.name()?, self.name()?);
+        Ok(DATA_OBJECTS.contains(&&*class).then_some(Heading {
+            class: None,
+            flags,
+            shape: vec![],
+            name,
+        }))
+    }
+
+    fn name(&mut self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.text(4096)?).into_owned())
     }
 
     /// The names of a structure's fields, whose variables follow in this order.
@@ -151,18 +178,18 @@ impl Parts<'_> {
         rows.truncate(pointers[shape[1]] as usize);
         let (count, columns) = (rows.len(), expand_pointers(&pointers, rows.len())?);
         let mut part = || {
-            let stored = self.next(limits::MAX_ENTRIES)?;
+            // MATLAB tags the bytes of a logical matrix as doubles.
+            let stored = self.next_as(limits::MAX_ENTRIES, |tagged, bytes| match class {
+                Bool if bytes != count * tagged.bytes() => Bool,
+                _ => tagged,
+            })?;
             require!(stored.len() >= count, "{}", heading.too_few());
             Ok(match stored.len() == count {
                 true => stored,
                 false => stored.select(0..count),
             })
         };
-        // MATLAB tags the bytes of a logical sparse matrix as doubles; they are all ones.
-        let real = match class {
-            Bool => Values::Bytes(vec![1; count]),
-            _ => part()?,
-        };
+        let real = part()?;
         let imaginary = heading.is_complex().then(part).transpose()?;
         Triplets::new(
             shape,
@@ -174,6 +201,14 @@ impl Parts<'_> {
 }
 
 impl Heading {
+    pub fn is_cell(&self) -> bool {
+        self.flags & 0xff == CELL_CLASS
+    }
+
+    pub fn is_object(&self) -> bool {
+        self.flags & 0xff == OBJECT_CLASS
+    }
+
     fn is_complex(&self) -> bool {
         self.flags & COMPLEX_FLAG != 0
     }

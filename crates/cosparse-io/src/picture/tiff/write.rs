@@ -117,6 +117,7 @@ fn write(
                 encoding.in_blocks(&array.values, 0..array.size(), |bytes| {
                     page.write_data(bytes).map(|at| _ = start.get_or_insert(at))
                 })?;
+                align(&mut page)?;
                 if let Some(text) = &description {
                     write_bytes(
                         &mut page,
@@ -130,6 +131,7 @@ fn write(
             write_layout(&mut page, metadata, &plan, offset, strip)?;
             write_resolution(&mut page, &plan, is_imagej)?;
             write_kept(&mut page, metadata, index == 0)?;
+            align(&mut page)?;
             page.finish()?;
         }
         Ok(())
@@ -232,5 +234,11 @@ fn write_bytes(page: &mut Page, tag: Tag, kind: Type, bytes: &[u8]) -> TiffResul
     let mut directory = Directory::empty();
     directory.extend([(tag, page.write_entry_bytes(kind, bytes)?)]);
     page.extend_from(&directory);
-    Ok(())
+    align(page)
+}
+
+/// Tags and their values start at even offsets, which the encoder does not see to.
+fn align(page: &mut Page) -> TiffResult<()> {
+    let offset = page.write_data(&[0u8; 0][..])?;
+    page.write_data(&[0u8][..offset as usize % 2]).map(drop)
 }
