@@ -77,6 +77,15 @@ def test_dataset_that_claims_too_much(cli, side, message):
     assert message in cli.error("convert a.h5 -o b.npy")
 
 
+def test_chunk_that_claims_too_much(cli):
+    with h5py.File("a.h5", "w") as file:
+        file.create_dataset("x", data=numbers("f8"), compression="gzip")
+        size = file["x"].id.get_chunk_info(0).size.to_bytes(4, "little")
+    start, tree = Path("a.h5").read_bytes().split(b"TREE\1")
+    Path("a.h5").write_bytes(start + b"TREE\1" + tree.replace(size, b"\0\0\0\xf0", 1))
+    assert "truncated" in cli.error("convert a.h5 -o b.npy")
+
+
 def test_data_in_other_files_is_not_taken_for_zeros(cli):
     with h5py.File("part.h5", "w") as file:
         file["x"] = np.ones(4)

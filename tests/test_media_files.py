@@ -207,6 +207,12 @@ def test_png_keeps_its_colour_space(cli):
     assert "gamma and colour space" in cli("convert a.png -o b.tif")["notes"][0]
 
 
+@pytest.mark.parametrize("size", [5, 771])
+def test_png_palette_of_a_wrong_size(cli, size):
+    with_chunks("a.png", early=[b"PLTE" + bytes(size)])
+    assert cli.error("convert a.png -o b.npy").startswith("error: a.png: ")
+
+
 def test_png_orientation_after_the_pixels(cli):
     exif = Image.Exif()
     exif[0x0112] = 8

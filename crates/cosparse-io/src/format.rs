@@ -66,6 +66,11 @@ pub fn is_readable(path: &Path) -> bool {
     row(path).is_some() && data_file(path) == path
 }
 
+/// Whether a file is named as one that can be written.
+pub fn is_writable(path: &Path) -> bool {
+    Codec::of(path).is_ok_and(|codec| codec.writer.is_some())
+}
+
 /// The file that holds the numbers: the path itself, or the .cfl that belongs to a BART header.
 pub fn data_file(path: &Path) -> PathBuf {
     match row(path) {

@@ -115,6 +115,11 @@ pub(crate) fn shape(dataset: &Dataset, length: u64) -> Result<Vec<usize>> {
             "the file is too short for this dataset: it is truncated, or the data lie elsewhere"
         );
     }
+    // The decoder would make room for whatever a chunk states.
+    if dataset.chunk_shape()?.is_some() {
+        (dataset.chunks()?.iter())
+            .try_for_each(|chunk| limits::check_claim(chunk.storage_size as usize, length))?;
+    }
     Ok(shape)
 }
 

@@ -49,7 +49,7 @@ mod write;
 pub use array::{Array, Element, Matrix, Medium, Metadata, Triplets};
 pub use contents::{Replaced, holds_more};
 pub use error::Error;
-pub use format::{data_file, is_media, is_readable, is_table, result_name};
+pub use format::{data_file, is_media, is_readable, is_table, is_writable, result_name};
 pub use picture::png::{decode_png, grey_png};
 pub use read::{
     read, read_bytes, read_incomplete, read_marked, read_mask, read_matrix, read_regression,

@@ -67,6 +67,16 @@ fn read(file: &[u8]) -> Result<Array> {
     )?;
 
     let mut reader = decoder.read_info().map_err(corrupt)?;
+    // The decoder would panic.
+    let palette_bytes = reader
+        .info()
+        .palette
+        .as_ref()
+        .map_or(0, |bytes| bytes.len());
+    require!(
+        palette_bytes % 3 == 0 && palette_bytes <= 3 * 256,
+        "its palette is not up to 256 whole colours"
+    );
     let (colour, depth) = reader.output_color_type();
     let element = Element::Unsigned(if depth == BitDepth::Sixteen { 2 } else { 1 });
     let mut channels = colour.samples();
