@@ -50,6 +50,16 @@ def test_scaled_nifti_is_restored_in_place(cli):
     assert "orientation" in cli("convert a.nii -o b.npy")["notes"][0]
 
 
+def test_time_series_is_restored_volume_by_volume(cli):
+    series = numbers("f4", (8, 9, 10, 2)) + np.float32([0, 50])
+    for name, array in [("a.nii", series), ("last.nii", series[..., 1])]:
+        nibabel.Nifti1Image(array, AFFINE).to_filename(name)
+        assert cli(f"denoise {name} -o out/")["shape"] == list(array.shape)
+    assert_array_equal(volume("out/a.nii")[..., 1], volume("out/last.nii"))
+    assert_array_equal(nibabel.load("out/a.nii").affine, AFFINE)
+    assert cli.run("denoise a.nii -o b.nii")[1].count("method") == 1
+
+
 def test_spacing_passes_between_nifti_and_imagej(cli):
     image = nibabel.Nifti1Image(numbers("u2", (5, 6, 7, 2)), AFFINE)
     image.header.set_zooms((1.5, 2, 4, 800))

@@ -76,7 +76,8 @@ def test_fax_with_the_lowest_bit_first(cli):
 
 @pytest.mark.parametrize("channels", [2, 3, 5])
 @pytest.mark.parametrize(
-    ("command", "axes"), [("convert", "TZCYX"), ("denoise --noise-std 99", "ZCYX")]
+    ("command", "axes"),
+    [("convert", "TZCYX"), ("denoise --noise-std 99", "ZCYX"), ("denoise --noise-std 99", "TZCYX")],
 )
 def test_hyperstack_keeps_axes_spacing_and_labels(cli, channels, command, axes):
     stack = levels((2, 3, channels, 9, 13)[-len(axes) :], "u2")

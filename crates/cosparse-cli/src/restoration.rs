@@ -103,14 +103,20 @@ impl Restoration {
                     noise_std,
                     monitor: &Bar::new(R::TASK),
                 };
-                let mut result = restore(
-                    self,
-                    task,
-                    array,
-                    &options,
-                    (job.input, job.output),
-                    job.summary,
-                )?;
+                let mut restore = |array| {
+                    restore(
+                        self,
+                        task,
+                        array,
+                        &options,
+                        (job.input, job.output),
+                        job.summary,
+                    )
+                };
+                let mut result = match array.series_axis().filter(|_| self.channel_axis.is_none()) {
+                    Some(time) => array.map_along(time, restore)?,
+                    None => restore(array)?,
+                };
                 if let Some(times) = times {
                     result = times.beside(&result);
                 }

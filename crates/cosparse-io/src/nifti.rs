@@ -204,6 +204,10 @@ fn write(mut array: Array, output: &mut Output) -> Result<()> {
         Some(bytes) => Header::new(bytes.into())?,
         None => {
             array = space_first(array);
+            require!(
+                array.shape.len() <= MAX_AXES,
+                "its axes need more than {MAX_AXES} places"
+            );
             new_header(&array)
         }
     };
@@ -233,13 +237,8 @@ fn space_first(array: Array) -> Array {
         Role::Channel | Role::Colour => 4,
     };
     let mut order = Vec::from_iter(0..array.shape.len());
-    // A seismic section's time is its depth.
-    if !array
-        .metadata
-        .axes
-        .iter()
-        .any(|axis| axis.role == Role::Space)
-    {
+    // A seismic section's time stands for depth, and stays where it is.
+    if !(array.metadata.axes.iter()).any(|axis| axis.role == Role::Space) {
         return array;
     }
     order.sort_by_key(|&index| place(index));

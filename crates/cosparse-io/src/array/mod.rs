@@ -5,6 +5,7 @@ mod element;
 mod matrix;
 mod metadata;
 mod roles;
+mod series;
 mod sparse;
 mod values;
 
