@@ -17,6 +17,8 @@ const WHITE: f64 = 1.5;
 const CLUSTER: (f64, f64) = (0.1, 2.2);
 /// Noise leaves less than this share of its power in under one patch of a hundred.
 const MUTED: f64 = 1.0 / 3.0;
+/// Muted patches with detail in them number at most this share of the cluster.
+const DETAILED: f64 = 0.25;
 
 /// One patch of one plane.
 #[derive(Clone, Copy)]
@@ -160,6 +162,13 @@ fn drop_muted(patches: &mut Vec<Patch>) -> bool {
         return false;
     };
     let least = MUTED * top / CLUSTER.1.sqrt();
+    // If much of the scene shows its detail without that noise, the cluster is a texture.
+    let detailed = patches
+        .iter()
+        .filter(|patch| patch.high < least && patch.low > EDGE * patch.high);
+    if detailed.count() as f64 > DETAILED * window(*top)[0] as f64 {
+        return false;
+    }
     patches.retain(|patch| patch.high >= least);
     true
 }

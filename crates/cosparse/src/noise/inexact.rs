@@ -22,6 +22,8 @@ const SHORTEST: usize = 16;
 const CLIPPED: f64 = 0.02;
 /// As shares of the highest frequency.
 const BANDS: [(f64, f64); 3] = [(0.15, 0.35), (0.25, 0.5), (0.4, 0.8)];
+/// A band tells the constant from the signal only if the kernel passes under this share of some power.
+const BLOCKED: f64 = 0.01;
 /// The constant is the least whose log-likelihood is this near the best.
 const SLACK: f64 = 2.5;
 /// Hann's taper ties this many neighbouring frequencies together, along each axis.
@@ -162,8 +164,10 @@ fn learn(evidence: &Evidence, noise: &mut Likelihood) {
         )
     };
     let variance = BANDS
-        .map(|band| least_constant(&in_band(band), independent))
-        .into_iter()
+        .map(in_band)
+        .iter()
+        .filter(|band| band.iter().any(|cell| cell.passed < BLOCKED * cell.count))
+        .map(|band| least_constant(band, independent))
         .fold(0.0, f64::max);
     let found = variance.sqrt() * evidence.contrast * evidence.meaning.noise_divisor();
     let gain = noise.spectrum().map_or(1.0, |spectrum| spectrum.peak(0));

@@ -39,6 +39,7 @@ mod spectrum;
 pub(crate) mod spikes;
 mod term;
 mod text;
+mod tones;
 mod white;
 
 use std::ops::Add;

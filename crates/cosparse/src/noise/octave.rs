@@ -28,6 +28,8 @@ const EXCESS: (f64, f64) = (0.7, 0.45);
 const PATTERN: f64 = 0.35;
 /// Signal may raise a floor's logarithm by so much, plus this multiple of its excess spread.
 const RAISED: (f64, f64) = (0.3, 1.3);
+/// Flicker noise doubles its power with each octave, and a random walk quadruples it.
+const STEEP: f64 = 2.8;
 /// Three half-overlapping patches hold as much as so many separate ones: plain, and tapered.
 const POOLED: (f64, f64) = (2.1, 2.9);
 /// Hann's taper ties this many neighbouring coefficients together.
@@ -136,10 +138,16 @@ impl Octave {
         relative * self.levels[which][band]
     }
 
-    /// How surely it has a floor that differs from the top band of the `finest` octave.
-    pub fn colour(&self, finest: &Self) -> f64 {
+    /// Whether it has a floor that still rises steeply from that of the `finer` octave.
+    pub fn goes_on_from(&self, finer: &Self) -> bool {
+        self.excess < EXCESS.0 && self.levels[TYPICAL][0] > STEEP * finer.levels[TYPICAL][0]
+    }
+
+    /// How surely it has a floor that differs from the top band of the `finest` octave, by more than
+    /// this multiple of what signal explains.
+    pub fn colour(&self, finest: &Self, margin: f64) -> f64 {
         let ratio = (self.levels[FLOOR][0] / finest.levels[FLOOR][2]).ln();
-        let allowed = -RAISED.0 * 2.0..RAISED.0 + RAISED.1 * self.excess.max(0.0);
+        let allowed = -RAISED.0 * 2.0..margin * RAISED.0 + RAISED.1 * self.excess.max(0.0);
         if allowed.contains(&ratio) {
             0.0
         } else {

@@ -10,7 +10,7 @@ use super::correlated::interpolated;
 use super::evidence::Evidence;
 use super::octave::{BANDS, FLOOR, Octave, TYPICAL, ramp};
 use super::patches::Patches;
-use super::{Correlated, Likelihood, White, root_mean_square};
+use super::{Correlated, Likelihood, White, root_mean_square, tones};
 use crate::array::{Meaning, Planes, Shape, Stack, frequency, point, radius, size};
 
 /// For each number of axes: a patch's side, the octaves below the first, and the table's side.
@@ -27,6 +27,9 @@ const BRIGHTNESS: (f64, f64) = (1.6, 5.0);
 const UNEVEN: f64 = 1.3;
 /// A spectrum that is not seen goes on rising by this power of its last rise, as a low-pass one does.
 const RISE: f64 = 0.5;
+/// Texture raises the finest floor, and a coarser one, by this multiple of what it does in an
+/// opponent colour, which has little.
+const TEXTURED: [f64; 2] = [2.5, 3.5];
 /// A steady random field that makes up more of the data's variance than this is the signal.
 const MOST_SHARE: f64 = 0.6;
 /// Sources whose deviations differ by less than this factor are taken to share one.
@@ -72,17 +75,29 @@ pub(super) fn learn(evidence: &Evidence, noise: &mut Likelihood) {
     let shape = evidence.blocks[0]
         .shape
         .map(|len| if len > 1 { side } else { 1 });
-    let tables = tables(evidence, &octaves, &whites, shape).map(|tables| {
-        let scaled = tables
-            .iter()
-            .zip(&hidden)
-            .flat_map(|(table, hidden)| table.iter().map(move |power| power.max(*hidden)));
-        Correlated::of(
-            scaled.collect(),
-            shape,
-            (sources > 1).then(|| evidence.mixing.clone()),
-        )
-    });
+    let is_noise = |tables: &Vec<Vec<f64>>| {
+        let between = |(source, table): (usize, &Vec<f64>)| {
+            tones::lies_between(
+                evidence,
+                source,
+                (table, level * evidence.meaning.noise_divisor()),
+            )
+        };
+        evidence.rank() > 1 || tables.iter().enumerate().all(between)
+    };
+    let tables = tables(evidence, &octaves, &whites, shape)
+        .filter(is_noise)
+        .map(|tables| {
+            let scaled = tables
+                .iter()
+                .zip(&hidden)
+                .flat_map(|(table, hidden)| table.iter().map(move |power| power.max(*hidden)));
+            Correlated::of(
+                scaled.collect(),
+                shape,
+                (sources > 1).then(|| evidence.mixing.clone()),
+            )
+        });
     let variation = root_mean_square(
         evidence
             .sorted
@@ -176,15 +191,31 @@ fn tables(
     shape: Shape,
 ) -> Option<Vec<Vec<f64>>> {
     let sources = octaves.len();
-    let floor = |own: &Vec<Octave>| {
+    let floor = |(source, own): (usize, &Vec<Octave>)| {
+        // A random walk and a fractal have a floor too, but one that never levels off.
+        if let [_, .., finer, coarsest] = &own[..]
+            && evidence.meaning != Meaning::Colour
+            && coarsest.goes_on_from(finer)
+        {
+            return 0.0;
+        }
         // Rumble lies under hiss. But over more than two octaves, a picture's texture is as even as noise.
         let seen = own
             .iter()
             .take(if evidence.rank() == 1 { own.len() } else { 2 });
-        seen.map(|octave| octave.colour(&own[0]))
+        let is_opponent = source > 0 && evidence.meaning == Meaning::Colour;
+        let margin = |scale: usize| {
+            if is_opponent {
+                1.0
+            } else {
+                TEXTURED[scale.min(1)]
+            }
+        };
+        seen.enumerate()
+            .map(|(scale, octave)| octave.colour(&own[0], margin(scale)))
             .fold(0.0, f64::max)
     };
-    let floors: Vec<f64> = octaves.iter().map(floor).collect();
+    let floors: Vec<f64> = octaves.iter().enumerate().map(floor).collect();
     let shaped = (evidence.rank() > 1 && octaves[0].len() > 1)
         .then(|| by_shape(evidence.meaning, octaves, &floors, whites[sources - 1]));
     let side = shape.map(|side| {

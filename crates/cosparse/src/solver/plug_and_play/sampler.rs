@@ -24,8 +24,8 @@ const MOST_NOISE: f64 = 0.65;
 const LAST_LEVEL: f64 = 0.025;
 /// The data is given further noise of this share of the level's excess over the last. An early fit
 /// that is too close turns any error of the model, such as an inexact kernel, into ringing, which
-/// the prior then keeps as texture. The second share is for a kernel that is known to be inexact.
-const ANNEALING: (f64, f64) = (0.2, 0.5);
+/// the prior then keeps as texture. The second share is for a model that is known to be inexact.
+const ANNEALING: (f64, f64) = (0.1, 0.4);
 /// The steps of the first data step, which has far to go, and of the others.
 const STEPS: (usize, usize) = (12, 4);
 const TOL: f64 = 0.01;
@@ -212,7 +212,7 @@ impl Solver for Sampler<'_> {
             .data
             .noise
             .iter()
-            .any(|noise| noise.has("inexact_kernel"));
+            .any(|noise| noise.has("inexact_kernel") || noise.has("jpeg"));
         let extra =
             if is_inexact { ANNEALING.1 } else { ANNEALING.0 } * (level - self.levels[ROUNDS - 1]);
         self.draws
