@@ -40,7 +40,6 @@ mod multiscale;
 mod nonlocal;
 mod patches;
 mod photograph;
-mod repetition;
 mod sources;
 
 use self::analysis::Analysis;

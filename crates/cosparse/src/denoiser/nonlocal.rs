@@ -1,13 +1,11 @@
 //! Filters groups of similar patches together, to use repetition that the cascade cannot see.
 //!
-//! The filters are the two stages of BM3D (Dabov, Foi, Katkovnik and Egiazarian, 2007). Everywhere,
-//! the Wiener stage runs with the cascade's estimate as its guide, and is averaged in. Where the
-//! image repeats itself closely, both stages run to replace the cascade's estimate.
+//! The filter is the Wiener stage of BM3D (Dabov, Foi, Katkovnik and Egiazarian, 2007). It runs with
+//! the cascade's estimate as its guide, and is averaged in.
 
 use std::ops::Range;
 
 use super::matching::{Corner, GROUP, Guide, LEN, REACH, SIDE};
-use super::repetition::{SignMap, Signs};
 use crate::Monitor;
 use crate::Result;
 use crate::array::cosine_rows;
@@ -24,17 +22,10 @@ const STRIDE: usize = 4;
 const BAND: usize = 16;
 /// The bands that each thread filters between two looks for an interrupt.
 const BANDS_PER_CHECK: usize = 12;
-/// The Wiener stage's share of the answer where the image does not repeat itself.
+/// The Wiener stage's share of the answer.
 const SHARE: f32 = 0.3;
 /// A patch joins a group if its mismatch is at most this multiple of the third best, plus this.
 const SLACK: (f32, f32) = (1.7, 0.1);
-const THRESHOLD: f32 = 2.9;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Shrinkage {
-    Threshold,
-    Wiener,
-}
 
 /// Improves `noise`, an estimate of the unit noise in `noisy`.
 pub(super) fn refine(
@@ -48,41 +39,23 @@ pub(super) fn refine(
         return Ok(());
     }
     let starts = |len: usize| (0..len - SIDE).step_by(STRIDE).chain([len - SIDE]);
-    let mut corners: Vec<Corner> = starts(height)
+    let corners: Vec<Corner> = starts(height)
         .flat_map(|top| starts(width).map(move |left| (top, left)))
         .collect();
-    let (changes, sign_map) = pass(noisy, width, noise, &corners, Shrinkage::Wiener, monitor)?;
+    let changes = pass(noisy, width, noise, &corners, monitor)?;
     add_scaled(noise, SHARE, &changes);
-
-    let trust = sign_map.trust();
-    corners.retain(|&(top, left)| trust.at(top + SIDE / 2, left + SIDE / 2) > 0.0);
-    if corners.is_empty() {
-        return Ok(());
-    }
-    let mut other = noise.to_vec();
-    // Each further pass would amplify rounding errors, through the ties among its matches.
-    for shrinkage in [Shrinkage::Threshold, Shrinkage::Wiener] {
-        let (changes, _) = pass(noisy, width, &other, &corners, shrinkage, monitor)?;
-        add_scaled(&mut other, 1.0, &changes);
-    }
-    for (y, (noise, other)) in noise.chunks_mut(width).zip(other.chunks(width)).enumerate() {
-        for (x, (noise, other)) in noise.iter_mut().zip(other).enumerate() {
-            *noise += trust.at(y, x) * (other - *noise);
-        }
-    }
     Ok(())
 }
 
 /// Filters the groups of the patches at some corners. Returns the mean change that the groups which
-/// hold a pixel make to its noise, and what they show.
+/// hold a pixel make to its noise.
 fn pass(
     noisy: &[f32],
     width: usize,
     noise: &[f32],
     corners: &[Corner],
-    shrinkage: Shrinkage,
     monitor: &dyn Monitor,
-) -> Result<(Vec<f32>, SignMap)> {
+) -> Result<Vec<f32>> {
     let (guide, cosines) = (Guide::new(noisy, noise, width), Cosines::new());
     let bands: Vec<&[Corner]> = corners.chunk_by(|a, b| a.0 / BAND == b.0 / BAND).collect();
     let rows = |band: &[Corner]| {
@@ -94,10 +67,10 @@ fn pass(
         for &corner in band {
             vectorized(
                 #[inline(always)]
-                || filter.add_group(corner, shrinkage),
+                || filter.add_group(corner),
             );
         }
-        (filter.sums, filter.sign_map)
+        filter.sums
     };
     let mut parts = Vec::new();
     for some in bands.chunks(BANDS_PER_CHECK * parallel::thread_count()) {
@@ -108,9 +81,7 @@ fn pass(
         }));
     }
     let mut sums = [(); 2].map(|()| vec![0.0; noisy.len()]);
-    let mut sign_map = SignMap::new(0..noisy.len() / width, width);
-    for ((part, signs), band) in parts.iter().zip(bands) {
-        sign_map.merge(signs);
+    for (part, band) in parts.iter().zip(bands) {
         for (sums, part) in sums.iter_mut().zip(part) {
             add_scaled(
                 &mut sums[rows(band).start * width..][..part.len()],
@@ -123,7 +94,7 @@ fn pass(
     for (change, weight) in changes.iter_mut().zip(weights) {
         *change /= weight.max(f32::MIN_POSITIVE);
     }
-    Ok((changes, sign_map))
+    Ok(changes)
 }
 
 /// One task's workspace. A group is stored by pixel and then by patch.
@@ -134,7 +105,6 @@ struct Filter<'a> {
     first_row: usize,
     /// The weighted sum of the changes, and the sum of the weights.
     sums: [Vec<f32>; 2],
-    sign_map: SignMap,
     keys: Vec<u64>,
     groups: [Aligned; 3],
 }
@@ -147,14 +117,13 @@ impl<'a> Filter<'a> {
             cosines,
             first_row: rows.start,
             sums: [(); 2].map(|()| vec![0.0; rows.len() * guide.width]),
-            sign_map: SignMap::new(rows, guide.width),
             keys: Vec::new(),
             groups: [(); 3].map(|()| Aligned::zeros(LEN * GROUP)),
         }
     }
 
     #[inline(always)]
-    fn add_group(&mut self, corner: Corner, shrinkage: Shrinkage) {
+    fn add_group(&mut self, corner: Corner) {
         let width = self.guide.width;
         let matches = self.guide.best_matches(corner, &mut self.keys);
         let worst = SLACK.0 * matches[3].1 + SLACK.1;
@@ -182,8 +151,7 @@ impl<'a> Filter<'a> {
         let (noisy, spare) = self.cosines.transform(count, FORWARD, noisy, spare);
         // The guide's mean stands, so that the image's offset plays no part.
         (guide[0], noisy[0]) = (0.0, 0.0);
-        let mean_power: f32 = guide.iter().step_by(GROUP).map(|value| value * value).sum();
-        let (mut kept, mut removed) = ([0.0; GROUP], [0.0; GROUP]);
+        let mut kept = [0.0; GROUP];
         for (guide, noisy) in guide
             .as_chunks::<GROUP>()
             .0
@@ -192,30 +160,15 @@ impl<'a> Filter<'a> {
         {
             for k in 0..GROUP {
                 let (guessed, seen) = (guide[k], noisy[k]);
-                let gain = match shrinkage {
-                    Shrinkage::Threshold => f32::from(seen.abs() > THRESHOLD),
-                    Shrinkage::Wiener => 1.0 - 1.0 / (1.0 + guessed * guessed),
-                };
+                let gain = 1.0 - 1.0 / (1.0 + guessed * guessed);
                 noisy[k] = guessed - gain * seen;
                 kept[k] += gain * gain;
-                removed[k] += (seen - guessed) * (seen - guessed);
             }
         }
         let weight = 1.0 / (1.0 + lane_sum(&kept, |power| power));
-        // Independent noises put as much power in the group's mean as in each of its other waves.
-        let others = lane_sum(&removed[1..], |power| power) / (count - 1) as f32;
-        let samples = (LEN * count) as f32;
-        let signs = Signs {
-            lost: (removed[0] - others) / samples,
-            mismatch: matches[GROUP - 1].1,
-            variance: mean_power / samples,
-            density: 1.0 / (weight * samples),
-        };
 
         let (changes, _) = self.cosines.transform(count, INVERSE, noisy, spare);
         for (member, &((y, x), _)) in members.iter().enumerate() {
-            self.sign_map
-                .add((y + SIDE / 2, x + SIDE / 2), weight, signs);
             for i in 0..SIDE {
                 let at = (y - self.first_row + i) * width + x;
                 let line: [f32; SIDE] =
