@@ -91,3 +91,12 @@ def test_a_result_that_contradicts_its_data_is_no_success(cli):
         cs.deblur(stripes, bell(4))
     np.save("stripes.npy", stripes), np.save("psf.npy", bell(4))
     assert cli("deblur stripes.npy --kernel psf.npy -o sharp.npy", 3)["status"] == "stalled"
+
+
+@pytest.mark.parametrize("picture", [data.brick(), data.camera(), data.text()])
+@pytest.mark.parametrize("width", [1, 1.6])
+def test_straight_lines_are_no_error_of_the_kernel(picture, width):
+    clean = picture[-160:, 200:360].astype(float)
+    observed = noisy(blurred(clean, width), 0.5)
+    told = cs.deblur(observed, bell(width), noise_std=0.5)
+    assert rms(cs.deblur(observed, bell(width)) - clean) < 1.1 * rms(told - clean)

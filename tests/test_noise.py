@@ -104,6 +104,24 @@ def test_a_smooth_random_field_is_signal():
     assert rms(cs.denoise(noisy(field, 2)) - field) < 2
 
 
+def test_a_random_walk_is_signal():
+    walk = noisy(np.zeros(20_000), 1).cumsum()
+    assert models.learn(noisy(walk, 2, seed=1)).kinds == ("white",)
+
+
+def test_a_held_chord_is_signal():
+    rng, t = np.random.default_rng(0), np.arange(60_000)
+    partials = np.sin(rng.uniform(0.2, 1.4, (60, 1)) * t + rng.uniform(0, 7, (60, 1)))
+    chord = partials.sum(axis=0) + 20 * np.sin(0.03 * t)
+    assert rms(cs.denoise(noisy(chord, 0.5)) - chord) < 0.5
+
+
+def test_a_lawn_beside_smooth_detail_is_no_noise():
+    garden = ndimage.gaussian_filter(PHOTOGRAPH, 1)
+    garden[:50] = noisy(garden[:50], 15)
+    assert models.learn(noisy(garden, 0.5, seed=1), "white").std() < 1
+
+
 @pytest.mark.parametrize(("quality", "crop"), [(30, 0), (75, 0), (50, 3)])
 def test_what_jpeg_leaves(quality, crop):
     observed, clean = as_jpeg(PHOTOGRAPH, quality)[crop:, crop:], PHOTOGRAPH[crop:, crop:]

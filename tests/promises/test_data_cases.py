@@ -45,7 +45,7 @@ def test_a_constant_is_unchanged(entry):
 @each("learner", "statistic")
 def test_nothing_is_learned_from_zeros(entry):
     arrays = with_data(entry.make(entry.small), np.zeros_like)
-    if entry.name == "estimate_noise":
+    if entry.name in ("estimate_noise", "noise.learn"):
         assert entry.answer(arrays) == 0
     elif entry.name.startswith("compressibility"):
         assert (entry.result(arrays).nonzeros, entry.result(arrays).prior) == (0, None)

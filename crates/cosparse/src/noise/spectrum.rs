@@ -29,11 +29,13 @@ const UNEVEN: f64 = 1.3;
 const RISE: f64 = 0.5;
 /// Texture raises the finest floor, and a coarser one, by this multiple of what it does in an
 /// opponent colour, which has little.
-const TEXTURED: [f64; 2] = [2.5, 3.5];
+const TEXTURED: [f64; 2] = [1.5, 3.0];
 /// A steady random field that makes up more of the data's variance than this is the signal.
 const MOST_SHARE: f64 = 0.6;
 /// Sources whose deviations differ by less than this factor are taken to share one.
 pub(super) const ALIKE: f64 = 1.5;
+/// The levels in fewer patches than this differ so by chance.
+const FEWEST: usize = 9;
 /// A patch that is all repeats was blanked out; JPEG leaves many that nearly are.
 const BLANK: f32 = 0.9;
 
@@ -51,6 +53,7 @@ pub(super) fn learn(evidence: &Evidence, noise: &mut Likelihood) {
     let least = whites.iter().copied().fold(f64::INFINITY, f64::min);
     let mut are_alike = !noise.has("white")
         || noise.terms().count() > 1
+        || evidence.patches.len() < FEWEST
         || whites.iter().all(|&own| own <= ALIKE * least);
     if are_alike {
         whites.fill(1.0);
@@ -193,9 +196,10 @@ fn tables(
     let sources = octaves.len();
     let floor = |(source, own): (usize, &Vec<Octave>)| {
         // A random walk and a fractal have a floor too, but one that never levels off.
-        if let [_, .., finer, coarsest] = &own[..]
+        if let [.., finest, finer, coarsest] = &own[..]
             && evidence.meaning != Meaning::Colour
             && coarsest.goes_on_from(finer)
+            && finer.goes_on_from(finest)
         {
             return 0.0;
         }
