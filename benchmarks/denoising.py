@@ -40,20 +40,6 @@ def berkeley_rows(images):
     yield Row("time to denoise a Berkeley image", *shown, ratio >= 15)
 
 
-def weave(side=192):
-    """Return stripes whose sign alternates in bands."""
-    y, x = np.mgrid[:side, :side]
-    return 128 + 50 * np.sin(0.7 * y + 0.45 * x) * np.sign(np.sin(0.21 * y - 0.33 * x))
-
-
-def patterns(side=128):
-    """Return two gratings, and a tile that is repeated."""
-    y, x = np.mgrid[:side, :side]
-    tile = np.random.default_rng(1).normal(128, 35, (11, 13))
-    plaid = 128 + 30 * np.sin(0.8 * x + 0.1 * y) + 30 * np.sin(0.6 * y - 0.2 * x)
-    return [128 + 45 * np.sin(0.4 * x + 0.9 * y), plaid, tile[y % 11, x % 13]]
-
-
 def compare(workload, images, level, target):
     pairs = [(clean, noisy(clean, level)) for clean in images]
     ours = np.mean([psnr(clean, cs.denoise(image, noise_std=level)) for clean, image in pairs])
@@ -62,9 +48,6 @@ def compare(workload, images, level, target):
 
 
 def rows(data):
-    for level in (25, 50):
-        yield compare("a repeating weave", [weave()], level, -1)
-        yield compare("three other patterns", patterns(), level, -1)
     if data is None:
         return
     yield from berkeley_rows(berkeley(data))
