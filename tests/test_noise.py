@@ -119,7 +119,7 @@ def test_a_held_chord_is_signal():
 def test_a_lawn_beside_smooth_detail_is_no_noise():
     garden = ndimage.gaussian_filter(PHOTOGRAPH, 1)
     garden[:50] = noisy(garden[:50], 15)
-    assert models.learn(noisy(garden, 0.5, seed=1), "white").std() < 1
+    assert cs.estimate_noise(noisy(garden, 0.5, seed=1)) < 1
 
 
 @pytest.mark.parametrize(("quality", "crop"), [(30, 0), (75, 0), (50, 3)])
