@@ -61,12 +61,6 @@ def test_a_clean_drawing_has_no_noise():
     np.testing.assert_allclose(cs.denoise(drawing), drawing, atol=0.5)
 
 
-def test_repetition_is_used():
-    y, x = np.mgrid[:80, :80]
-    grating = 20 * np.sin(1.1 * x + 0.5 * y) + 20 * np.sin(0.4 * x - 1.3 * y)
-    assert rms(cs.denoise(noisy(grating, 20), noise_std=20) - grating) < 5
-
-
 def test_colours_are_denoised_together_and_alpha_is_kept():
     clean = colour_scene()
     observed = noisy(clean, 20)

@@ -99,9 +99,14 @@ def test_noise_that_is_common_to_the_channels():
         assert rms(cs.denoise(observed, noise=model, channel_axis=2) - clean) < 0.8 * alone
 
 
-def test_a_smooth_random_field_is_signal():
-    field = correlated((160, 160), 1.5, 40)
-    assert rms(cs.denoise(noisy(field, 2)) - field) < 2
+@pytest.mark.parametrize(
+    ("shape", "width"), [((160, 160), 1.5), ((300, 300), 5), ((40, 50, 60), 3)]
+)
+def test_a_smooth_random_field_is_signal(shape, width):
+    field = correlated(shape, width, 40)
+    assert rms(cs.denoise(noisy(field, 4, seed=1)) - field) < 1.05 * rms(
+        as_white(noisy(field, 4, seed=1)) - field
+    )
 
 
 def test_a_random_walk_is_signal():

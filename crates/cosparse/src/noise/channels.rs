@@ -174,6 +174,7 @@ impl Learner<'_> {
         if (found.terms.len() > given.terms.len() || is_confirmed)
             && !found.has("poisson_gaussian")
             && found.spectrum().is_none_or(Correlated::is_white)
+            && evidence.patches.len() >= super::spectrum::FEWEST
             && is_uneven(&own, UNEVEN_COLOURS.0)
         {
             // A level that was given goes to each colour as the measured one does.

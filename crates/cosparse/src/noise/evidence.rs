@@ -144,7 +144,8 @@ fn middle(shape: Shape) -> Region {
 
 /// The whole, or blocks of a grid.
 fn blocks(shape: Shape) -> impl Iterator<Item = Region> {
-    let excerpt = (size(shape) / 16).clamp(EXCERPT.0, EXCERPT.1);
+    // A volume has twice as many patches for each sample.
+    let excerpt = (size(shape) / 16).clamp(EXCERPT.0 >> (rank(shape) / 3), EXCERPT.1);
     let side = match size(shape) <= excerpt {
         true => shape,
         false => shape.map(|len| len.min(BLOCKS[rank(shape)])),

@@ -8,7 +8,7 @@ use crate::array::Meaning;
 use crate::error::ensure;
 
 /// The panels over which [`Likelihood::value`] integrates the gradient.
-const PANELS: usize = 32;
+const PANELS: usize = 64;
 /// The Gaussian approximations that a proximal map takes, if there is more than white noise.
 const PROX_STEPS: usize = 3;
 /// The frequencies, as shares of the highest, at which an inverse problem weighs noise against detail.

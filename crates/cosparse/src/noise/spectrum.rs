@@ -35,7 +35,7 @@ const MOST_SHARE: f64 = 0.6;
 /// Sources whose deviations differ by less than this factor are taken to share one.
 pub(super) const ALIKE: f64 = 1.5;
 /// The levels in fewer patches than this differ so by chance.
-const FEWEST: usize = 9;
+pub(super) const FEWEST: usize = 9;
 /// A patch that is all repeats was blanked out; JPEG leaves many that nearly are.
 const BLANK: f32 = 0.9;
 
@@ -86,7 +86,10 @@ pub(super) fn learn(evidence: &Evidence, noise: &mut Likelihood) {
                 (table, level * evidence.meaning.noise_divisor()),
             )
         };
-        evidence.rank() > 1 || tables.iter().enumerate().all(between)
+        // A random walk and a smooth random field have a floor too, but one that does not level off.
+        let goes_on = |own: &Vec<Octave>| matches!(&own[..], [.., finer, coarsest] if coarsest.goes_on_from(finer));
+        (evidence.meaning == Meaning::Colour || !octaves.iter().any(goes_on))
+            && (evidence.rank() > 1 || tables.iter().enumerate().all(between))
     };
     let tables = tables(evidence, &octaves, &whites, shape)
         .filter(is_noise)
@@ -195,14 +198,6 @@ fn tables(
 ) -> Option<Vec<Vec<f64>>> {
     let sources = octaves.len();
     let floor = |(source, own): (usize, &Vec<Octave>)| {
-        // A random walk and a fractal have a floor too, but one that never levels off.
-        if let [.., finest, finer, coarsest] = &own[..]
-            && evidence.meaning != Meaning::Colour
-            && coarsest.goes_on_from(finer)
-            && finer.goes_on_from(finest)
-        {
-            return 0.0;
-        }
         // Rumble lies under hiss. But over more than two octaves, a picture's texture is as even as noise.
         let seen = own
             .iter()

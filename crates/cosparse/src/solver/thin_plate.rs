@@ -49,7 +49,13 @@ pub fn fill(
         if smooth.is_empty() {
             return Ok(Vec::new());
         }
-        relax(plane, holes, shape, (thin_plate, limit), monitor)?;
+        relax(
+            plane,
+            &marked(smooth.iter(), holes.len()),
+            shape,
+            (thin_plate, limit),
+            monitor,
+        )?;
         let errors = errors(plane, shape, thin_plate);
         // A signal's own prior carries oscillations across a gap, where a spline's error grows faster.
         let growth = |width: f64| {
@@ -62,11 +68,8 @@ pub fn fill(
         smooth
             .retain(|hole| hole.error(&errors) * growth(hole.width).max(1.0) < margin * tolerance);
     }
-    let mut narrow = vec![false; holes.len()];
     let narrow_holes = || smooth.iter().filter(|hole| hole.width <= NARROW);
-    narrow_holes()
-        .flat_map(|hole| &hole.samples)
-        .for_each(|&at| narrow[at] = true);
+    let narrow = marked(narrow_holes(), holes.len());
     if narrow.contains(&true) && shape.iter().all(|side| !(2..=4).contains(side)) {
         let mut stiffer = plane.to_vec();
         relax(
@@ -111,6 +114,12 @@ impl Hole {
             .map(|&at| errors[at].abs())
             .fold(0.0, f64::max)
     }
+}
+
+fn marked<'a>(holes: impl Iterator<Item = &'a Hole>, len: usize) -> Vec<bool> {
+    let mut marks = vec![false; len];
+    (holes.flat_map(|hole| &hole.samples)).for_each(|&at| marks[at] = true);
+    marks
 }
 
 fn connected(holes: &[bool], shape: Shape) -> Vec<Hole> {
@@ -250,21 +259,27 @@ fn resample(values: &[f64], shape: Shape, down: bool) -> Vec<f64> {
         );
         own[axis] = lens[1];
         let mut out = vec![0.0; size(own)];
+        // Spline `j` is centred on sample `2j - 2`.
+        let taps =
+            (0..coarse).flat_map(|j| REFINEMENT.into_iter().enumerate().map(move |tap| (j, tap)));
+        let taps = Vec::from_iter(taps.filter_map(|(j, (k, weight))| {
+            let i = (2 * j + k).checked_sub(4).filter(|&i| i < fine)?;
+            Some(if down { (i, j, weight) } else { (j, i, weight) })
+        }));
         for (from, to) in values
             .chunks(lens[0] * stride)
             .zip(out.chunks_mut(lens[1] * stride))
         {
-            // Spline `j` is centred on sample `2j - 2`.
-            for (j, (k, weight)) in (0..coarse)
-                .flat_map(|j| REFINEMENT.into_iter().enumerate().map(move |tap| (j, tap)))
-            {
-                if let Some(i) = (2 * j + k).checked_sub(4).filter(|&i| i < fine) {
-                    let (source, target) = if down { (i, j) } else { (j, i) };
-                    (to[target * stride..][..stride]
-                        .iter_mut()
-                        .zip(&from[source * stride..]))
-                    .for_each(|(sum, value)| *sum += weight * value);
-                }
+            if stride == 1 {
+                (taps.iter())
+                    .for_each(|&(source, target, weight)| to[target] += weight * from[source]);
+                continue;
+            }
+            for &(source, target, weight) in &taps {
+                (to[target * stride..][..stride]
+                    .iter_mut()
+                    .zip(&from[source * stride..]))
+                .for_each(|(sum, value)| *sum += weight * value);
             }
         }
         values = out;
