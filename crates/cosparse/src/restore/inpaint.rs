@@ -186,19 +186,18 @@ fn estimate(
         });
         harmonic::fill(values, shape);
     }
-    let smooth = |estimate: &mut Stack| {
-        refill_smooth(
-            planes,
-            &own.units,
-            estimate,
-            last,
-            &Stage::new(monitor, 0..0, 1),
-        )
-    };
-    let (some_are_smooth, all_are) = smooth(&mut start)?;
+    let (is_smooth, all_are) = refill_smooth(
+        planes,
+        &own.units,
+        &mut start,
+        last,
+        &Stage::new(monitor, 0..0, 1),
+    )?;
     if all_are {
         return Ok(start);
     }
+    let smooth = || (0..is_smooth.len()).filter(|&at| is_smooth[at]);
+    let plates = Vec::from_iter(smooth().map(|at| start.values[at]));
     let identity = Identity::new(&[start.values.len()])?;
     let mut data = DataTerm {
         a: &identity,
@@ -225,9 +224,7 @@ fn estimate(
         return Err(Error::Cancelled);
     }
     let mut estimate = admm.into_estimate();
-    if some_are_smooth {
-        smooth(&mut estimate)?;
-    }
+    (smooth().zip(plates)).for_each(|(at, value)| estimate.values[at] = value);
     Ok(estimate)
 }
 

@@ -14,21 +14,21 @@ const NARROW: usize = 6;
 const MARGIN: usize = 4 * NARROW;
 
 /// Replaces the estimate in each hole that a thin plate fills better than a loop that ends at this
-/// level. Says whether there are any such holes, and whether all are.
+/// level. Returns a flag for each sample, or none if it replaced none; and whether it replaced all.
 pub(super) fn refill_smooth(
     planes: &dyn Planes,
     units: &Units,
     estimate: &mut Stack,
     last_level: f64,
     monitor: &dyn Monitor,
-) -> Result<(bool, bool)> {
+) -> Result<(Vec<bool>, bool)> {
     let shape = planes.shape();
     let tiling = Tiling {
         core: [SIDES[rank(shape)]; 3],
         margin: [MARGIN; 3],
         step: [1; 3],
     };
-    let (mut any, mut all) = (false, true);
+    let (mut replaced, mut all) = (Vec::new(), true);
     for (plane, estimate) in estimate.planes_mut().enumerate() {
         let (one, mut wanted): (&dyn Planes, _) = (
             &crate::array::Selection::one(planes, plane),
@@ -77,17 +77,17 @@ pub(super) fn refill_smooth(
             .inner_within([0; 3]);
             for (at, local) in places(&inner, shape).zip(places(&within, outer.shape())) {
                 if std::mem::take(&mut wanted[at]) {
-                    (any, all) = (any || is_smooth[local], all && is_smooth[local]);
-                    estimate[at] = if is_smooth[local] {
-                        values[local] as f32
-                    } else {
-                        estimate[at]
-                    };
+                    all &= is_smooth[local];
+                    if is_smooth[local] {
+                        estimate[at] = values[local] as f32;
+                        replaced.resize(planes.count() * size(shape), false);
+                        replaced[plane * size(shape) + at] = true;
+                    }
                 }
             }
         }
     }
-    Ok((any, all))
+    Ok((replaced, all))
 }
 
 fn places(region: &Region, shape: [usize; 3]) -> impl Iterator<Item = usize> + use<> {
