@@ -6,7 +6,7 @@ import bm3d
 import numpy as np
 import tifffile
 from PIL import Image
-from scipy import ndimage, signal
+from scipy import fft, ndimage, signal
 from skimage import restoration
 from skimage.registration import phase_cross_correlation
 
@@ -128,13 +128,22 @@ def shake(folder):
     return margin(workload, np.mean(ours), "30 rounds of Richardson-Lucy", np.mean(theirs), 2.3)
 
 
+def periodic_lucy(observed, kernel, rounds):
+    """The stack's blur wraps around, which scikit-image's version does not allow for."""
+    response, x = fft.rfftn(fft.ifftshift(kernel)), np.full_like(observed, observed.mean())
+    for _ in range(rounds):
+        ratio = observed / fft.irfftn(response * fft.rfftn(x), x.shape).clip(1e-9)
+        x *= fft.irfftn(response.conj() * fft.rfftn(ratio), x.shape)
+    return x
+
+
 def bars(folder):
     observed, kernel, truth = (
         tifffile.imread(folder / f"bars_{name}.tif").astype("f4")
         for name in ("data", "kernel", "actual")
     )
     kernel /= kernel.sum()
-    found = cs.deblur(observed, kernel), restoration.richardson_lucy(observed, kernel, 200, False)
+    found = cs.deblur(observed, kernel), periodic_lucy(observed, kernel, 200)
     ours, theirs = (np.corrcoef(each.ravel(), truth.ravel())[0, 1] for each in found)
     shown = f"{ours:.3f}", f"200 rounds of Richardson-Lucy, {theirs:.3f}", "", "at least the peer's"
     return Row("a 3-D stack of bars: correlation with the truth", *shown, ours >= theirs)

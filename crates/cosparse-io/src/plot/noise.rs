@@ -35,11 +35,13 @@ pub fn draw(area: &Area, noise: &Noise) -> Drawn {
         let (low, high) = means.fold((f64::MAX, f64::MIN), |(low, high), mean| {
             (mean.min(low), mean.max(high))
         });
-        let span = if high > low {
-            high - low
+        // With nothing measured, the axis keeps near the one brightness that is known to occur.
+        let reach = if high > low {
+            0.0
         } else {
-            (100.0 * own.typical_std()).clamp(1e-300, 1e300)
+            (3.0 * own.typical_std()).clamp(1e-300, 1e300)
         };
+        let (low, span) = (low - reach, high - low + 2.0 * reach);
         Curve {
             label: format!("channel {index}"),
             line: sampled(|share| (low + share * span, own.std(low + share * span))),
