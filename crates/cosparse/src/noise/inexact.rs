@@ -5,10 +5,10 @@
 //! a constant. That also finds noise which flat patches hide, such as a resampled JPEG's.
 
 use std::collections::BTreeMap;
-use std::f64::consts::PI;
 use std::sync::Arc;
 
 use super::evidence::{Evidence, Taps};
+use super::periodogram::{TAPERED, hann, powers};
 use super::{Kind, Likelihood, Term};
 use crate::array::{Shape, point, radius, size};
 use crate::error::ensure_nonnegative;
@@ -26,8 +26,6 @@ const BANDS: [(f64, f64); 3] = [(0.15, 0.35), (0.25, 0.5), (0.4, 0.8)];
 const BLOCKED: f64 = 0.01;
 /// The constant is the least whose log-likelihood is this near the best.
 const SLACK: f64 = 2.5;
-/// Hann's taper ties this many neighbouring frequencies together, along each axis.
-const TAPERED: f64 = 35.0 / 18.0;
 /// It counts if it is this many times the deviation that is already explained.
 const SIGNIFICANT: f64 = 1.25;
 
@@ -106,10 +104,9 @@ fn learn(evidence: &Evidence, noise: &mut Likelihood) {
     else {
         return;
     };
-    let hann = |axis: usize, i: usize| (PI * (i as f64 + 0.5) / shape[axis] as f64).sin().powi(2);
     let mut taper = Vec::from_iter((0..size(shape)).map(|at| {
         (0..3)
-            .map(|axis| hann(axis, point(shape, at)[axis]))
+            .map(|axis| hann(point(shape, at)[axis], shape[axis]))
             .product::<f64>()
     }));
     let norm = crate::linalg::vector::norm(&taper);
@@ -177,12 +174,6 @@ fn learn(evidence: &Evidence, noise: &mut Likelihood) {
             std: found / gain * (1.0 - share * share).sqrt(),
         }));
     }
-}
-
-fn powers(values: impl Iterator<Item = f64>, fft: &GridFft<f64>) -> Vec<f64> {
-    let mut spectrum: Vec<c64> = values.map(c64::from).collect();
-    fft.transform(&mut spectrum, Direction::Forward);
-    spectrum.iter().map(c64::norm_sqr).collect()
 }
 
 /// The power that the kernel passes at each frequency, with what the taper leaks from those nearby.

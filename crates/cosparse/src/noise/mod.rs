@@ -32,6 +32,7 @@ mod likelihood;
 mod octave;
 mod outliers;
 mod patches;
+mod periodogram;
 mod poisson;
 mod residual;
 mod rounded;

@@ -6,6 +6,7 @@
 
 use super::floor::power;
 use super::patches::Patches;
+use super::periodogram::TAPERED;
 use crate::array::{frequency, quantile, radius, rank, size};
 
 /// The lower edges of the middle, the upper and the top band, as shares of the highest frequency.
@@ -32,8 +33,6 @@ const RAISED: (f64, f64) = (0.3, 1.3);
 const STEEP: f64 = 2.8;
 /// Three half-overlapping patches hold as much as so many separate ones: plain, and tapered.
 const POOLED: (f64, f64) = (2.1, 2.9);
-/// Hann's taper ties this many neighbouring coefficients together.
-const TAPERED: f64 = 35.0 / 18.0;
 /// A tone takes up fewer coefficients than this on each side.
 const TONE: usize = 5;
 

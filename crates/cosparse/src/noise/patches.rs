@@ -1,7 +1,6 @@
 //! The spectra of small patches, in which noise shows wherever the signal is flat.
 
-use std::f64::consts::PI;
-
+use super::periodogram::hann;
 use crate::array::{
     Neighbourhood, Planes, Region, Shape, Stack, cosine_line, point, separable, size,
 };
@@ -191,7 +190,7 @@ fn detrended(len: usize, tapered: bool) -> Vec<f64> {
             if k <= TREND {
                 *entry = (0.5 - place).powi(k as i32);
             } else if tapered {
-                *entry *= (PI * place).sin().powi(2);
+                *entry *= hann(i, len);
             }
         }
         let apart = if tapered { TREND + 1 } else { k };

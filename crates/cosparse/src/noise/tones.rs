@@ -3,13 +3,10 @@
 //! In short patches a held chord is as even as noise. But noise has the same power at any
 //! resolution, and long windows see between the tones.
 
-use std::f64::consts::PI;
-
 use super::evidence::Evidence;
+use super::periodogram::{hann, powers};
 use crate::array::quantile;
-use crate::c64;
 use crate::linalg::vector::norm;
-use crate::operator::kernel::Direction;
 use crate::operator::kernel::fft::GridFft;
 
 const WINDOW: usize = 4096;
@@ -28,9 +25,8 @@ pub(super) fn lies_between(
     let Ok(fft) = GridFft::<f64>::new(&[len]) else {
         return false;
     };
-    let taper =
-        Vec::from_iter((0..len).map(|i| (PI * (i as f64 + 0.5) / len as f64).sin().powi(2)));
-    let (unit, mut powers) = (unit * norm(&taper), vec![Vec::new(); table.len()]);
+    let taper = Vec::from_iter((0..len).map(|i| hann(i, len)));
+    let (unit, mut bins) = (unit * norm(&taper), vec![Vec::new(); table.len()]);
     for block in &evidence.blocks {
         let samples = evidence
             .mixing
@@ -42,21 +38,16 @@ pub(super) fn lies_between(
             {
                 continue;
             }
-            let mut spectrum = Vec::from_iter(
-                window
-                    .iter()
-                    .zip(&taper)
-                    .map(|(value, weight)| c64::from((value - window[0]) / unit * weight)),
-            );
-            fft.transform(&mut spectrum, Direction::Forward);
-            for (k, value) in spectrum[..=len / 2].iter().enumerate() {
-                powers[(2 * k * (table.len() - 1) + len / 2) / len].push(value.norm_sqr());
+            let tapered = (window.iter().zip(&taper))
+                .map(|(value, weight)| (value - window[0]) / unit * weight);
+            for (k, &power) in powers(tapered, &fft)[..=len / 2].iter().enumerate() {
+                bins[(2 * k * (table.len() - 1) + len / 2) / len].push(power);
             }
         }
     }
     let seen = table
         .iter()
-        .zip(&mut powers)
+        .zip(&mut bins)
         .filter(|(_, all)| !all.is_empty());
     // Only what rises above the white noise is in question.
     let white = table.iter().copied().fold(f64::INFINITY, f64::min);
