@@ -161,11 +161,6 @@ impl Learner<'_> {
             evidence.share(mixing);
             return Ok(Some(learned(&evidence, given)));
         }
-        let is_uneven = |values: &[f64], factor: f64| {
-            values
-                .iter()
-                .any(|a| values.iter().any(|b| *a > factor * b))
-        };
         let found = self.completed(&evidence, given)?;
         let is_confirmed = self
             .request
@@ -174,8 +169,7 @@ impl Learner<'_> {
         if (found.terms.len() > given.terms.len() || is_confirmed)
             && !found.has("poisson_gaussian")
             && found.spectrum().is_none_or(Correlated::is_white)
-            && evidence.patches.len() >= super::spectrum::FEWEST
-            && is_uneven(&own, UNEVEN_COLOURS.0)
+            && evidence.are_uneven(&own, UNEVEN_COLOURS.0)
         {
             // A level that was given goes to each colour as the measured one does.
             let shared = |std| shared_out(std, &own, identity);
@@ -192,7 +186,7 @@ impl Learner<'_> {
                     .powi(2))
             };
             let variances: Vec<f64> = group.channels().map(level).collect::<Result<_>>()?;
-            return Ok((!is_uneven(&variances, UNEVEN_COLOURS.1)).then_some(found));
+            return Ok((!evidence.are_uneven(&variances, UNEVEN_COLOURS.1)).then_some(found));
         }
         Ok(Some(found))
     }

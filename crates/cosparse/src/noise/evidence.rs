@@ -10,6 +10,8 @@ const EXCERPT: (usize, usize) = (1 << 18, 1 << 20);
 const BLOCKS: [usize; 4] = [1, 4096, 64, 16];
 const MIDDLE: [usize; 4] = [1, 4096, 256, 32];
 const SIDES: [usize; 4] = [1, 64, 8, 4];
+/// The levels in fewer patches than this differ by chance.
+const FEWEST: usize = 9;
 
 /// A blur's taps, which add up to 1, and their shape.
 pub type Taps<'a> = (&'a [f64], Shape);
@@ -97,6 +99,12 @@ impl<'a> Evidence<'a> {
         (0..self.count())
             .map(|source| self.contrast * level(source))
             .collect()
+    }
+
+    /// Whether one of these levels is surely over this multiple of another.
+    pub fn are_uneven(&self, levels: &[f64], factor: f64) -> bool {
+        self.patches.len() >= FEWEST
+            && (levels.iter()).any(|a| levels.iter().any(|b| *a > factor * b))
     }
 
     /// Takes the noise to come from these sources.

@@ -34,8 +34,6 @@ const TEXTURED: [f64; 2] = [1.5, 3.0];
 const MOST_SHARE: f64 = 0.6;
 /// Sources whose deviations differ by less than this factor are taken to share one.
 pub(super) const ALIKE: f64 = 1.5;
-/// The levels in fewer patches than this differ so by chance.
-pub(super) const FEWEST: usize = 9;
 /// A patch that is all repeats was blanked out; JPEG leaves many that nearly are.
 const BLANK: f32 = 0.9;
 
@@ -50,11 +48,9 @@ pub(super) fn learn(evidence: &Evidence, noise: &mut Likelihood) {
         .iter()
         .map(|own| own / root_mean_square(evidence.levels.iter().copied()))
         .collect();
-    let least = whites.iter().copied().fold(f64::INFINITY, f64::min);
     let mut are_alike = !noise.has("white")
         || noise.terms().count() > 1
-        || evidence.patches.len() < FEWEST
-        || whites.iter().all(|&own| own <= ALIKE * least);
+        || !evidence.are_uneven(&evidence.levels, ALIKE);
     if are_alike {
         whites.fill(1.0);
     }
