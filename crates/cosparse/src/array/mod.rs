@@ -1,6 +1,7 @@
 //! Signals, images and volumes: their channels, their units, and their tiles.
 
 mod cosine;
+mod flags;
 mod image;
 mod mixing;
 mod neighbours;
@@ -10,12 +11,13 @@ mod trend;
 mod units;
 
 pub(crate) use cosine::{cosine_line, cosine_rows, frequency, radius, separable};
+pub(crate) use flags::Flags;
 pub use image::Image;
 pub(crate) use image::{Group, Layout, Meaning, count};
 pub(crate) use mixing::Mixing;
 pub(crate) use neighbours::{Neighbourhood, median, quantile};
 pub(crate) use planes::{
-    NO_BOUNDS, Planes, Selection, joined, point, rank, sample_positions, size,
+    Crop, NO_BOUNDS, Planes, Selection, joined, point, rank, sample_positions, size,
 };
 pub use planes::{Shape, Stack};
 pub use tiles::Tiling;

@@ -206,3 +206,27 @@ impl Planes for Selection<'_> {
         self.0.known_bounds(self.1.start + plane)
     }
 }
+
+/// A region of other planes.
+pub struct Crop<'a>(pub &'a dyn Planes, pub &'a Region);
+
+impl Planes for Crop<'_> {
+    fn shape(&self) -> Shape {
+        self.1.shape()
+    }
+
+    fn count(&self) -> usize {
+        self.0.count()
+    }
+
+    fn read(&self, plane: usize, mut start: usize, mut out: &mut [f64]) {
+        let (shape, corner, [_, height, width]) = (self.shape(), self.1.corner(), self.0.shape());
+        while !out.is_empty() {
+            let [z, y, x] = point(shape, start);
+            let (line, rest) = out.split_at_mut(out.len().min(shape[2] - x));
+            let first = ((corner[0] + z) * height + corner[1] + y) * width + corner[2] + x;
+            self.0.read(plane, first, line);
+            (start, out) = (start + line.len(), rest);
+        }
+    }
+}

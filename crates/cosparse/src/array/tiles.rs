@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Shape, point};
+use super::{Flags, Shape, point};
 
 /// How to cut along each axis.
 #[derive(Clone, Copy, Debug)]
@@ -27,8 +27,8 @@ pub struct Tile {
 }
 
 impl Tiling {
-    /// Tiles that cover the array; or, given `wanted`, only what lies near its true entries.
-    pub(crate) fn tiles(&self, shape: Shape, wanted: Option<&[bool]>) -> Vec<Tile> {
+    /// Tiles that cover the array; or, given `wanted`, only what lies near those that are set.
+    pub(crate) fn tiles(&self, shape: Shape, wanted: Option<&Flags>) -> Vec<Tile> {
         let [slabs, rows, columns] = std::array::from_fn(|axis| self.cuts(axis, shape[axis]));
         let mut tiles = Vec::new();
         for slab in &slabs {
@@ -76,20 +76,15 @@ impl Tiling {
     }
 
     /// The part of a cell that lies near wanted entries, if any does.
-    fn trimmed(&self, cell: &Region, shape: Shape, wanted: &[bool]) -> Option<Region> {
+    fn trimmed(&self, cell: &Region, shape: Shape, wanted: &Flags) -> Option<Region> {
         let around = self.widened(cell, shape, 2);
         let (mut low, mut high) = (shape, [0; 3]);
         for start in around.lines(shape) {
-            let line = &wanted[start..][..around.width()];
-            if let (Some(first), Some(last)) = (
-                line.iter().position(|&flag| flag),
-                line.iter().rposition(|&flag| flag),
-            ) {
-                for x in [first, last] {
-                    let point = point(shape, start + x);
-                    low = std::array::from_fn(|axis| low[axis].min(point[axis]));
-                    high = std::array::from_fn(|axis| high[axis].max(point[axis] + 1));
-                }
+            let mut line = (start..start + around.width()).filter(|&at| wanted.get(at));
+            for at in [line.next(), line.next_back()].into_iter().flatten() {
+                let point = point(shape, at);
+                low = std::array::from_fn(|axis| low[axis].min(point[axis]));
+                high = std::array::from_fn(|axis| high[axis].max(point[axis] + 1));
             }
         }
         let near = self.widened(

@@ -50,7 +50,14 @@ pub(super) fn run<T: Scalar>(
         .iter()
         .any(|group| group.noise[0].has("outliers"));
     let repaired = has_outliers
-        .then(|| repaired(job, noisy, layout, &Stage::new(monitor, 0..1, 2)))
+        .then(|| {
+            repaired(
+                &job.inpainting(),
+                noisy,
+                layout,
+                &Stage::new(monitor, 0..1, 2),
+            )
+        })
         .transpose()?;
     let monitor = &Stage::new(monitor, usize::from(has_outliers) << 20..2 << 20, 2 << 20);
     let noisy = repaired.as_ref().map_or(noisy, |(samples, _)| samples);

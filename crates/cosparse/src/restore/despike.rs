@@ -37,7 +37,7 @@ pub fn despike<T: Scalar>(image: &Image<T>, options: &Options) -> Result<Restore
     ))
 }
 
-/// The samples without their spikes, by a job's prior, and how many there were.
+/// The samples without their spikes, by a job that inpaints, and how many there were.
 pub(super) fn repaired<T: Scalar>(
     job: &Job,
     samples: &[T],
@@ -72,13 +72,8 @@ pub(super) fn repaired<T: Scalar>(
     if count == 0 {
         return Ok((samples.to_vec(), 0));
     }
-    let options = Options {
-        denoiser: Some(job.denoiser()),
-        ..Options::default()
-    };
-    let job = Job::new(Task::Inpaint, layout, &options)?;
     Ok((
-        inpaint::filled(&job, samples, layout, &holes, monitor)?.samples,
+        inpaint::filled(job, samples, layout, &holes, monitor)?.samples,
         count,
     ))
 }

@@ -3,9 +3,9 @@
 use super::dead_lines::{DeadLines, Equations, best_blend};
 use super::hole_map::HoleMap;
 use super::job::{Job, Statistics, Task};
-use super::smooth::refill_smooth;
+use super::smooth::{self, refill_smooth};
 use super::{Image, Options, Restored};
-use crate::array::{Group, Layout, Planes, Region, Stack, size};
+use crate::array::{Crop, Flags, Group, Layout, Planes, Region, Stack, Tiling, point, size};
 use crate::error::ensure;
 use crate::linalg::vector::ensure_finite;
 use crate::noise::Likelihood;
@@ -140,29 +140,53 @@ pub(super) fn run<T: Scalar>(
                 done * rounds..(done + 1) * rounds,
                 statistics.len() * rounds,
             );
-            let mut estimate = estimate(job, &planes, own, &stage)?;
+            let region = match own.has_dead_lines() {
+                true => Region::whole(layout.shape),
+                false => around_holes(&planes, job.sources(own).tiling()),
+            };
+            let mut estimate = estimate(job, &Crop(&planes, &region), own, &stage)?;
             if let Some(lines) = dead_lines(own, whole, window) {
                 lines.blend(&mut estimate, own.blend);
             }
-            estimates.push((group, own, estimate));
+            estimates.push((group, own, region, estimate));
         }
     }
     let mut samples = samples.to_vec();
-    for (group, own, estimate) in estimates {
+    for (group, own, region, estimate) in estimates {
         for (plane, values) in estimate.planes().enumerate() {
             let choose = |known, (&value, index): (&f32, usize)| match holes[index] {
                 true => own.units.outward(plane, value).max(own.floor()),
                 false => known,
             };
-            group.update(
-                &mut samples,
-                (plane, 0),
-                values.iter().zip(group.indices(plane, 0)),
-                choose,
-            );
+            for (line, start) in values
+                .chunks(region.width())
+                .zip(region.lines(layout.shape))
+            {
+                let line = line.iter().zip(group.indices(plane, start));
+                group.update(&mut samples, (plane, start), line, choose);
+            }
         }
     }
     Ok(samples)
+}
+
+/// The box that holds the holes and all that is read to fill them, so that a spot takes little memory.
+fn around_holes(planes: &dyn Planes, tiling: Tiling) -> Region {
+    let shape = planes.shape();
+    let (mut low, mut high) = (shape, [0; 3]);
+    for plane in 0..planes.count() {
+        planes.scan(plane, |first, values| {
+            for (at, _) in (first..).zip(values).filter(|(_, value)| value.is_nan()) {
+                let point = point(shape, at);
+                low = std::array::from_fn(|axis| low[axis].min(point[axis]));
+                high = std::array::from_fn(|axis| high[axis].max(point[axis] + 1));
+            }
+        });
+    }
+    // A tile reaches beyond its holes, and then reads its margin.
+    let margin = tiling.margin.map(|margin| 2 * margin.max(smooth::MARGIN));
+    let holes = Region(std::array::from_fn(|axis| low[axis]..high[axis]));
+    Tiling { margin, ..tiling }.widened(&holes, shape, 1)
 }
 
 /// The whole of some planes whose holes read as NaN.
@@ -173,15 +197,14 @@ fn estimate(
     monitor: &dyn Monitor,
 ) -> Result<Stack> {
     let ((rounds, last), shape) = (job.denoiser().descent(), planes.shape());
-    let (mut start, mut wanted) = (
-        Stack::zeros(shape, planes.count()),
-        vec![false; size(shape)],
-    );
+    let (mut start, mut wanted) = (Stack::zeros(shape, planes.count()), Flags::new(size(shape)));
     for (plane, values) in start.planes_mut().enumerate() {
         planes.scan(plane, |first, known| {
             for (at, &known) in (first..).zip(known) {
                 values[at] = own.units.inward(plane, known);
-                wanted[at] |= known.is_nan();
+                if known.is_nan() {
+                    wanted.set(at);
+                }
             }
         });
         harmonic::fill(values, shape);
@@ -196,8 +219,7 @@ fn estimate(
     if all_are {
         return Ok(start);
     }
-    let smooth = || (0..is_smooth.len()).filter(|&at| is_smooth[at]);
-    let plates = Vec::from_iter(smooth().map(|at| start.values[at]));
+    let plates = Vec::from_iter(is_smooth.places().map(|at| start.values[at]));
     let identity = Identity::new(&[start.values.len()])?;
     let mut data = DataTerm {
         a: &identity,
@@ -219,12 +241,11 @@ fn estimate(
         Some(&wanted),
         (rounds, monitor),
     );
-    drop(wanted);
     if admm.descend(&levels, false)? == Status::Cancelled {
         return Err(Error::Cancelled);
     }
     let mut estimate = admm.into_estimate();
-    (smooth().zip(plates)).for_each(|(at, value)| estimate.values[at] = value);
+    (is_smooth.places().zip(plates)).for_each(|(at, value)| estimate.values[at] = value);
     Ok(estimate)
 }
 

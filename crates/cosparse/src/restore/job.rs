@@ -84,6 +84,16 @@ impl<'a> Job<'a> {
         })
     }
 
+    /// A job that inpaints with the same prior, and learns the noise anew.
+    pub fn inpainting(&self) -> Job<'_> {
+        Job {
+            task: Task::Inpaint,
+            kernel: None,
+            noise: None,
+            denoiser: Prior::Given(self.denoiser()),
+        }
+    }
+
     pub fn denoiser(&self) -> &dyn Denoiser {
         match &self.denoiser {
             Prior::Default(denoiser) | Prior::Model(denoiser) => &**denoiser,

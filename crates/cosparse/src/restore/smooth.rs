@@ -1,6 +1,6 @@
 //! Fills the holes of smooth data, such as terrain, more exactly than a denoiser can.
 
-use crate::array::{Planes, Region, Stack, Tiling, Units, rank, size};
+use crate::array::{Flags, Planes, Region, Selection, Stack, Tile, Tiling, Units, rank, size};
 use crate::solver::thin_plate;
 use crate::{Monitor, Result};
 
@@ -11,34 +11,33 @@ const SIDES: [usize; 4] = [1, 1 << 16, 512, 64];
 /// A plate forgets its edge within a few widths of its holes. A hole with this many samples in a row
 /// at a window's edge is too wide for that, and the window grows.
 const NARROW: usize = 6;
-const MARGIN: usize = 4 * NARROW;
+pub(super) const MARGIN: usize = 4 * NARROW;
 
 /// Replaces the estimate in each hole that a thin plate fills better than a loop that ends at this
-/// level. Returns a flag for each sample, or none if it replaced none; and whether it replaced all.
+/// level. Returns the samples that it replaced, and whether those are all the holes.
 pub(super) fn refill_smooth(
     planes: &dyn Planes,
     units: &Units,
     estimate: &mut Stack,
     last_level: f64,
     monitor: &dyn Monitor,
-) -> Result<(Vec<bool>, bool)> {
+) -> Result<(Flags, bool)> {
     let shape = planes.shape();
     let tiling = Tiling {
         core: [SIDES[rank(shape)]; 3],
         margin: [MARGIN; 3],
         step: [1; 3],
     };
-    let (mut replaced, mut all) = (Vec::new(), true);
+    let (mut replaced, mut all) = (Flags::new(estimate.values.len()), true);
     for (plane, estimate) in estimate.planes_mut().enumerate() {
-        let (one, mut wanted): (&dyn Planes, _) = (
-            &crate::array::Selection::one(planes, plane),
-            Vec::with_capacity(size(shape)),
-        );
-        one.scan(0, |_, values| {
-            wanted.extend(values.iter().map(|value| value.is_nan()))
+        let (one, mut wanted): (&dyn Planes, _) =
+            (&Selection::one(planes, plane), Flags::new(size(shape)));
+        one.scan(0, |first, values| {
+            let holes = (first..).zip(values).filter(|(_, value)| value.is_nan());
+            holes.for_each(|(at, _)| wanted.set(at))
         });
         for tile in tiling.tiles(shape, Some(&wanted)) {
-            if !places(&tile.inner, shape).any(|at| wanted[at]) {
+            if !places(&tile.inner, shape).any(|at| wanted.get(at)) {
                 continue;
             }
             let (mut inner, mut outer) = (tile.inner, tile.outer);
@@ -60,7 +59,7 @@ pub(super) fn refill_smooth(
                     (*value - units.offsets[plane]) / units.scales[plane]
                 };
             }
-            let mut is_smooth = vec![false; values.len()];
+            let mut is_smooth = Flags::new(values.len());
             (thin_plate::fill(
                 &mut values,
                 &holes,
@@ -69,19 +68,18 @@ pub(super) fn refill_smooth(
                 monitor,
             )?
             .into_iter())
-            .for_each(|at| is_smooth[at] = true);
-            let within = crate::array::Tile {
+            .for_each(|at| is_smooth.set(at));
+            let within = Tile {
                 outer: outer.clone(),
                 inner: inner.clone(),
             }
             .inner_within([0; 3]);
             for (at, local) in places(&inner, shape).zip(places(&within, outer.shape())) {
-                if std::mem::take(&mut wanted[at]) {
-                    all &= is_smooth[local];
-                    if is_smooth[local] {
+                if wanted.take(at) {
+                    all &= is_smooth.get(local);
+                    if is_smooth.get(local) {
                         estimate[at] = values[local] as f32;
-                        replaced.resize(planes.count() * size(shape), false);
-                        replaced[plane * size(shape) + at] = true;
+                        replaced.set(plane * size(shape) + at);
                     }
                 }
             }

@@ -3,7 +3,7 @@
 //! With the data step `P`, each round is `z = D(x + u)`, `u ← x + u - z`, `x = P(z - u)`.
 
 use super::{DataTerm, find_noise};
-use crate::array::{Planes, Stack, Tile};
+use crate::array::{Flags, Planes, Stack, Tile};
 use crate::denoiser::Sources;
 use crate::linalg::vector::{add_scaled, distance};
 use crate::operator::Stopping;
@@ -47,7 +47,7 @@ impl<'a> Admm<'a> {
         sources: Sources<'a>,
         data: DataTerm<'a>,
         start: Stack,
-        wanted: Option<&[bool]>,
+        wanted: Option<&Flags>,
         (limit, monitor): (usize, &'a dyn Monitor),
     ) -> Self {
         Self {
