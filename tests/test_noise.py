@@ -109,6 +109,43 @@ def test_a_smooth_random_field_is_signal(shape, width):
     )
 
 
+@pytest.mark.parametrize(("fine", "coarse"), [(1, 25), (1.5, 40)])
+def test_a_random_field_on_a_larger_one_is_signal(fine, coarse):
+    field = correlated((300, 300), fine, 10) + correlated((300, 300), coarse, 40, seed=3)
+    assert rms(cs.denoise(field) - field) < 1
+
+
+GROUND = ndimage.gaussian_filter(scene(256, 256), 1)
+GRAIN = correlated(GROUND.shape, 0.8, 1)
+
+
+@pytest.mark.parametrize("bend", [0.2, -0.2])
+def test_lopsided_grain_is_texture_and_gaussian_grain_is_noise(bend):
+    assert cs.estimate_noise(GROUND + 8 * GRAIN) == pytest.approx(8, rel=0.2)
+    sand = GROUND + 8 * np.expm1(bend * GRAIN) / bend
+    assert rms(cs.denoise(sand) - sand) < 1
+
+
+def test_grain_with_heavy_tails_is_texture():
+    signs = np.random.default_rng(0).choice([-1.0, 0, 1], GROUND.shape, p=[0.06, 0.88, 0.06])
+    specks = ndimage.gaussian_filter(signs, 0.7)
+    gravel = GROUND + 8 * specks / specks.std()
+    assert rms(cs.denoise(gravel) - gravel) < 1.5
+
+
+def test_grain_that_keeps_the_hue_is_texture_and_grey_grain_is_noise():
+    light = GROUND[..., None] * [1.2, 1, 0.4]
+    lawn = noisy(light * (1 + 0.08 * GRAIN[..., None]), 0.5)
+    assert rms(cs.denoise(lawn) - lawn) < 1
+    assert cs.estimate_noise(noisy(light + 8 * GRAIN[..., None], 0.5)) == pytest.approx(8, rel=0.2)
+
+
+def test_clipping_does_not_make_noise_texture():
+    light = np.maximum(GROUND - 130, 10)
+    observed = (light + 8 * GRAIN).clip(0)
+    assert cs.estimate_noise(observed) == pytest.approx(rms(observed - light), rel=0.25)
+
+
 def test_a_random_walk_is_signal():
     walk = noisy(np.zeros(20_000), 1).cumsum()
     assert models.learn(noisy(walk, 2, seed=1)).kinds == ("white",)

@@ -40,6 +40,7 @@ mod spectrum;
 pub(crate) mod spikes;
 mod term;
 mod text;
+mod texture;
 mod tones;
 mod white;
 

@@ -7,19 +7,22 @@
 use super::floor::power;
 use super::patches::Patches;
 use super::periodogram::TAPERED;
-use crate::array::{frequency, quantile, radius, rank, size};
+use crate::array::{Shape, frequency, quantile, radius, rank, size};
 
 /// The lower edges of the middle, the upper and the top band, as shares of the highest frequency.
 pub const BANDS: [f64; 3] = [0.2, 0.45, 0.72];
 /// The two levels of a band: that of its floor, and that of its quieter patches.
 pub const FLOOR: usize = 0;
 pub const TYPICAL: usize = 1;
-/// The quantiles that give those, then two more that measure the floor; with the standard normal's.
-const QUANTILES: [(f64, f64); 4] = [
+/// The quantiles that give those, two more that measure the floor, and two that measure what stands
+/// out from it; with the standard normal's.
+const QUANTILES: [(f64, f64); 6] = [
     (0.03, -1.881),
     (0.25, -0.674),
     (0.01, -2.326),
     (0.1, -1.282),
+    (0.75, 0.674),
+    (0.97, 1.881),
 ];
 /// The fewest patches that show a level, and that show a floor.
 const FEWEST: (usize, usize) = (16, 200);
@@ -29,6 +32,9 @@ const EXCESS: (f64, f64) = (0.7, 0.45);
 const PATTERN: f64 = 0.35;
 /// Signal may raise a floor's logarithm by so much, plus this multiple of its excess spread.
 const RAISED: (f64, f64) = (0.3, 1.3);
+/// In a steady field the logarithms of the last two quantiles exceed χ²'s by less than these. A steep
+/// spectrum, which has fewer independent coefficients than it seems to, comes near them.
+const STEADY: (f64, f64) = (0.35, 0.45);
 /// Flicker noise doubles its power with each octave, and a random walk quadruples it.
 const STEEP: f64 = 2.8;
 /// Three half-overlapping patches hold as much as so many separate ones: plain, and tapered.
@@ -47,17 +53,18 @@ pub struct Octave {
     excess: f64,
     /// From 0 to 1, how surely that band has a floor.
     pub trust: f64,
+    /// The quieter third of the patches, by their places among all, from the quietest on.
+    pub quiet: Vec<usize>,
+    /// Whether that band is as even as χ² in most patches, and in all but a few.
+    pub is_mostly_steady: bool,
+    pub is_steady: bool,
 }
 
 impl Octave {
     /// From the `coefficients` of the `chosen` patches, if there are enough.
     pub fn of(patches: &Patches, chosen: &[usize], coefficients: &[f32]) -> Option<Self> {
         let (len, axes) = (size(patches.side), rank(patches.side));
-        let band_of = |k: usize| {
-            BANDS
-                .iter()
-                .rposition(|&edge| radius(frequency(patches.side, k)) >= edge)
-        };
+        let band_of = |k: usize| band(patches.side, k);
         let bands =
             [0, 1, 2].map(|band| Vec::from_iter((0..len).filter(|&k| band_of(k) == Some(band))));
         let patch = |place: usize| &coefficients[place * len..][..len];
@@ -71,6 +78,8 @@ impl Octave {
         (pooled.len() >= FEWEST.0).then_some(())?;
 
         pooled.sort_unstable_by(|a, b| a.1[0].total_cmp(&b.1[0]));
+        let third = pooled[..pooled.len() / 3].iter();
+        let third = third.map(|&(place, _)| chosen[place]).collect();
         let (quiet, mut sums) = (&pooled[..pooled.len().div_ceil(5)], vec![1e-30; len]);
         for &(place, _) in quiet {
             (sums.iter_mut().zip(patch(place)))
@@ -115,6 +124,7 @@ impl Octave {
             })
         });
         let excess = (ratios[0][1] / ratios[0][0] * ratios[0][3] / ratios[0][2]).ln();
+        let [upper, top] = [4, 5].map(|which| (ratios[0][which] / ratios[0][TYPICAL]).ln());
         let means = bands
             .each_ref()
             .map(|band| band.iter().map(|&k| sums[k]).sum::<f64>() / band.len() as f64);
@@ -128,6 +138,9 @@ impl Octave {
                 0.0
             },
             excess,
+            quiet: third,
+            is_mostly_steady: upper < STEADY.0,
+            is_steady: top < STEADY.1,
         })
     }
 
@@ -139,7 +152,12 @@ impl Octave {
 
     /// Whether it has a floor that still rises steeply from that of the `finer` octave.
     pub fn goes_on_from(&self, finer: &Self) -> bool {
-        self.excess < EXCESS.0 && self.levels[TYPICAL][0] > STEEP * finer.levels[TYPICAL][0]
+        self.excess < EXCESS.0 && self.rises_steeply_from(finer, TYPICAL)
+    }
+
+    /// Whether its [`FLOOR`] or its [`TYPICAL`] level lies far above that of the `finer` octave.
+    pub fn rises_steeply_from(&self, finer: &Self, which: usize) -> bool {
+        self.levels[which][0] > STEEP * finer.levels[which][0]
     }
 
     /// How surely it has a floor that differs from the top band of the `finest` octave, by more than
@@ -153,6 +171,12 @@ impl Octave {
             self.trust
         }
     }
+}
+
+/// The band of a patch's coefficient, unless it lies below all.
+pub fn band(side: Shape, coefficient: usize) -> Option<usize> {
+    let radius = radius(frequency(side, coefficient));
+    BANDS.iter().rposition(|&edge| radius >= edge)
 }
 
 /// 0 at the first end, 1 at the second, and a line between.

@@ -54,7 +54,7 @@ impl Patches {
         };
         let (mut samples, mut patch) = (vec![Vec::new(); count], Vec::new());
         let rows = if total > 0 {
-            separable(side, |len| detrended(len, side[1] == 1))
+            patches.rows()
         } else {
             Vec::new()
         };
@@ -96,6 +96,11 @@ impl Patches {
         }
         patches.transform(&rows, &mut samples);
         patches
+    }
+
+    /// Each coefficient's pattern, one after another.
+    pub fn rows(&self) -> Vec<f64> {
+        separable(self.side, |len| detrended(len, self.side[1] == 1))
     }
 
     /// Moves each plane's samples to its coefficients.

@@ -2,7 +2,8 @@
 //!
 //! Steady noise shows as a floor in some [octave](Octave). A camera's own smoothing makes its noise
 //! uneven, so that has no floor. It shows in its shape instead: a scene's spectrum falls at a steady
-//! rate, and a camera's noise is nearly flat until it drops away.
+//! rate, and a camera's noise is nearly flat until it drops away. Some [texture](texture) passes for
+//! either, and has to be told by other signs.
 
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use super::correlated::interpolated;
 use super::evidence::Evidence;
 use super::octave::{BANDS, FLOOR, Octave, TYPICAL, ramp};
 use super::patches::Patches;
-use super::{Correlated, Likelihood, White, root_mean_square, tones};
+use super::{Correlated, Likelihood, White, root_mean_square, texture, tones};
 use crate::array::{Meaning, Planes, Shape, Stack, frequency, point, radius, size};
 
 /// For each number of axes: a patch's side, the octaves below the first, and the table's side.
@@ -65,10 +66,10 @@ pub(super) fn learn(evidence: &Evidence, noise: &mut Likelihood) {
         (hidden[0], whites[0], are_alike) = (3.0 * jpeg, (1.0 + 2.0 * jpeg).sqrt(), false);
     }
     // Blurred texture is as even as noise, and falls as steeply. There the kernel shows what is noise.
-    let octaves = if evidence.blurred.is_none() {
+    let (octaves, beliefs) = if evidence.blurred.is_none() {
         octaves(evidence, noise, &whites)
     } else {
-        vec![Vec::new(); sources]
+        (vec![Vec::new(); sources], vec![1.0; sources])
     };
     let side = GEOMETRY[evidence.rank()].2;
     let shape = evidence.blocks[0]
@@ -82,12 +83,10 @@ pub(super) fn learn(evidence: &Evidence, noise: &mut Likelihood) {
                 (table, level * evidence.meaning.noise_divisor()),
             )
         };
-        // A random walk and a smooth random field have a floor too, but one that does not level off.
-        let goes_on = |own: &Vec<Octave>| matches!(&own[..], [.., finer, coarsest] if coarsest.goes_on_from(finer));
-        (evidence.meaning == Meaning::Colour || !octaves.iter().any(goes_on))
+        (evidence.meaning == Meaning::Colour || !is_random_field(evidence.rank(), &octaves))
             && (evidence.rank() > 1 || tables.iter().enumerate().all(between))
     };
-    let tables = tables(evidence, &octaves, &whites, shape)
+    let tables = tables(evidence, &octaves, (&whites, &beliefs), shape)
         .filter(is_noise)
         .map(|tables| {
             let scaled = tables
@@ -128,9 +127,30 @@ pub(super) fn learn(evidence: &Evidence, noise: &mut Likelihood) {
     }
 }
 
-/// Each source's octaves, from the finest, for as long as there are patches enough.
-fn octaves(evidence: &Evidence, noise: &Likelihood, whites: &[f64]) -> Vec<Vec<Octave>> {
-    let sources = whites.len();
+/// Whether the data is a random walk or a random field, which has a floor as noise does.
+fn is_random_field(rank: usize, octaves: &[Vec<Octave>]) -> bool {
+    // Its floor does not level off.
+    let goes_on = |own: &Vec<Octave>| matches!(&own[..], [.., finer, coarsest] if coarsest.goes_on_from(finer));
+    // Nor may that of a busy scene, but a scene stands out from the noise in the finest octave too.
+    let is_noisy_scene = |finest: &Octave| {
+        rank > 1 && finest.colour(finest, TEXTURED[0]) == 1.0 && !finest.is_mostly_steady
+    };
+    // Where nothing stands out at any scale, nothing says which scales are the signal.
+    let is_steady = rank > 1 && octaves.iter().flatten().all(|octave| octave.is_steady);
+    is_steady
+        || octaves
+            .iter()
+            .any(|own| goes_on(own) && !is_noisy_scene(&own[0]))
+}
+
+/// Each source's octaves, from the finest, for as long as there are patches enough; and from 0 to 1,
+/// how far each source's floor looks like noise rather than texture.
+fn octaves(
+    evidence: &Evidence,
+    noise: &Likelihood,
+    whites: &[f64],
+) -> (Vec<Vec<Octave>>, Vec<f64>) {
+    let (sources, mut beliefs) = (whites.len(), vec![1.0; whites.len()]);
     let (side, depth, _) = GEOMETRY[evidence.rank()];
     let side = evidence.blocks[0]
         .shape
@@ -176,20 +196,22 @@ fn octaves(evidence: &Evidence, noise: &Likelihood, whites: &[f64]) -> Vec<Vec<O
         if octaves[0].len() <= scale {
             break;
         }
-        // Most data shows within two octaves that there is nothing to look for.
-        if evidence.rank() > 1 && scale == 1 && tables(evidence, &octaves, whites, [1; 3]).is_none()
-        {
-            break;
+        if evidence.rank() > 1 && scale == 1 {
+            // Most data shows within two octaves that there is nothing to look for.
+            if tables(evidence, &octaves, (whites, &beliefs), [1; 3]).is_none() {
+                break;
+            }
+            beliefs = texture::beliefs(evidence, noise, &octaves, patches);
         }
     }
-    octaves
+    (octaves, beliefs)
 }
 
 /// Each source's table, unless all are white. `whites` are their deviations if they are.
 fn tables(
     evidence: &Evidence,
     octaves: &[Vec<Octave>],
-    whites: &[f64],
+    (whites, beliefs): (&[f64], &[f64]),
     shape: Shape,
 ) -> Option<Vec<Vec<f64>>> {
     let sources = octaves.len();
@@ -207,7 +229,14 @@ fn tables(
             }
         };
         seen.enumerate()
-            .map(|(scale, octave)| octave.colour(&own[0], margin(scale)))
+            .map(|(scale, octave)| {
+                let trust = octave.colour(&own[0], margin(scale));
+                // Means make any grain even. Noise that fills the finest octave too has a floor there.
+                match evidence.rank() > 1 && !octave.rises_steeply_from(&own[0], FLOOR) {
+                    true => trust.min(own[0].trust),
+                    false => trust,
+                }
+            })
             .fold(0.0, f64::max)
     };
     let floors: Vec<f64> = octaves.iter().enumerate().map(floor).collect();
@@ -225,6 +254,7 @@ fn tables(
         let found = [Some((FLOOR, floors[source])), shaped]
             .into_iter()
             .flatten()
+            .map(|(which, trust)| (which, trust * beliefs[source]))
             .filter(|(_, trust)| *trust > 0.0);
         let each = found.map(|found| {
             table(
