@@ -3,6 +3,7 @@
 from ._base import Operator, as_operator
 from ._convert import Stack, as_basis
 from ._matrices import Dense, Gaussian, Sparse
+from ._radon import Radon
 from ._sampling import Convolution, Fourier, Identity, Mask, Patches
 from ._transforms import DCT, Gradient, Hadamard, Wavelet
 
@@ -18,6 +19,7 @@ __all__ = [
     "Mask",
     "Operator",
     "Patches",
+    "Radon",
     "Sparse",
     "Stack",
     "Wavelet",

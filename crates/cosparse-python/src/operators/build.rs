@@ -117,6 +117,21 @@ fn patches(
 }
 
 #[pyfunction]
+fn radon(
+    dtype: DType,
+    shape: Vec<usize>,
+    angles: Array,
+    detectors: usize,
+    center: Option<f64>,
+    source_distance: Option<f64>,
+) -> PyResult<Native> {
+    let angles = entries(angles)?;
+    let mut geometry = operator::Geometry::parallel(&angles, detectors);
+    (geometry.center, geometry.source_distance) = (center, source_distance);
+    with_scalar!(dtype, T => hold::<T>(operator::Radon::new(&shape, &geometry)))
+}
+
+#[pyfunction]
 fn adjoint(dtype: DType, operator: &Native) -> PyResult<Native> {
     with_scalar!(dtype, T => hold::<T>(Ok(Adjoint(Arc::clone(operator.get::<T>()?)))))
 }
@@ -153,5 +168,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     }
     add! { adjoint basis convolution dense fourier gaussian gradient hadamard }
     add! { mask patches product scaled sparse stack wavelet }
+    add! { radon }
     Ok(())
 }
