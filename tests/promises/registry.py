@@ -9,15 +9,18 @@ import pytest
 import scipy.sparse
 
 import cosparse as cs
+import ellipses
 from cosparse import operators, priors
 from scenes import noisy, scattered, scene, tones
 
 EXEMPT = {
     "a result, which the registered functions return": [
         *("Compressibility", "ConvergenceWarning", "LassoPath", "Progress", "Recovery"),
+        "ct.Reconstruction",
     ],
     "a base class, or a module whose names are listed": [
         *("Model", "noise", "operators", "operators.Operator", "priors", "priors.Prior"),
+        "ct",
     ],
     "every decoder calls it on its arguments": ["operators.as_basis", "operators.as_operator"],
     "a noise model, which takes no data": [
@@ -356,6 +359,8 @@ BUILDERS = {
     "Identity": operators.Identity,
     "Mask": lambda shape: operators.Mask(kept(shape)),
     "Patches": lambda shape: operators.Patches(shape, np.minimum(shape, 3)),
+    "Radon": lambda shape: operators.Radon(shape, ellipses.arc(9)),
+    "Radon fan": lambda shape: operators.Radon(shape, ellipses.arc(9), source_distance=400),
     "Sparse": flat(lambda shape: operators.Sparse(scipy.sparse.csr_array(matrix(shape)))),
     "Stack": lambda shape: operators.Stack([operators.DCT(shape), operators.Gradient(shape)]),
     "Wavelet": lambda shape: operators.Wavelet(shape, "db3"),
@@ -372,6 +377,26 @@ OPERATORS = [
     for name, build in BUILDERS.items()
 ]
 ENTRIES = DECODERS + REGRESSORS + RESTORERS + MODELS + STATISTICS + OPERATORS
+
+
+def scan(size):
+    angles = ellipses.arc(20)
+    return {"sinogram": noisy(ellipses.sinogram(angles, size), 0.1), "angles": angles}
+
+
+ENTRIES.append(
+    Entry(
+        "ct.reconstruct",
+        "scanner",
+        scan,
+        cs.ct.reconstruct,
+        24,
+        70,
+        1000,
+        tolerance=3e-4,
+        takes_complex=False,
+    )
+)
 
 
 def each(*kinds, where=lambda entry: True):

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 def test_every_public_name_is_registered_or_exempt():
     public = set(cs.__all__)
-    for module in ("noise", "operators", "priors", "sklearn"):
+    for module in ("ct", "noise", "operators", "priors", "sklearn"):
         public |= {f"{module}.{name}" for name in getattr(cs, module).__all__}
     registered = {entry.name.split()[0] for entry in ENTRIES}
     assert public - registered == {name for names in EXEMPT.values() for name in names}
@@ -30,7 +30,7 @@ def test_the_units_of_the_data_do_not_matter(entry):
         assert_close(scaled / unit**entry.degree, expected, entry.tolerance)
 
 
-@each("decoder", "regressor", "imager", "restorer", "coder", "operator")
+@each("decoder", "regressor", "imager", "restorer", "coder", "operator", "scanner")
 def test_zeros_give_zeros(entry):
     assert not entry.answer(with_data(entry.make(entry.small), np.zeros_like)).any()
 

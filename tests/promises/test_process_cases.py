@@ -67,7 +67,7 @@ def test_progress_can_cancel_or_raise(entry):
     arrays = entry.make(entry.small)
     with pytest.raises(ZeroDivisionError):
         entry.result(arrays, progress=lambda step: 1 / 0)
-    if entry.kind in ("decoder", "imager"):
+    if entry.kind in ("decoder", "imager", "scanner"):
         with pytest.warns(cs.ConvergenceWarning, match="cancelled"):
             assert entry.result(arrays, progress=lambda step: False).status == "cancelled"
     else:

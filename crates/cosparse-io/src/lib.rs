@@ -20,6 +20,7 @@ mod codec;
 mod conform;
 mod contents;
 mod error;
+mod exchange;
 mod fits;
 mod flac;
 mod format;
@@ -49,6 +50,7 @@ mod write;
 pub use array::{Array, Element, Matrix, Medium, Metadata, Triplets};
 pub use contents::{Replaced, holds_more};
 pub use error::Error;
+pub use exchange::Exchange;
 pub use format::{data_file, is_media, is_readable, is_table, is_writable, result_name};
 pub use picture::png::{decode_png, grey_png};
 pub use read::{

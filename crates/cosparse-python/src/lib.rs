@@ -3,6 +3,7 @@
 mod analysis;
 mod command;
 mod convert;
+mod ct;
 mod decoders;
 mod learn;
 mod noise;
@@ -30,9 +31,10 @@ fn get_num_threads() -> usize {
 #[pymodule]
 fn _core(core: &Bound<'_, PyModule>) -> PyResult<()> {
     type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
-    let parts: [(&str, Register); 10] = [
+    let parts: &[(&str, Register)] = &[
         ("analysis", analysis::register),
         ("command", command::register),
+        ("ct", ct::register),
         ("decoders", decoders::register),
         ("learn", learn::register),
         ("noise", noise::register),

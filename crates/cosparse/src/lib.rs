@@ -51,6 +51,8 @@ pub mod restore;
 pub mod batch;
 pub mod recover;
 
+pub mod ct;
+
 #[cfg(test)]
 mod testing;
 

@@ -1,5 +1,6 @@
 from . import analysis as analysis
 from . import command as command
+from . import ct as ct
 from . import decoders as decoders
 from . import learn as learn
 from . import noise as noise

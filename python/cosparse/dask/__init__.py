@@ -5,12 +5,14 @@ try:
 except ImportError as error:
     raise ImportError("cosparse.dask needs Dask: pip install 'cosparse[dask]'") from error
 
+from ._ct import ct
 from ._learn import learn_analysis_operator, learn_dictionary
 from ._recover import LazyRecovery, recover
 from ._restore import deblur, denoise, inpaint
 
 __all__ = [
     "LazyRecovery",
+    "ct",
     "deblur",
     "denoise",
     "inpaint",

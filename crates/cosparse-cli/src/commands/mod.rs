@@ -3,6 +3,7 @@
 mod analyze;
 mod completions;
 mod convert;
+mod ct;
 mod deblur;
 mod demo;
 mod denoise;
@@ -24,6 +25,7 @@ pub enum Command {
     Despike(despike::Despike),
     Inpaint(inpaint::Inpaint),
     Deblur(deblur::Deblur),
+    Ct(Box<ct::Ct>),
     Analyze(analyze::Analyze),
     Sample(sample::Sample),
     Learn(learn::Learn),
@@ -41,6 +43,7 @@ impl Command {
             Self::Despike(command) => command.run(printer),
             Self::Inpaint(command) => command.run(printer),
             Self::Deblur(command) => command.run(printer),
+            Self::Ct(command) => command.run(printer),
             Self::Analyze(command) => command.run(printer),
             Self::Sample(command) => command.run(printer),
             Self::Learn(command) => command.run(printer),

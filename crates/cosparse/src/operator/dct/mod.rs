@@ -77,6 +77,13 @@ impl<T: Scalar> Dct<T> {
         })
     }
 
+    /// The transform along the last axis only.
+    pub(crate) fn of_lines(shape: &[usize]) -> Result<Self> {
+        let mut dct = Self::new(shape)?;
+        dct.passes.truncate(usize::from(shape[shape.len() - 1] > 1));
+        Ok(dct)
+    }
+
     fn transform(&self, x: &[T], out: &mut [T], direction: Direction) -> Result<()> {
         grid::copy_all(x, out);
         for pass in &self.passes {

@@ -28,6 +28,10 @@ pub struct Admm<'a> {
     /// `u`.
     removed: Stack,
     pub rounds: usize,
+    /// The least value of `z`.
+    pub floor: Option<f32>,
+    /// The most steps of a data step.
+    pub steps: usize,
     /// The most rounds.
     limit: usize,
     monitor: &'a dyn Monitor,
@@ -57,6 +61,8 @@ impl<'a> Admm<'a> {
             sources,
             data,
             rounds: 0,
+            floor: None,
+            steps: INNER.1,
             limit,
             monitor,
         }
@@ -107,6 +113,10 @@ impl<'a> Admm<'a> {
             &mut self.removed,
             within,
         );
+        if let Some(floor) = self.floor {
+            (self.removed.values.iter_mut().zip(&self.estimate.values))
+                .for_each(|(removed, noisy)| *removed = removed.min(noisy - floor));
+        }
         // A cancelled round still leaves an estimate.
         add_scaled(
             &mut self.estimate.values,
@@ -118,7 +128,10 @@ impl<'a> Admm<'a> {
             self.data.prox(
                 &mut self.estimate,
                 level / STRENGTH.sqrt(),
-                Self::stopping(within),
+                Stopping {
+                    max_iter: self.steps,
+                    ..Self::stopping(within)
+                },
             )
         })
     }
