@@ -9,7 +9,7 @@ use crate::Real;
 use crate::linalg::vectorized;
 
 /// Edges whose cells are found together, in registers, before they are looked up one by one.
-const RUN: usize = 64;
+const RUN: usize = 192;
 
 /// A function that is linear in pieces: the offset and slope of each, the first and last being flat.
 #[derive(Default)]
@@ -41,23 +41,62 @@ impl Integral {
         self.0[line.len() + 1] = [sum, 0.0];
     }
 
-    /// Adds `weight` times its value at each `place(i)`, which gives the argument and the piece.
+    /// Adds `weight` times its value at some places. From a first place on, `locate` gives the
+    /// arguments, and their pieces up to a last.
     #[inline(always)]
-    fn add(&self, sums: &mut [f64], weight: f64, place: impl Fn(usize, &mut [f64], &mut [f64])) {
-        let last = self.0.len() - 1;
-        let pieces = &self.0[..=last];
-        let (mut arguments, mut near, mut indices) = ([0.0; RUN], [0.0; RUN], [0u32; RUN]);
+    fn add(
+        &self,
+        sums: &mut [f64],
+        weight: f64,
+        locate: impl Fn(usize, &mut [f64], &mut [u32], f64),
+    ) {
+        let (mut arguments, mut indices) = ([0.0; RUN], [0; RUN]);
         for (run, sums) in sums.chunks_mut(RUN).enumerate() {
-            let len = sums.len();
-            place(run * RUN, &mut arguments[..len], &mut near[..len]);
-            for (index, &near) in indices.iter_mut().zip(&near[..len]) {
-                *index = nearest(near, last as f64);
-            }
-            for ((sum, &index), &argument) in sums.iter_mut().zip(&indices).zip(&arguments) {
-                let [offset, slope] = pieces[(index as usize).min(last)];
-                *sum += weight * (offset + slope * argument);
+            let (arguments, indices) = (&mut arguments[..sums.len()], &mut indices[..sums.len()]);
+            locate(run * RUN, arguments, indices, (self.0.len() - 1) as f64);
+            for at in self.add_fours(sums, weight, arguments, indices)..sums.len() {
+                let [offset, slope] = self.0[indices[at] as usize];
+                sums[at] += weight * (offset + slope * arguments[at]);
             }
         }
+    }
+
+    /// Loads each piece whole, which is twice as fast as a gather. Returns how many places are done.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn add_fours(
+        &self,
+        sums: &mut [f64],
+        weight: f64,
+        arguments: &[f64],
+        indices: &[u32],
+    ) -> usize {
+        use bytemuck::cast;
+        let Some(pulp::x86::V3 { avx, fma, .. }) = crate::linalg::simd::avx2() else {
+            return 0;
+        };
+        let (pieces, sums) = (&self.0[..], sums.as_chunks_mut::<4>().0);
+        let places = arguments
+            .as_chunks::<4>()
+            .0
+            .iter()
+            .zip(indices.as_chunks::<4>().0);
+        for (sums, (&arguments, &[a, b, c, d])) in sums.iter_mut().zip(places) {
+            let even = avx._mm256_set_m128d(cast(pieces[c as usize]), cast(pieces[a as usize]));
+            let odd = avx._mm256_set_m128d(cast(pieces[d as usize]), cast(pieces[b as usize]));
+            let (offsets, slopes) = (
+                avx._mm256_unpacklo_pd(even, odd),
+                avx._mm256_unpackhi_pd(even, odd),
+            );
+            let values = fma._mm256_fmadd_pd(slopes, cast(arguments), offsets);
+            *sums = cast(fma._mm256_fmadd_pd(values, cast([weight; 4]), cast(*sums)));
+        }
+        4 * sums.len()
+    }
+
+    #[cfg(not(target_arch = "x86_64"))]
+    fn add_fours(&self, _: &mut [f64], _: f64, _: &[f64], _: &[u32]) -> usize {
+        0
     }
 }
 
@@ -91,11 +130,12 @@ impl<'a> Sums<'a> {
                     sums,
                     scale.recip(),
                     #[inline(always)]
-                    |start, arguments, near| {
-                        for (argument, ray) in arguments.iter_mut().zip(&edges[start..]) {
+                    |start, arguments, indices, last| {
+                        let places = arguments.iter_mut().zip(indices);
+                        for ((argument, index), ray) in places.zip(&edges[start..]) {
                             *argument = scale * ray + (shift + 1.0);
+                            *index = nearest(*argument, last);
                         }
-                        near.copy_from_slice(arguments);
                     },
                 )
             },
@@ -138,11 +178,11 @@ impl<'a> Spread<'a> {
                     sums,
                     1.0,
                     #[inline(always)]
-                    |start, rays, near| {
+                    |start, rays, indices, last| {
                         let first = start as f64 - 0.5 - shift;
-                        for (edge, (ray, near)) in rays.iter_mut().zip(near).enumerate() {
+                        for (edge, (ray, index)) in rays.iter_mut().zip(indices).enumerate() {
                             *ray = (first + f64::from(edge as i32)) * step;
-                            *near = center + gain * *ray / (1.0 + recession * *ray);
+                            *index = nearest(center + gain * *ray / (1.0 + recession * *ray), last);
                         }
                     },
                 )
