@@ -246,3 +246,16 @@ def test_the_command_takes_a_sinogram_and_its_angles(cli):
     assert "degrees" in cli.error("ct y.npy --arc 3.14 -o x.npy")
     summary = cli("ct y.npy --arc 360 --center 10 -o x.npy", status=3)
     assert "contradicts" in summary["notes"][-1]
+
+
+def test_the_command_takes_counts_and_keeps_the_detectors_spacing(cli):
+    counts, fields = counted(stack())
+    calibration = {"imagej": True, "resolution": (4, 2), "metadata": {"unit": "um", "axes": "ZYX"}}
+    tifffile.imwrite("counts.tif", np.uint16(counts), **calibration)
+    np.savez("fields.npz", **fields)
+    line = "ct counts.tif --arc 180 --flats fields.npz:flats --darks fields.npz:darks"
+    for options in "-o stack.tif", "--rows 1 --rings no -o slice.tif":
+        cli(f"{line} {options}")
+        with tifffile.TiffFile(options.split()[-1]) as file:
+            per_micron = 25400 if file.pages[0].resolutionunit == tifffile.RESUNIT.INCH else 1
+            assert file.pages[0].resolution == (4 * per_micron,) * 2

@@ -73,15 +73,15 @@ impl Exchange {
 }
 
 impl Metadata {
-    /// Gives slices the spacing of the detectors, and of their rows, if the views' own says what
-    /// that is. Returns whether it does.
-    pub fn space_as_slices_of(&mut self, views: &Self) -> bool {
+    /// Gives a slice the spacing of the detectors, and a stack that of their rows too, if the views'
+    /// own says what that is. Returns whether it does.
+    pub fn space_as_slices_of(&mut self, views: &Self, is_stack: bool) -> bool {
         let Some((&width, rows)) = views.axes.get(1..).and_then(<[Axis]>::split_last) else {
             return false;
         };
         let is_known = width.role == Role::Space && width.step.is_some();
         if is_known {
-            self.axes = [rows, &[width; 2]].concat();
+            self.axes = [if is_stack { rows } else { &[] }, &[width; 2]].concat();
         }
         is_known
     }

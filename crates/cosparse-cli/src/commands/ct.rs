@@ -189,9 +189,13 @@ impl Ct {
         let shape = scan.data.shape().to_vec();
         let side = self.size.unwrap_or(shape[shape.len() - 1]);
         let mut slices = [&shape[1..shape.len() - 1], &[side; 2]].concat();
+        // One slice is a picture, which more formats hold.
+        if slices.len() == 3 && slices[0] == 1 {
+            slices.remove(0);
+        }
         let mut metadata = Array::new::<R>(&[1], &[R::of(0.0)]).metadata;
         let mut spaced = metadata.clone();
-        if spaced.space_as_slices_of(&scan.data.metadata) {
+        if spaced.space_as_slices_of(&scan.data.metadata, slices.len() == 3) {
             match self.source_distance {
                 None => metadata = spaced,
                 Some(_) => summary.notes_on(
@@ -199,10 +203,6 @@ impl Ct {
                     ["the spacing is not kept, since a fan magnifies".into()],
                 ),
             }
-        }
-        // One slice is a picture, which more formats hold.
-        if slices.len() == 3 && slices[0] == 1 {
-            slices.remove(0);
         }
         cosparse_io::check_format(job.output, &slices, &metadata, false)?;
         let measured = Scan::new(scan.data.entries::<R>(), &shape, &angles)
