@@ -29,7 +29,7 @@ def written(name):
 
 
 def public_names():
-    for prefix in "", "ct.", "noise.", "operators.", "priors.", "sklearn.", "dask.":
+    for prefix in "", "ct.", "mri.", "noise.", "operators.", "priors.", "sklearn.", "dask.":
         module = find(prefix[:-1]) if prefix else cs
         yield from (prefix + n for n in module.__all__ if not inspect.ismodule(getattr(module, n)))
 

@@ -1,6 +1,6 @@
 """The package's public names."""
 
-from . import ct, noise, operators, priors
+from . import ct, mri, noise, operators, priors
 from ._analysis import analysis_lasso, analysis_pursuit
 from ._compressibility import Compressibility, compressibility
 from ._decoders import LassoPath, basis_pursuit, bpdn, lasso, lasso_constrained, lasso_path, omp
@@ -42,6 +42,7 @@ __all__ = [
     "learn_dictionary",
     "load",
     "lomax_map",
+    "mri",
     "noise",
     "omp",
     "operators",

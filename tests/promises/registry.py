@@ -20,7 +20,7 @@ EXEMPT = {
     ],
     "a base class, or a module whose names are listed": [
         *("Model", "noise", "operators", "operators.Operator", "priors", "priors.Prior"),
-        "ct",
+        *("ct", "mri"),
     ],
     "every decoder calls it on its arguments": ["operators.as_basis", "operators.as_operator"],
     "a noise model, which takes no data": [
@@ -358,6 +358,7 @@ BUILDERS = {
     "Hadamard": flat(padded_hadamard),
     "Identity": operators.Identity,
     "Mask": lambda shape: operators.Mask(kept(shape)),
+    "NUFFT": lambda shape: operators.NUFFT(shape, 0.9 * np.argwhere(kept(shape))),
     "Patches": lambda shape: operators.Patches(shape, np.minimum(shape, 3)),
     "Radon": lambda shape: operators.Radon(shape, ellipses.arc(9)),
     "Radon fan": lambda shape: operators.Radon(shape, ellipses.arc(9), source_distance=400),
@@ -397,6 +398,30 @@ ENTRIES.append(
         takes_complex=False,
     )
 )
+
+
+def kspace(size):
+    """Real and positive: a blob, under maps that shift its spectrum."""
+    offsets = np.arange(size) - size // 2
+    shifts = [(0, 0), (1, 0), (0, 1)]
+    squares = np.array([np.add.outer((offsets - i) ** 2, (offsets - j) ** 2) for i, j in shifts])
+    keep = (offsets % 3 == 0) | (abs(offsets) < 10)
+    return {"kspace": noisy(400 / (1 + squares / 4) ** 1.5, 0.2) * keep}
+
+
+ENTRIES += [
+    Entry("mri.reconstruct", "scanner", kspace, cs.mri.reconstruct, 32, 90, 1500, tolerance=3e-4),
+    Entry(
+        "mri.estimate_maps",
+        "calibrator",
+        kspace,
+        cs.mri.estimate_maps,
+        32,
+        90,
+        degree=0,
+        tolerance=3e-4,
+    ),
+]
 
 
 def each(*kinds, where=lambda entry: True):

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 def test_every_public_name_is_registered_or_exempt():
     public = set(cs.__all__)
-    for module in ("ct", "noise", "operators", "priors", "sklearn"):
+    for module in ("ct", "mri", "noise", "operators", "priors", "sklearn"):
         public |= {f"{module}.{name}" for name in getattr(cs, module).__all__}
     registered = {entry.name.split()[0] for entry in ENTRIES}
     assert public - registered == {name for names in EXEMPT.values() for name in names}
@@ -42,7 +42,7 @@ def test_a_constant_is_unchanged(entry):
         assert_allclose(entry.answer(arrays), value, rtol=1e-5)
 
 
-@each("learner", "statistic")
+@each("learner", "statistic", "calibrator")
 def test_nothing_is_learned_from_zeros(entry):
     arrays = with_data(entry.make(entry.small), np.zeros_like)
     if entry.name in ("estimate_noise", "noise.learn"):
@@ -70,7 +70,7 @@ def test_a_number_that_is_not_finite_is_located(entry):
     # A density has a value at infinity, and NaN marks a hole for inpaint.
     faults = [np.nan] * ("inpaint" not in entry.name) + [-np.inf] * (entry.kind != "density")
     for name, array in arrays.items():
-        position = [3, 7] if array.ndim == 2 else [5]
+        position = {2: [3, 7], 3: [1, 3, 7]}.get(array.ndim, [5])
         for fault, order in [(fault, order) for fault in faults for order in "CF"]:
             spoilt = array.copy(order)
             spoilt[tuple(position)] = fault
@@ -178,7 +178,7 @@ def test_a_factor_of_i_carries_through_or_complex_data_is_refused(entry):
         with pytest.raises((TypeError, ValueError), match=r"real|[Cc]omplex"):
             entry.answer(arrays)
         return
-    factor = 1 if entry.kind == "statistic" else 1j
+    factor = 1 if entry.kind in ("statistic", "calibrator") else 1j
     turned = entry.answer(with_data(arrays, lambda a: 1j * a))
     assert_close(turned, factor * entry.answer(arrays), entry.tolerance)
 

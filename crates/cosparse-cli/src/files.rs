@@ -13,7 +13,7 @@ use crate::summary::{Printer, Summary};
 
 /// The arguments of a command that makes one output from each input.
 #[derive(clap::Args)]
-pub struct Files {
+pub struct Paths {
     /// A file; or several, or a folder, to run as a batch
     #[arg(required = true, value_name = "FILE")]
     inputs: Vec<PathBuf>,
@@ -21,9 +21,16 @@ pub struct Files {
     #[arg(short, long, value_name = "PATH")]
     output: PathBuf,
     #[command(flatten)]
-    pub columns: ColumnArguments,
-    #[command(flatten)]
     permission: Permission,
+}
+
+/// The same, where an input may be a table.
+#[derive(clap::Args)]
+pub struct Files {
+    #[command(flatten)]
+    paths: Paths,
+    #[command(flatten)]
+    pub columns: ColumnArguments,
 }
 
 /// One input, and where its result goes.
@@ -45,6 +52,12 @@ pub struct Plan<'a> {
 }
 
 impl Files {
+    pub fn plan(&self) -> Plan<'_> {
+        self.paths.plan()
+    }
+}
+
+impl Paths {
     pub fn plan(&self) -> Plan<'_> {
         Plan {
             inputs: &self.inputs,

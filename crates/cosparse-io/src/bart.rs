@@ -30,7 +30,8 @@ pub(crate) const CODEC: Codec = Codec {
 };
 
 const MAX_AXES: usize = 16;
-const COIL_AXIS: usize = 3;
+pub(crate) const COIL_AXIS: usize = 3;
+pub(crate) const SLICE_AXIS: usize = 13;
 const ENCODING: Encoding = Encoding(Element::Float(4), ByteOrder::Little);
 
 fn read(path: &Path) -> Result<Matrix> {

@@ -19,6 +19,7 @@ pub(crate) const USUAL: &[Element] = &[
     Float(4),
     Float(8),
 ];
+pub(crate) const MAGNITUDES: &str = "holds magnitudes only; .npy keeps the phase";
 /// Beyond this, double precision does not hold every integer.
 const LARGEST_EXACT: f64 = (1u64 << 53) as f64;
 
@@ -26,7 +27,7 @@ pub(crate) fn conform(array: &mut Array, writer: &Writer) -> Result<Vec<String>>
     let mut notes = Vec::from_iter(array.metadata.change.map(String::from));
     if array.complex && writer.complex == Complex::Magnitude {
         array.convert(array.is_single(), false);
-        notes.push("holds magnitudes only; .npy keeps the phase".into());
+        notes.push(MAGNITUDES.into());
     }
     let (wanted, held) = (array.metadata.element, held(array));
     if wanted.is_integer() && !array.is_single() {

@@ -25,6 +25,7 @@ mod fits;
 mod flac;
 mod format;
 mod hdf5;
+pub mod kspace;
 mod limits;
 mod matlab;
 mod matrix_market;

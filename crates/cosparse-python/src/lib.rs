@@ -6,6 +6,7 @@ mod convert;
 mod ct;
 mod decoders;
 mod learn;
+mod mri;
 mod noise;
 mod operators;
 mod priors;
@@ -37,6 +38,7 @@ fn _core(core: &Bound<'_, PyModule>) -> PyResult<()> {
         ("ct", ct::register),
         ("decoders", decoders::register),
         ("learn", learn::register),
+        ("mri", mri::register),
         ("noise", noise::register),
         ("operators", operators::register),
         ("priors", priors::register),

@@ -49,6 +49,7 @@ pub mod learn;
 pub mod restore;
 
 pub mod batch;
+pub mod mri;
 pub mod recover;
 
 pub mod ct;

@@ -3,6 +3,7 @@ from . import command as command
 from . import ct as ct
 from . import decoders as decoders
 from . import learn as learn
+from . import mri as mri
 from . import noise as noise
 from . import operators as operators
 from . import priors as priors

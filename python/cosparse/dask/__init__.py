@@ -7,6 +7,7 @@ except ImportError as error:
 
 from ._ct import ct
 from ._learn import learn_analysis_operator, learn_dictionary
+from ._mri import mri
 from ._recover import LazyRecovery, recover
 from ._restore import deblur, denoise, inpaint
 
@@ -18,5 +19,6 @@ __all__ = [
     "inpaint",
     "learn_analysis_operator",
     "learn_dictionary",
+    "mri",
     "recover",
 ]

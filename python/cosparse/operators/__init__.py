@@ -4,11 +4,12 @@ from ._base import Operator, as_operator
 from ._convert import Stack, as_basis
 from ._matrices import Dense, Gaussian, Sparse
 from ._radon import Radon
-from ._sampling import Convolution, Fourier, Identity, Mask, Patches
+from ._sampling import NUFFT, Convolution, Fourier, Identity, Mask, Patches
 from ._transforms import DCT, Gradient, Hadamard, Wavelet
 
 __all__ = [
     "DCT",
+    "NUFFT",
     "Convolution",
     "Dense",
     "Fourier",

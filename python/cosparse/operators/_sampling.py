@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arrays import Array, DType, contiguous, working_dtype
+from .._arrays import Array, DType, Shape, as_real_array, contiguous, working_dtype
 from ._base import COMPLEX, Native, Operator, as_shape, kind_of, own_copy
 
 
@@ -49,19 +49,40 @@ class Fourier(Operator):
         self, keep: ArrayLike, centered: bool = False, coils: ArrayLike | None = None
     ) -> None:
         self.keep, self.centered = _as_mask(keep), bool(centered)
-        self.coils = None if coils is None else own_copy(coils, "coils")
-        if self.coils is not None and self.coils.shape[1:] != self.keep.shape:
-            raise ValueError(
-                f"coils has shape {self.coils.shape}, but must hold maps of shape"
-                f" {self.keep.shape} along its first axis"
-            )
-        if self.coils is not None:
-            self._least_dtype = working_dtype(COMPLEX, kind_of(self.coils))
+        self.coils, self._least_dtype = _as_coils(coils, self.keep.shape)
         self._settle()
 
     def _build(self, dtype: DType) -> Native:
         coils = None if self.coils is None else contiguous(self.coils, dtype)
         return _core.operators.fourier(dtype, self.keep, self.centered, coils)
+
+
+class NUFFT(Operator):
+    """The Fourier transform of a signal of 1 to 3 axes, at any frequencies.
+
+    ``trajectory`` has the shape ``(*samples, axes)``, in cycles across the field of view; the
+    output has the shape ``samples``. On whole frequencies this is ``Fourier(centered=True)``, whose
+    ``coils`` it takes too. The relative error is about 1e-5, or 1e-10 in double precision.
+    """
+
+    _least_dtype = COMPLEX
+
+    def __init__(
+        self, shape: int | Sequence[int], trajectory: ArrayLike, coils: ArrayLike | None = None
+    ) -> None:
+        self.input_shape = as_shape(shape)
+        self.trajectory = own_copy(as_real_array(trajectory, "trajectory"), "trajectory")
+        if self.trajectory.ndim < 2 or self.trajectory.shape[-1] != len(self.input_shape):
+            raise ValueError(
+                f"the trajectory has shape {self.trajectory.shape}, but needs the samples' axes and"
+                f" then a coordinate for each axis of {self.input_shape}"
+            )
+        self.coils, self._least_dtype = _as_coils(coils, self.input_shape)
+        self._settle()
+
+    def _build(self, dtype: DType) -> Native:
+        coils = None if self.coils is None else contiguous(self.coils, dtype)
+        return _core.operators.nufft(dtype, self.input_shape, self.trajectory, coils)
 
 
 class Convolution(Operator):
@@ -113,6 +134,19 @@ class Patches(Operator):
     def _build(self, dtype: DType) -> Native:
         matrix = None if self.matrix is None else contiguous(self.matrix, dtype)
         return _core.operators.patches(dtype, self.input_shape, self.size, matrix)
+
+
+def _as_coils(coils: ArrayLike | None, shape: Shape) -> tuple[Array | None, DType]:
+    """Return any maps, and the least type of an operator that has them."""
+    if coils is None:
+        return None, COMPLEX
+    maps = own_copy(coils, "coils")
+    if maps.shape[1:] != shape:
+        raise ValueError(
+            f"coils has shape {maps.shape}, but must hold maps of shape {shape}"
+            " along its first axis"
+        )
+    return maps, working_dtype(COMPLEX, kind_of(maps))
 
 
 def _as_mask(keep: ArrayLike) -> Array:

@@ -10,6 +10,7 @@ mod denoise;
 mod despike;
 mod inpaint;
 mod learn;
+mod mri;
 mod recover;
 mod sample;
 mod show;
@@ -25,6 +26,7 @@ pub enum Command {
     Despike(despike::Despike),
     Inpaint(inpaint::Inpaint),
     Deblur(deblur::Deblur),
+    Mri(mri::Mri),
     Ct(Box<ct::Ct>),
     Analyze(analyze::Analyze),
     Sample(sample::Sample),
@@ -43,6 +45,7 @@ impl Command {
             Self::Despike(command) => command.run(printer),
             Self::Inpaint(command) => command.run(printer),
             Self::Deblur(command) => command.run(printer),
+            Self::Mri(command) => command.run(printer),
             Self::Ct(command) => command.run(printer),
             Self::Analyze(command) => command.run(printer),
             Self::Sample(command) => command.run(printer),

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use cosparse::Operator;
 use cosparse::operator::{
-    self, Adjoint, Boundary, Convolution, Dense, Fourier, Gradient, Hadamard, Mask, Patches,
-    Product, Scaled, Sparse, Stack, Wavelet,
+    self, Adjoint, Boundary, Convolution, Dense, Fourier, Gradient, Hadamard, Mask, Nufft, Patches,
+    Product, Scaled, Sense, Sparse, Stack, Wavelet,
 };
 use numpy::{PyArrayDescr, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
@@ -63,6 +63,23 @@ fn fourier(dtype: DType, keep: Array, centered: bool, coils: Option<Array>) -> P
         let plain = Fourier::<T>::new(keep.shape(), &flags(keep)?, centered);
         match coils.map(entries).transpose()? {
             Some(coils) => hold(plain.and_then(|plain| plain.with_coils(coils))),
+            None => hold(plain),
+        }
+    })
+}
+
+#[pyfunction]
+fn nufft(
+    dtype: DType,
+    shape: Vec<usize>,
+    trajectory: Array,
+    coils: Option<Array>,
+) -> PyResult<Native> {
+    let (points, samples) = (entries(trajectory)?, trajectory.shape().split_last());
+    with_scalar!(dtype, T => {
+        let plain = Nufft::<T>::new(&shape, &points, samples.map_or(&[], |(_, samples)| samples));
+        match coils.map(entries).transpose()? {
+            Some(coils) => hold(plain.and_then(|plain| Sense::new(plain, coils))),
             None => hold(plain),
         }
     })
@@ -168,6 +185,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     }
     add! { adjoint basis convolution dense fourier gaussian gradient hadamard }
     add! { mask patches product scaled sparse stack wavelet }
-    add! { radon }
+    add! { nufft radon }
     Ok(())
 }

@@ -3,6 +3,17 @@
 /// Flags that start unset.
 pub struct Flags(Vec<u64>);
 
+impl FromIterator<bool> for Flags {
+    fn from_iter<I: IntoIterator<Item = bool>>(flags: I) -> Self {
+        let mut words = Vec::new();
+        for (at, flag) in flags.into_iter().enumerate() {
+            words.resize(at / 64 + 1, 0);
+            words[at / 64] |= u64::from(flag) << (at % 64);
+        }
+        Self(words)
+    }
+}
+
 impl Flags {
     pub fn new(len: usize) -> Self {
         Self(vec![0; len.div_ceil(64)])

@@ -1,6 +1,8 @@
 //! Signals, images and volumes: their channels, their units, and their tiles.
 
+mod band;
 mod cosine;
+mod cut;
 mod flags;
 mod image;
 mod mixing;
@@ -10,7 +12,9 @@ mod tiles;
 mod trend;
 mod units;
 
+pub(crate) use band::{Resampling, from_origin, taper};
 pub(crate) use cosine::{cosine_line, cosine_rows, frequency, radius, separable};
+pub(crate) use cut::Cut;
 pub(crate) use flags::Flags;
 pub use image::Image;
 pub(crate) use image::{Group, Layout, Meaning, count};

@@ -3,6 +3,7 @@
 pub mod denoiser;
 mod dictionary;
 mod operator;
+pub(crate) mod sensitivity;
 mod timeline;
 mod training_set;
 

@@ -23,6 +23,7 @@
 
 mod channels;
 mod clipped;
+pub(crate) mod coils;
 mod correlated;
 mod evidence;
 mod floor;

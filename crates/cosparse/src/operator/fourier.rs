@@ -3,16 +3,18 @@
 use std::f64::consts::TAU;
 use std::sync::OnceLock;
 
+use super::coils::Coils;
 use super::interface::built_in;
-use super::kernel::fft::{GridFft, as_complex};
+use super::kernel::fft::{GridFft, as_complex, filter};
 use super::kernel::grid::{self, checked_size, for_each_share};
+use super::kernel::lines::Axis;
 use super::kernel::real_fft::RealGridFft;
 use super::kernel::{Direction, Scratch, made_once};
 use super::mask::kept_positions;
 use super::{Eigenbasis, Operator, Spectrum};
 use crate::error::ensure;
-use crate::linalg::vector::{cast, ensure_finite};
-use crate::{Result, Scalar, c64};
+use crate::linalg::vector::{cast, scale};
+use crate::{Real, Result, Scalar, c32, c64};
 
 /// Some samples of a complex signal's orthonormal Fourier transform over every axis.
 ///
@@ -36,9 +38,10 @@ pub struct Fourier<T: Scalar> {
     order: Vec<u32>,
     /// Whether the samples are the whole transform as it stands, which needs no picking.
     is_whole: bool,
-    coils: Option<Vec<T>>,
+    coils: Option<Coils<T>>,
     fft: GridFft<T::Part>,
     real_fft: OnceLock<Option<RealGridFft<T::Part>>>,
+    projection: OnceLock<Option<Projection<T::Part>>>,
     scratch: Scratch<T>,
 }
 
@@ -74,6 +77,7 @@ impl<T: Scalar> Fourier<T> {
             coils: None,
             fft: GridFft::new(shape)?,
             real_fft: OnceLock::new(),
+            projection: OnceLock::new(),
             scratch: Scratch::default(),
         })
     }
@@ -82,14 +86,8 @@ impl<T: Scalar> Fourier<T> {
     ///
     /// The output has the shape (coils, samples).
     pub fn with_coils(mut self, coils: Vec<T>) -> Result<Self> {
-        let (len, size) = (coils.len(), self.cols());
-        ensure!(
-            len > 0 && len.is_multiple_of(size),
-            "coils has {len} entries, which are not whole maps of shape {:?}",
-            self.shape
-        );
-        ensure_finite("coils", &coils, &[&[len / size], &self.shape[..]].concat())?;
-        self.output = vec![len / size, self.positions.len()];
+        let coils = Coils::new(coils, 1, &self.shape)?;
+        self.output = vec![coils.count(), self.positions.len()];
         checked_size("the output", &self.output)?;
         (self.coils, self.is_whole) = (Some(coils), false);
         Ok(self)
@@ -107,10 +105,24 @@ impl<T: Scalar> Fourier<T> {
         Ok(())
     }
 
-    /// Transforms `signal` in place, and picks the samples.
-    fn sample(&self, signal: &mut [T], samples: &mut [T]) {
+    fn sample(&self, x: &[T], samples: &mut [T]) -> Result<()> {
+        let signal = &mut *self.scratch.take(x.len());
+        grid::copy_all(x, signal);
         self.fft.transform(as_complex(signal), Direction::Forward);
         self.pick(signal, samples);
+        Ok(())
+    }
+
+    /// Keeps the sampled frequencies of a signal.
+    fn project(&self, x: &[T], out: &mut [T]) -> Result<()> {
+        let plan = || Projection::new(&self.shape, &self.positions).ok();
+        let projection = made_once(&self.projection, plan).as_ref();
+        let Projection { fft, mask } = projection.expect("the whole transform was planned");
+        grid::copy_all(x, out);
+        fft.transform(as_complex(out), Direction::Forward);
+        filter(as_complex(out), mask);
+        fft.transform(as_complex(out), Direction::Adjoint);
+        Ok(())
     }
 
     fn pick(&self, spectrum: &[T], samples: &mut [T]) {
@@ -122,7 +134,7 @@ impl<T: Scalar> Fourier<T> {
         });
     }
 
-    fn zero_fill(&self, samples: &[T], signal: &mut [T]) {
+    fn zero_fill(&self, samples: &[T], signal: &mut [T]) -> Result<()> {
         for_each_share(signal, 4, &|start, share| {
             let position = |sample: u32| self.positions[sample as usize] as usize;
             let rank = |end| self.order.partition_point(|&sample| position(sample) < end);
@@ -133,6 +145,26 @@ impl<T: Scalar> Fourier<T> {
             }
         });
         self.fft.transform(as_complex(signal), Direction::Adjoint);
+        Ok(())
+    }
+}
+
+/// `Aᴴ A` without coils. Along an axis that is sampled in whole lines, the two transforms cancel.
+struct Projection<R: Real> {
+    fft: GridFft<R>,
+    mask: Vec<R>,
+}
+
+impl<R: Real> Projection<R> {
+    fn new(shape: &[usize], positions: &[u32]) -> Result<Self> {
+        let mut mask = vec![R::of(0.0); shape.iter().product()];
+        (positions.iter()).for_each(|&at| mask[at as usize] = R::of(1.0));
+        let fft = GridFft::new(shape)?.along(&|Axis { len, stride }| {
+            (mask.chunks(len * stride))
+                .any(|block| block[stride..] != block[..block.len() - stride])
+        });
+        scale(&mut mask, (fft.gain() as f64).recip());
+        Ok(Self { fft, mask })
     }
 }
 
@@ -155,24 +187,10 @@ impl<T: Scalar> Operator<T> for Fourier<T> {
         if self.is_whole {
             return self.whole(x, out, Direction::Forward);
         }
-        let signal = &mut *self.scratch.take(x.len());
-        let Some(coils) = &self.coils else {
-            grid::copy_all(x, signal);
-            self.sample(signal, out);
-            return Ok(());
-        };
-        for (coil, samples) in coils
-            .chunks(x.len())
-            .zip(out.chunks_mut(self.positions.len()))
-        {
-            for_each_share(signal, 4, &|start, share| {
-                for ((seen, &x), &gain) in share.iter_mut().zip(&x[start..]).zip(&coil[start..]) {
-                    *seen = x * gain;
-                }
-            });
-            self.sample(signal, samples);
+        match &self.coils {
+            Some(coils) => coils.apply(x, out, &|x, out| self.sample(x, out)),
+            None => self.sample(x, out),
         }
-        Ok(())
     }
 
     fn apply_to_real(&self, x: &[T::Real], out: &mut [T]) -> Result<()> {
@@ -195,22 +213,17 @@ impl<T: Scalar> Operator<T> for Fourier<T> {
         if self.is_whole {
             return self.whole(y, out, Direction::Adjoint);
         }
-        let Some(coils) = &self.coils else {
-            self.zero_fill(y, out);
-            return Ok(());
-        };
-        let signal = &mut *self.scratch.take(out.len());
-        out.fill(T::zero());
-        for (coil, samples) in coils.chunks(out.len()).zip(y.chunks(self.positions.len())) {
-            self.zero_fill(samples, signal);
-            for_each_share(out, 4, &|start, share| {
-                for ((x, &seen), gain) in share.iter_mut().zip(&signal[start..]).zip(&coil[start..])
-                {
-                    *x += seen * gain.conjugate();
-                }
-            });
+        match &self.coils {
+            Some(coils) => coils.adjoint(y, out, &|y, out| self.zero_fill(y, out)),
+            None => self.zero_fill(y, out),
         }
-        Ok(())
+    }
+
+    fn normal(&self, x: &[T], out: &mut [T]) -> Result<()> {
+        match &self.coils {
+            Some(coils) => coils.normal(x, out, &|x, out| self.project(x, out)),
+            None => self.project(x, out),
+        }
     }
 
     fn has_orthonormal_rows(&self) -> bool {
@@ -222,17 +235,7 @@ impl<T: Scalar> Operator<T> for Fourier<T> {
     }
 
     fn norm_bound(&self) -> Option<f64> {
-        let Some(coils) = &self.coils else {
-            return Some(1.0);
-        };
-        let size = self.cols();
-        let power = |i: usize| {
-            coils
-                .chunks(size)
-                .map(|coil| coil[i].cast::<c64>().norm_sqr())
-                .sum()
-        };
-        Some((0..size).map(power).fold(0.0, f64::max).sqrt())
+        Some(self.coils.as_ref().map_or(1.0, Coils::norm_bound))
     }
 
     fn gram_spectrum(&self, basis: Eigenbasis) -> Option<Spectrum> {
@@ -247,5 +250,18 @@ impl<T: Scalar> Operator<T> for Fourier<T> {
                 exact: true,
             }
         })
+    }
+}
+
+impl Fourier<c32> {
+    /// The centred box of frequencies with these sides, which are no longer than the shape's.
+    pub(crate) fn low_band(shape: [usize; 3], band: [usize; 3]) -> Result<Self> {
+        let [slabs, rows, columns] = [0, 1, 2].map(|axis| {
+            let first = shape[axis] / 2 - band[axis] / 2;
+            (0..shape[axis]).map(move |i| (first..first + band[axis]).contains(&i))
+        });
+        let lines = slabs.flat_map(|slab| rows.clone().map(move |row| slab && row));
+        let keep = lines.flat_map(|line| columns.clone().map(move |column| line && column));
+        Self::new(&shape, &keep.collect::<Vec<_>>(), true)
     }
 }

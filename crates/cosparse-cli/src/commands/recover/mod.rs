@@ -12,6 +12,7 @@ use cosparse::{Scalar, c32, c64};
 use cosparse_io::{Array, Element, Metadata};
 
 use self::decoder::{Decoder, DecoderArguments};
+pub(super) use self::report::describe;
 use self::sensing::{Sensing, SensingArguments};
 use crate::failure::{Result, require};
 use crate::files::{Files, Job};

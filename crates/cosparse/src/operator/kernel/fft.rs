@@ -7,9 +7,11 @@ use num_complex::Complex;
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use rustfft::{Fft, FftPlanner};
 
+use super::grid::for_each_share;
 use super::lines::Axis;
 use super::{Direction, Scratch};
 use crate::error::ensure;
+use crate::linalg::vectorized;
 use crate::{Real, Result, Scalar};
 
 /// The longest axis to plan for: a plan takes several times the memory of one line.
@@ -86,6 +88,17 @@ impl<R: Real> GridFft<R> {
         })
     }
 
+    /// The transform along only the axes that are `chosen`.
+    pub fn along(mut self, chosen: &dyn Fn(Axis) -> bool) -> Self {
+        self.axes.retain(|(axis, _)| chosen(*axis));
+        self
+    }
+
+    /// The factor by which a transform and its adjoint together multiply.
+    pub fn gain(&self) -> usize {
+        self.axes.iter().map(|(axis, _)| axis.len).product()
+    }
+
     pub fn transform(&self, data: &mut [Complex<R>], direction: Direction) {
         for (axis, plans) in &self.axes {
             let plan = &plans[direction as usize];
@@ -95,6 +108,18 @@ impl<R: Real> GridFft<R> {
             });
         }
     }
+}
+
+/// Multiplies each frequency by a real gain.
+#[inline(never)]
+pub fn filter<R: Real>(spectrum: &mut [Complex<R>], gains: &[R]) {
+    for_each_share(spectrum, 2, &|start, share| {
+        let terms = share.iter_mut().zip(&gains[start..]);
+        vectorized(
+            #[inline(always)]
+            move || terms.for_each(|(value, &gain)| *value = value.scale(gain)),
+        );
+    });
 }
 
 /// Complex numbers, or an even number of reals, as the type that the plans take.

@@ -33,15 +33,19 @@ impl Axis {
         axes.filter(|axis| axis.len > 1)
     }
 
-    /// The cost of a fast transform of so many entries. A large prime factor triples it.
-    pub fn cost(self, entries: usize) -> usize {
-        let is_smooth = [2, 3, 5, 7].iter().fold(self.len, |mut rest, factor| {
+    /// Whether its length has only small prime factors.
+    pub fn is_smooth(self) -> bool {
+        [2, 3, 5, 7].iter().fold(self.len, |mut rest, factor| {
             while rest.is_multiple_of(*factor) {
                 rest /= factor;
             }
             rest
-        }) == 1;
-        entries * (4 + self.len.ilog2() as usize) * if is_smooth { 1 } else { 3 }
+        }) == 1
+    }
+
+    /// The cost of a fast transform of so many entries. A large prime factor triples it.
+    pub fn cost(self, entries: usize) -> usize {
+        entries * (4 + self.len.ilog2() as usize) * if self.is_smooth() { 1 } else { 3 }
     }
 
     /// The most entries that [`Axis::transform`] hands over at once.

@@ -1,14 +1,16 @@
 //! Solves `y = A x + noise` with a denoiser `D` as the prior, at a noise level that falls.
 //!
 //! [`Admm`] finds a mode of the posterior, and [`Sampler`] its mean, from draws. Both alternate `D`
-//! with the one [data step](DataTerm).
+//! with the one [data step](DataTerm). [`Relaxed`] is the short loop for complex images in white noise.
 
 mod admm;
 mod data;
+mod relaxed;
 mod sampler;
 
 pub use admm::Admm;
 pub use data::DataTerm;
+pub use relaxed::Relaxed;
 pub use sampler::{Darkness, Sampler};
 
 use crate::array::{Planes, Stack, Tile};
