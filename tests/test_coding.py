@@ -252,3 +252,26 @@ def test_epsilon_is_met_or_warned_of_on_ill_conditioned_atoms(dtype, decades, re
         recwarn.clear()
         fit = encode(atoms, signal, epsilon=epsilon).astype(float) @ atoms
         assert len(recwarn) or np.linalg.norm(signal - fit) <= 1.001 * epsilon + 1e-5
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_nonnegative_codes(dtype, tmp_path):
+    rng = np.random.default_rng(0)
+    atoms, signals = rng.normal(size=(30, 12)), rng.normal(size=(20, 12)).astype(dtype)
+    cs.Dictionary(atoms, nonnegative=True).save(tmp_path / "parts.npz")
+    dictionary = cs.load(tmp_path / "parts.npz")
+    assert dictionary != cs.Dictionary(atoms)
+    expected = cs.lasso(atoms.T, signals.T.astype(float), 0.5, nonnegative=True).x.T
+    assert abs(dictionary.encode(signals, lam=0.5).toarray() - expected).max() < 1e-3
+    few = dictionary.encode(signals, sparsity=4).toarray()
+    for code, signal in zip(few, signals, strict=True):
+        fit = np.linalg.lstsq(atoms[code > 0].T, signal, rcond=None)[0]
+        assert code.min() == 0
+        assert np.allclose(code[code > 0], fit, atol=1e-5)
+    assert set(np.count_nonzero(few, axis=1)) == {4}
+    mixtures = (few @ atoms).astype(dtype)
+    close = dictionary.encode(mixtures, epsilon=0.01)
+    assert close.min() == 0
+    assert np.linalg.norm(close @ atoms - mixtures, axis=1).max() <= 0.0101
+    with pytest.warns(cs.ConvergenceWarning, match="cannot reach"):
+        cs.Dictionary(abs(atoms), nonnegative=True).encode(signals, epsilon=0.01)

@@ -64,6 +64,7 @@ def learn_dictionary(
     missing: object = None,
     *,
     lam: float | None = None,
+    nonnegative: bool | Literal["atoms", "codes"] = False,
     patch_size: PatchSize | None = None,
     remove_mean: bool | None = None,
     initial: object = None,
@@ -78,6 +79,8 @@ def learn_dictionary(
         atoms: How many atoms to learn.
         missing: Like ``signals``, and true at the samples to ignore, which may hold NaN.
         lam: By default ``min(1.2/√n, 0.2)`` times the signals' mean norm.
+        nonnegative: Whether ``D`` and ``X`` must not be negative; or which one of them. The
+            dictionary's later codes follow suit. For such atoms, patches keep their means.
         patch_size: The side of a square patch, or a patch's shape.
         remove_mean: Whether each signal loses its mean; by default patches do, and rows do not.
         initial: A dictionary or a matrix to start from.
@@ -86,8 +89,13 @@ def learn_dictionary(
         progress: ``True``, or a function. Cancelling raises ``KeyboardInterrupt``.
     """
     training = _training(as_count(atoms, "atoms"), lam, initial, iterations, seed, progress)
-    examples = _examples(signals, missing, patch_size, remove_mean)
-    return Dictionary._wrap(_core.learn.learn_dictionary(examples, training))
+    if nonnegative not in (False, True, "atoms", "codes"):
+        raise ValueError(f'nonnegative must be a boolean, "atoms" or "codes", not {nonnegative!r}')
+    signs = [nonnegative in (True, part) for part in ("atoms", "codes")]
+    examples = _examples(
+        signals, missing, patch_size, bool(remove_mean) if signs[0] else remove_mean
+    )
+    return Dictionary._wrap(_core.learn.learn_dictionary(examples, training, *signs))
 
 
 def random_frame(

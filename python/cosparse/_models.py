@@ -108,10 +108,19 @@ class Dictionary(Model, kind="dictionary"):
     """Atoms, of which a few make up each signal: ``signals ≈ codes @ atoms``.
 
     ``atoms`` is (atoms, n), of any norms. With ``patch_size``, they describe patches of an image.
+    With ``nonnegative``, no code is negative.
     """
 
-    def __init__(self, atoms: object, *, patch_size: PatchSize | None = None) -> None:
-        self._native = _core.learn.Model.dictionary(as_patterns(atoms, "atoms", patch_size))
+    def __init__(
+        self, atoms: object, *, patch_size: PatchSize | None = None, nonnegative: bool = False
+    ) -> None:
+        patterns = as_patterns(atoms, "atoms", patch_size)
+        self._native = _core.learn.Model.dictionary(patterns, bool(nonnegative))
+
+    @property
+    def nonnegative(self) -> bool:
+        """Whether its codes must not be negative."""
+        return self._native.nonnegative()
 
     @property
     def atoms(self) -> Array:

@@ -51,6 +51,8 @@ fn learn_dictionary(
     py: Python<'_>,
     signals: SignalsArgument<'_>,
     training: Training<'_>,
+    nonnegative_atoms: bool,
+    nonnegative_codes: bool,
 ) -> PyResult<NativeModel> {
     let (signals, atoms) = (signals.hold()?, training.size);
     let initial = training.initial.map(PatternsArgument::read).transpose()?;
@@ -59,6 +61,8 @@ fn learn_dictionary(
         initial: initial.as_ref(),
         iterations: training.iterations,
         seed: training.seed,
+        nonnegative_atoms,
+        nonnegative_codes,
     };
     let dictionary = watched(py, training.callback, |monitor| {
         learn::learn_dictionary(&signals.view()?, atoms, &options, monitor)

@@ -68,8 +68,10 @@ impl NativeModel {
     }
 
     #[staticmethod]
-    fn dictionary(atoms: PatternsArgument<'_>) -> PyResult<Self> {
-        Ok(Self(Model::Dictionary(Dictionary::new(atoms.read()?))))
+    fn dictionary(atoms: PatternsArgument<'_>, nonnegative: bool) -> PyResult<Self> {
+        Ok(Self(Model::Dictionary(
+            Dictionary::new(atoms.read()?).with_nonnegative(nonnegative),
+        )))
     }
 
     #[staticmethod]
@@ -120,6 +122,10 @@ impl NativeModel {
 
     fn lam(&self) -> PyResult<Option<f64>> {
         Ok(self.as_dictionary()?.lam())
+    }
+
+    fn nonnegative(&self) -> PyResult<bool> {
+        Ok(self.as_dictionary()?.is_nonnegative())
     }
 
     fn encode<'py>(

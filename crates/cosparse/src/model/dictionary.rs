@@ -25,12 +25,13 @@ use crate::{Monitor, Result};
 pub struct Dictionary {
     atoms: Patterns,
     lam: Option<f64>,
+    nonnegative: bool,
     prepared: Arc<Prepared>,
 }
 
 impl PartialEq for Dictionary {
     fn eq(&self, other: &Self) -> bool {
-        (&self.atoms, self.lam) == (&other.atoms, other.lam)
+        (&self.atoms, self.lam, self.nonnegative) == (&other.atoms, other.lam, other.nonnegative)
     }
 }
 
@@ -48,6 +49,7 @@ impl Dictionary {
         Self {
             atoms,
             lam: None,
+            nonnegative: false,
             prepared: Arc::default(),
         }
     }
@@ -57,6 +59,19 @@ impl Dictionary {
         ensure_nonnegative("lam", lam)?;
         let lam = Some(lam);
         Ok(Self { lam, ..self })
+    }
+
+    /// Chooses whether its codes must not be negative, in either [`Coding`].
+    pub fn with_nonnegative(self, nonnegative: bool) -> Self {
+        Self {
+            nonnegative,
+            ..self
+        }
+    }
+
+    /// Whether its codes must not be negative.
+    pub fn is_nonnegative(&self) -> bool {
+        self.nonnegative
     }
 
     /// The atoms.
@@ -81,7 +96,9 @@ impl Dictionary {
     ) -> Result<Codes> {
         self.atoms.ensure_fits(signals)?;
         let (count, is_single) = (signals.count(), signals.is_single());
-        Coder::new(&self.atoms, &self.prepared, coding, count, is_single)?.encode(signals, monitor)
+        let mut coder = Coder::new(&self.atoms, &self.prepared, coding, count, is_single)?;
+        coder.nonnegative = self.nonnegative;
+        coder.encode(signals, monitor)
     }
 }
 
@@ -93,10 +110,14 @@ impl Stored for Dictionary {
         if let Some(lam) = self.lam {
             archive.put("lam", &[], &[lam]);
         }
+        if self.nonnegative {
+            archive.put("nonnegative", &[], &[1.0]);
+        }
     }
 
     fn restore(archive: &Archive) -> Result<Self> {
-        let dictionary = Self::new(Patterns::restore("atoms", archive)?);
+        let dictionary = Self::new(Patterns::restore("atoms", archive)?)
+            .with_nonnegative(archive.has("nonnegative"));
         match archive.has("lam") {
             true => dictionary.with_lam(archive.get("lam", 0)?.1[0]),
             false => Ok(dictionary),

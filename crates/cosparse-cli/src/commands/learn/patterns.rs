@@ -48,6 +48,9 @@ pub struct Dictionary {
     /// The penalty's weight [default: from the data]
     #[arg(long, value_parser = amount)]
     lam: Option<f64>,
+    /// Allow no negative atoms or codes; patches then keep their means
+    #[arg(long, conflicts_with = "remove_mean")]
+    nonnegative: bool,
 }
 
 #[derive(clap::Args)]
@@ -128,7 +131,13 @@ impl Dictionary {
                 initial,
                 iterations,
                 seed,
+                nonnegative_atoms: self.nonnegative,
+                nonnegative_codes: self.nonnegative,
             };
+            let with_means = self
+                .nonnegative
+                .then(|| signals.clone().remove_means(false));
+            let signals = with_means.as_ref().unwrap_or(signals);
             let atoms = self.atoms.or(initial.map(Patterns::count));
             let atoms = atoms.unwrap_or(4 * signals.signal_len());
             let dictionary = learn_dictionary(signals, atoms, &options, bar)?;

@@ -28,11 +28,12 @@ impl Batch {
         signals: &Signals,
         members: &[Member],
         atoms: &Patterns,
-        lam: f64,
+        (lam, nonnegative): (f64, bool),
         monitor: &dyn Monitor,
     ) -> Result<Self> {
         let (prepared, narrow) = (Prepared::default(), cast::<f64, f32>(atoms.values()));
-        let coder = Coder::new(atoms, &prepared, Coding::Lasso { lam }, members.len(), true)?;
+        let mut coder = Coder::new(atoms, &prepared, Coding::Lasso { lam }, members.len(), true)?;
+        coder.nonnegative = nonnegative;
         let (count, cost) = (members.len(), coder.cost());
         let parts = map_chunks(count, cost, monitor, Workers::default, |workers, range| {
             let code = |table: &Signals| coder.encode_some(workers, table, 0..table.count());

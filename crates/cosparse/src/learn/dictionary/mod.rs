@@ -33,6 +33,10 @@ pub struct DictionaryOptions<'a> {
     pub iterations: Option<usize>,
     /// Fixes the start and the batches.
     pub seed: u64,
+    /// Whether the atoms must not be negative. The signals must then keep their means.
+    pub nonnegative_atoms: bool,
+    /// Whether the codes must not be negative, in training and afterwards.
+    pub nonnegative_codes: bool,
 }
 
 /// Learns `atoms` unit atoms in which the signals are sparse. Samples may be missing.
@@ -59,6 +63,10 @@ pub fn learn_dictionary(
     if let Some(initial) = options.initial {
         initial.ensure_shape("initial", atoms, len)?;
     }
+    ensure!(
+        !(options.nonnegative_atoms && signals.removes_means()),
+        "non-negative atoms cannot have zero mean: do not remove the means"
+    );
     let batch_size = SMALLEST_BATCH.max(2 * atoms);
     let usual_steps = FEWEST_BATCHES.max(FEWEST_DRAWS / batch_size);
     let steps = options.iterations.unwrap_or(usual_steps);
@@ -87,11 +95,15 @@ pub fn learn_dictionary(
         atoms: vec![0.0; atoms * len],
         energies: vec![0.0; atoms],
         lam: relative_lam.into(),
+        nonnegative_atoms: options.nonnegative_atoms,
+        nonnegative_codes: options.nonnegative_codes,
         batch_size,
         step: 0,
         steps,
     };
     online.start(options.initial);
     timeline.run(&mut online, steps)?;
-    Dictionary::new(Patterns::like(signals, online.atoms)?).with_lam(lam)
+    Dictionary::new(Patterns::like(signals, online.atoms)?)
+        .with_nonnegative(options.nonnegative_codes)
+        .with_lam(lam)
 }

@@ -36,6 +36,8 @@ pub(super) struct Online<'a> {
     pub energies: Vec<f64>,
     /// In units of the signals' mean norm.
     pub lam: f64,
+    pub nonnegative_atoms: bool,
+    pub nonnegative_codes: bool,
     pub batch_size: usize,
     pub step: usize,
     pub steps: usize,
@@ -61,8 +63,12 @@ impl Online<'_> {
     fn reseed(&mut self, atom: usize, seed: &[f64], noise: f64) {
         let atom = &mut self.atoms[atom * seed.len()..][..seed.len()];
         atom.copy_from_slice(seed);
+        let mut draws: Vec<f64> = gaussian(&mut self.generator, seed.len());
+        if self.nonnegative_atoms {
+            atom.iter_mut().for_each(|entry| *entry = entry.max(0.0));
+            draws.iter_mut().for_each(|draw| *draw = draw.abs());
+        }
         normalize(atom);
-        let draws = gaussian(&mut self.generator, seed.len());
         add_scaled(atom, noise / (seed.len() as f64).sqrt(), &draws);
         if self.signals.removes_means() {
             center(atom);
@@ -99,8 +105,13 @@ impl Online<'_> {
             let length = rate / (self.energies[index].max(energies[index]) + floor);
             // The part of the slope that lies along the atom would only change its norm.
             let keep = 1.0 - length * dot(atom, &slope);
+            let least = if self.nonnegative_atoms {
+                0.0
+            } else {
+                f64::MIN
+            };
             for (entry, slope) in atom.iter_mut().zip(&slope) {
-                *entry = keep * *entry + length * slope;
+                *entry = (keep * *entry + length * slope).max(least);
             }
             if self.signals.removes_means() {
                 center(atom);
@@ -159,7 +170,13 @@ impl Solver for Online<'_> {
     fn step(&mut self) -> Result<Step> {
         let chosen = self.draw(self.batch_size);
         let atoms = Patterns::new(self.atoms.clone(), self.signals.signal_len(), None)?;
-        let batch = Batch::new(self.signals, &chosen, &atoms, self.lam, self.monitor)?;
+        let batch = Batch::new(
+            self.signals,
+            &chosen,
+            &atoms,
+            (self.lam, self.nonnegative_codes),
+            self.monitor,
+        )?;
         self.descend(&batch);
         self.step += 1;
         // An atom that moved late would have no time to settle.

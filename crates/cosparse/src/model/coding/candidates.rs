@@ -18,15 +18,18 @@ pub(super) struct Candidates<R> {
     pub thresholds: Aligned<R>,
     /// The atom with the largest `(|correlation| - threshold)₊² / room`, unless that is zero.
     pub best: Option<usize>,
+    /// Whether in the lasso only a positive correlation counts.
+    pub nonnegative: bool,
 }
 
 impl<R: Precision> Candidates<R> {
-    pub fn new(width: usize) -> Self {
+    pub fn new(width: usize, nonnegative: bool) -> Self {
         Self {
             correlations: Aligned::new(width),
             room: Aligned::new(width),
             thresholds: Aligned::new(width),
             best: None,
+            nonnegative,
         }
     }
 
@@ -71,6 +74,7 @@ impl<R: Precision> Candidates<R> {
         let (least_room, less_noise) = (R::splat(simd, least_room), R::splat(simd, -noise));
         let lanes = R::splat(simd, R::of((block_len::<R, S>() / WAYS) as f64));
         let (mut best, mut best_at, mut at) = (zero, zero, R::lane_numbers::<S>());
+        let nonnegative = self.nonnegative;
         let changing =
             (blocks_mut::<R, S>(&mut self.correlations).iter_mut())
                 .zip(blocks_mut::<R, S>(&mut self.room));
@@ -83,7 +87,10 @@ impl<R: Precision> Candidates<R> {
                 let room = R::fused(simd, R::times(simd, sign, entry), entry, rooms[way]);
                 (correlations[way], rooms[way]) = (excess, room);
                 if LASSO {
-                    excess = R::minus(simd, R::magnitude(simd, excess), thresholds[way]);
+                    if !nonnegative {
+                        excess = R::magnitude(simd, excess);
+                    }
+                    excess = R::minus(simd, excess, thresholds[way]);
                     excess = R::larger(simd, excess, zero);
                 }
                 let square = R::fused(simd, excess, excess, less_noise);

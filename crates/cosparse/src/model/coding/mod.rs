@@ -88,6 +88,8 @@ pub(crate) struct Coder<'a> {
     patterns: &'a Patterns,
     prepared: &'a Prepared,
     coding: Coding,
+    /// Whether the codes must not be negative.
+    pub nonnegative: bool,
     single: Option<&'a Atoms<f32>>,
 }
 
@@ -116,6 +118,7 @@ impl<'a> Coder<'a> {
             patterns,
             prepared,
             coding,
+            nonnegative: false,
             single: is_single.then(|| prepare(&prepared.single, patterns, count)),
         })
     }
@@ -149,13 +152,13 @@ impl<'a> Coder<'a> {
         let (first, indices) = (range.start, range.collect::<Vec<_>>());
         let mut in_double = |indices: &[usize]| {
             let atoms = prepare(&self.prepared.double, self.patterns, indices.len());
-            let new = || Worker::new(atoms, self.coding);
+            let new = || Worker::new(atoms, self.coding, self.nonnegative);
             (workers.double.get_or_insert_with(new)).encode(signals, indices)
         };
         let Some(atoms) = self.single else {
             return in_double(&indices);
         };
-        let new = || Worker::new(atoms, self.coding);
+        let new = || Worker::new(atoms, self.coding, self.nonnegative);
         let codes = (workers.single.get_or_insert_with(new)).encode(signals, &indices);
         if codes.unconverged.is_empty() {
             return codes;

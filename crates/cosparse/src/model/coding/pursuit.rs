@@ -3,7 +3,8 @@
 //! With `λ = 0` and no atom ever dropped, this is order-recursive matching pursuit (Cotter, Adler,
 //! Rao and Kreutz-Delgado, 1999). With `λ > 0`, and an atom dropped when its sign would change, it
 //! is the active-set method for the lasso (Osborne, Presnell and Turlach, 2000), which ends at the
-//! exact solution.
+//! exact solution. With `λ = 0` and positive signs only, that is Lawson and Hanson's non-negative
+//! least squares, which gives a greedy code if it stops early.
 //!
 //! In single precision both give up on whatever rounding could decide, for double to take over.
 
@@ -50,13 +51,13 @@ pub(super) struct Pursuit<'a, R> {
 }
 
 impl<'a, R: Precision> Pursuit<'a, R> {
-    pub fn new(atoms: &'a Atoms<R>, sparsity: usize) -> Self {
+    pub fn new(atoms: &'a Atoms<R>, sparsity: usize, nonnegative: bool) -> Self {
         let capacity = sparsity.min(atoms.count).min(atoms.signal_len);
         Self {
             gram: Gram::new(atoms),
             support: Vec::new(),
             rounding: 0.0,
-            candidates: Candidates::new(atoms.width),
+            candidates: Candidates::new(atoms.width, nonnegative),
             factor: Factor::new(atoms.width, capacity),
             projections: Vec::new(),
             solution: Vec::new(),
@@ -109,7 +110,7 @@ impl<'a, R: Precision> Pursuit<'a, R> {
             _ if R::IS_SINGLE && !is_resolved => false,
             Some(_) if unexplained <= enough && is_resolved => true,
             Some(epsilon) if self.support.len() < self.sparsity => {
-                !R::IS_SINGLE && self.residual(signal) <= epsilon + 1e-9 + 100.0 * self.rounding
+                !R::IS_SINGLE && self.is_within(signal, epsilon)
             }
             _ => true,
         }
@@ -117,9 +118,16 @@ impl<'a, R: Precision> Pursuit<'a, R> {
 
     /// Solves the lasso in which the largest atom's penalty is `lam`.
     ///
-    /// Returns whether the optimality conditions hold.
+    /// Returns whether the optimality conditions hold. It stops sooner at `sparsity` atoms; and
+    /// given a signal with an `epsilon`, at that residual, which it must then reach.
     #[inline(always)]
-    pub fn lasso<S: Simd>(&mut self, simd: S, correlations: &[R], lam: f64) -> bool {
+    pub fn lasso<S: Simd>(
+        &mut self,
+        simd: S,
+        correlations: &[R],
+        lam: f64,
+        goal: Option<(&[R], f64)>,
+    ) -> bool {
         if R::IS_SINGLE && lam < SINGLE_PENALTY {
             return false;
         }
@@ -127,8 +135,13 @@ impl<'a, R: Precision> Pursuit<'a, R> {
         self.start::<S, true>(simd, correlations);
         // Each round lowers the objective, so only rounding errors could use up this many.
         for _ in 0..100 * self.capacity + 100 {
+            if self.support.len() == self.sparsity
+                || goal.is_some_and(|(signal, epsilon)| self.is_within(signal, epsilon))
+            {
+                return true;
+            }
             let Some(atom) = self.candidates.best else {
-                return !R::IS_SINGLE || self.is_resolved();
+                return goal.is_none() && (!R::IS_SINGLE || self.is_resolved());
             };
             let sign = R::of(1.0).copysign(self.candidates.correlations[atom]);
             let mut value = R::of(0.0);
@@ -274,6 +287,10 @@ impl<'a, R: Precision> Pursuit<'a, R> {
             }
         }
         (step, blocker)
+    }
+
+    fn is_within(&mut self, signal: &[R], epsilon: f64) -> bool {
+        self.residual(signal) <= epsilon + 1e-9 + 100.0 * self.rounding
     }
 
     /// The residual's norm without the cancellation of the running sum, and what `rounding` may add.

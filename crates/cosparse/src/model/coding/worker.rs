@@ -13,6 +13,7 @@ use crate::model::signals::normalize_with;
 pub(super) struct Worker<'a, R> {
     pursuit: Pursuit<'a, R>,
     coding: Coding,
+    nonnegative: bool,
     samples: Vec<f64>,
     /// A group of signals at unit norm, and a line of correlations for each.
     units: Vec<R>,
@@ -20,10 +21,11 @@ pub(super) struct Worker<'a, R> {
 }
 
 impl<'a, R: Precision> Worker<'a, R> {
-    pub fn new(atoms: &'a Atoms<R>, coding: Coding) -> Self {
+    pub fn new(atoms: &'a Atoms<R>, coding: Coding, nonnegative: bool) -> Self {
         Self {
-            pursuit: Pursuit::new(atoms, coding.most_atoms()),
+            pursuit: Pursuit::new(atoms, coding.most_atoms(), nonnegative),
             coding,
+            nonnegative,
             samples: Vec::new(),
             units: Vec::new(),
             correlations: Aligned::new(0),
@@ -54,14 +56,17 @@ impl<'a, R: Precision> Worker<'a, R> {
         let unit = &self.units[slot * atoms.signal_len..][..atoms.signal_len];
         let line = &self.correlations[slot * atoms.width..][..atoms.width];
         self.pursuit.support.clear();
-        match self.coding {
-            Coding::Greedy { epsilon, .. } => {
-                let relative = epsilon.map(|epsilon| epsilon / norm);
-                norm <= epsilon.unwrap_or(0.0) || self.pursuit.greedy(simd, unit, line, relative)
-            }
-            Coding::Lasso { lam } => {
-                let relative = lam / norm / atoms.largest_norm;
-                norm == 0.0 || self.pursuit.lasso(simd, line, relative)
+        let (lam, epsilon) = match self.coding {
+            Coding::Greedy { epsilon, .. } => (None, epsilon),
+            Coding::Lasso { lam } => (Some(lam / norm / atoms.largest_norm), None),
+        };
+        let relative = epsilon.map(|epsilon| epsilon / norm);
+        match lam {
+            _ if norm <= epsilon.unwrap_or(0.0) => true,
+            None if !self.nonnegative => self.pursuit.greedy(simd, unit, line, relative),
+            _ => {
+                let goal = relative.map(|epsilon| (unit, epsilon));
+                self.pursuit.lasso(simd, line, lam.unwrap_or(0.0), goal)
             }
         }
     }
