@@ -19,6 +19,7 @@ rng = np.random.default_rng(0)
 A = np.asfortranarray(rng.normal(size=(M, N)))
 A /= np.linalg.norm(A, axis=0)
 y = A[:, :5] @ [3, -2, 2, 1, -1] + 0.1 * rng.normal(size=M)
+Y, labels = np.c_[y, A[:, :5].sum(axis=1)], np.arange(N) // 3
 steps = np.repeat([0.0, 2, 1, 3], 8) + 0.3 * rng.normal(size=32)
 image = np.outer(steps[::2], steps[1::2])
 
@@ -29,6 +30,7 @@ def by_spgl1():
     yield "`spg_bp`", spgl1.spg_bp(A, exact, **tight)[0], cs.basis_pursuit(A, exact).x
     yield "`spg_bpdn`", spgl1.spg_bpdn(A, y, 0.6, **tight)[0], cs.bpdn(A, y, 0.6).x
     yield "`spg_lasso`", spgl1.spg_lasso(A, y, 6, **tight)[0], cs.lasso_constrained(A, y, 6).x
+    yield "`spg_mmv`", spgl1.spg_mmv(A, Y, 0.9, **tight)[0], cs.bpdn(A, Y, 0.9, joint=True).x
 
 
 def by_spams():
@@ -40,6 +42,8 @@ def by_spams():
     yield "mode 0", code(spams.lasso, lambda1=6, mode=0), cs.lasso_constrained(A, y, 6).x
     ours = cs.lasso(A, y, 0.3, nonnegative=True).x
     yield "`pos`", code(spams.lasso, lambda1=0.3, pos=True), ours
+    ours = cs.lasso(A, y, 0.3, ridge=0.2, tol=1e-10).x
+    yield "`lambda2`", code(spams.lasso, lambda1=0.3, lambda2=0.2), ours
     yield "`omp` with `L`", code(spams.omp, L=7), cs.omp(A, y, sparsity=7).x
     yield "with `eps`", code(spams.omp, eps=0.05), cs.omp(A, y, epsilon=np.sqrt(0.05)).x
 
@@ -48,6 +52,16 @@ def by_scikit_learn():
     for name, module in {"`Lasso`": linear_model, "skglm's": skglm, "celer's": celer}.items():
         theirs = module.Lasso(0.01, fit_intercept=False, tol=1e-12).fit(A, y).coef_
         yield name, theirs, cs.lasso(A, y, M * 0.01).x
+    exact = {"fit_intercept": False, "tol": 1e-12}
+    theirs = linear_model.ElasticNet(0.01, l1_ratio=0.7, **exact).fit(A, y).coef_
+    yield "`ElasticNet`", theirs, cs.lasso(A, y, M * 0.007, ridge=M * 0.003, tol=1e-10).x
+    theirs = linear_model.MultiTaskLasso(0.01, **exact).fit(A, Y).coef_.T
+    yield "`MultiTaskLasso`", theirs, cs.lasso(A, Y, M * 0.01, joint=True).x
+    theirs = skglm.GroupLasso(3, 0.01, **exact).fit(A, y).coef_
+    yield "`GroupLasso`", theirs, cs.lasso(A, y, M * 0.01, groups=labels).x
+    model = linear_model.LogisticRegression(C=5, l1_ratio=1, solver="liblinear", **exact)
+    theirs = model.fit(A, y > 0).coef_[0]
+    yield "`LogisticRegression`", theirs, cs.lasso(A, y > 0, 1 / 5, loss="logistic").x
     alphas, path, _ = linear_model.lasso_path(A, y, alphas=[0.03, 0.01], tol=1e-12)
     yield "`lasso_path`", path, cs.lasso_path(A, y, lams=M * alphas).x
     ours = cs.Dictionary(A.T).encode(y, lam=0.3).toarray()

@@ -67,19 +67,20 @@ def duration(seconds):
     return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
 
 
-def race(workload, target, accurate, ours, peers):
+def race(workload, target, accurate, ours, peers, seconds=1.0):
     """Time ``ours()`` against the fastest peer that is as accurate.
 
     ``accurate(result)`` is the check that everyone must pass. ``peers`` maps a name to its runs,
     loosest setting first; the first that passes is timed. The fastest then takes turns with us.
+    Each is timed for about ``seconds``.
     """
     passed = accurate(ours())
-    our_time, fault = best_time(ours), "" if passed else ", not accurate enough"
+    our_time, fault = best_time(ours, seconds), "" if passed else ", not accurate enough"
     times, chosen = {}, {}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for name, runs in peers.items():
-            if found := _time_peer(runs, accurate, min(times.values(), default=None)):
+            if found := _time_peer(runs, accurate, min(times.values(), default=None), seconds):
                 times[name], chosen[name] = found
         if not times:
             shown = duration(our_time) + fault, "none is accurate enough", ""
@@ -87,14 +88,14 @@ def race(workload, target, accurate, ours, peers):
         fastest = min(times, key=times.get)
         their_time = times[fastest]
         if their_time < 2:
-            again = in_turns(lambda run: best_time(run, 0.3), ours, chosen[fastest])
+            again = in_turns(lambda run: best_time(run, 0.3 * seconds), ours, chosen[fastest])
             our_time, their_time = map(min, again, (our_time, their_time))
     ratio, shown = their_time / our_time, duration(our_time) + fault
     peer = f"{fastest}, {duration(their_time)}"
     return Row(workload, shown, peer, f"{ratio:.1f}×", f"{target:g}×", passed and ratio >= target)
 
 
-def _time_peer(runs, accurate, time_to_beat):
+def _time_peer(runs, accurate, time_to_beat, budget):
     """Return the time of the first run that is accurate, and that run."""
     for index, run in enumerate(runs):
         start = time.perf_counter()
@@ -103,7 +104,7 @@ def _time_peer(runs, accurate, time_to_beat):
         # The first run may include compiling. A later one this slow cannot be the fastest.
         is_slow = time_to_beat is not None and seconds > 2 * time_to_beat + 0.05
         if accurate(result):
-            return seconds if is_slow and index else best_time(run), run
+            return seconds if is_slow and index else best_time(run, budget), run
         if is_slow and index:
             return None
     return None

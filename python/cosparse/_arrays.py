@@ -1,6 +1,7 @@
 """Users' arguments, as the arrays and numbers that the core takes."""
 
 import functools
+import math
 import operator
 from typing import Any, TypeAlias
 
@@ -50,6 +51,16 @@ def as_real_array(value: object, name: str) -> Array:
     if array.dtype.kind == "c":
         raise TypeError(f"{name} must be real")
     return contiguous(array, np.float64)
+
+
+def as_labels(value: object, shape: Shape) -> Array:
+    """Return each unknown's group, flat, from integers that have the signal's shape or are flat."""
+    labels = as_array(value, "groups")
+    if labels.dtype.kind not in "biu":
+        raise TypeError(f"groups must hold an integer label for each unknown, not {labels.dtype}")
+    if labels.shape not in (shape, (math.prod(shape),)):
+        raise ValueError(f"groups has shape {labels.shape}, but needs {shape}")
+    return contiguous(labels, np.int64).ravel()
 
 
 def as_count(value: Any, name: str, least: int = 1) -> int:

@@ -12,14 +12,34 @@ import warnings
 from collections import Counter, defaultdict
 
 import judge
+import random_problems
 import reference
-from random_problems import ANALYSIS, DECODERS, L1, NONCONVEX, problem_for
+import structured
+from random_problems import ANALYSIS, L1, NONCONVEX
 
 import cosparse as cs
 
 HANG_SECONDS = 30
+ROWS = [*L1, *structured.KINDS, *ANALYSIS, *NONCONVEX]
 SOUND = ["converged", "infeasible", "both gave up", "gave up"]
 FAULTS = ["untrue", "error", "crash or hang"]
+
+
+def problem_for(seed):
+    """Negative seeds give the problems with groups, a ridge or another loss."""
+    return structured.problem_for(-seed) if seed < 0 else random_problems.problem_for(seed)
+
+
+def assess(problem, found):
+    """Return what is untrue in a report, if anything, and whether Clarabel solved the problem."""
+    if problem.decoder in structured.KINDS:
+        rival, is_solved = reference.solve_structured(problem)
+        return structured.fault(problem, found, rival), is_solved
+    claims, rival, is_solved = judge.claims(problem, found), None, True
+    if problem.decoder not in NONCONVEX:
+        rival, is_solved = reference.solve(claims[-1])
+    faults = [*map(judge.fault, claims[:-1]), judge.fault(claims[-1], rival)]
+    return next(filter(None, faults), None), is_solved
 
 
 def trial(seed):
@@ -29,14 +49,10 @@ def trial(seed):
         found = problem.solve()
     except BaseException as error:  # A panic is no Exception.
         return "error", repr(error), time.thread_time() - start
-    seconds, claims = time.thread_time() - start, judge.claims(problem, found)
-    rival, is_solved = None, True
-    if problem.decoder not in NONCONVEX:
-        rival, is_solved = reference.solve(claims[-1])
-    faults = [*map(judge.fault, claims[:-1]), judge.fault(claims[-1], rival)]
-    details = f"{found.status} by {found.method}"
-    if any(faults):
-        return "untrue", f"{next(filter(None, faults))} ({details})", seconds
+    seconds, details = time.thread_time() - start, f"{found.status} by {found.method}"
+    fault, is_solved = assess(problem, found)
+    if fault:
+        return "untrue", f"{fault} ({details})", seconds
     if found.status in SOUND:
         return found.status, details, seconds
     return "gave up" if is_solved else "both gave up", details, seconds
@@ -71,9 +87,9 @@ def trials(seeds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=10_000, help="how many seeds to try")
-    parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--only", nargs="+", default=DECODERS, help="skip other decoders' seeds")
+    parser.add_argument("--count", type=int, default=14_000, help="how many seeds to try")
+    parser.add_argument("--first", type=int, default=-4000, help="the first seed")
+    parser.add_argument("--only", nargs="+", default=ROWS, help="skip other decoders' seeds")
     parser.add_argument("--verbose", action="store_true", help="list the unconverged problems too")
     arguments = parser.parse_args()
     seeds = range(arguments.first, arguments.first + arguments.count)
@@ -88,7 +104,7 @@ def main():
             print(f"seed {seed}, {outcome}: {details}; {problem}; {seconds:.2f} s", flush=True)
     columns = ["decoder", "problems", *SOUND, *FAULTS, "longest", "total"]
     print("\n|", " | ".join(columns), "|\n|" + " --- |" * len(columns))
-    for row in filter(counts.get, [*L1, *ANALYSIS, *NONCONVEX, "all"]):
+    for row in filter(counts.get, [*ROWS, "all"]):
         figures = [len(times[row]), *(counts[row][outcome] for outcome in SOUND + FAULTS)]
         figures += [f"{max(times[row]):.2f} s", f"{sum(times[row]):.1f} s"]
         print("|", row, "|", " | ".join(map(str, figures)), "|")

@@ -7,6 +7,7 @@ from pathlib import Path
 import judge
 import numpy as np
 import pytest
+import structured
 from numpy.linalg import norm
 from numpy.testing import assert_array_equal
 from random_problems import (
@@ -246,3 +247,13 @@ def test_a_cascade_of_version_1_still_loads(tmp_path):
     with np.load(tmp_path / "again.npz") as file:
         for weights in (file[f"weights_{index}"] for index in range(16)):
             assert_array_equal(weights, np.resize(np.arange(-3, 4), weights.shape))
+
+
+@may_stop_short
+def test_reports_on_groups_ridges_and_losses_are_true():
+    converged = 0
+    for problem in map(structured.problem_for, range(1, 151)):
+        found = problem.solve()
+        assert not structured.fault(problem, found), problem
+        converged += found.converged
+    assert converged >= 140

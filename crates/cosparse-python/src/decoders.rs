@@ -1,13 +1,16 @@
 //! The l1 decoders and matching pursuit.
 
+use std::str::FromStr;
+
 use cosparse::Monitor;
 use cosparse::batch::{self, Decoder};
 use cosparse::decode::Options;
-use numpy::{PyUntypedArray, PyUntypedArrayMethods};
+use cosparse::noise::Loss;
+use numpy::{PyReadonlyArray1, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::convert::{Buffer, Number, with_scalar};
+use crate::convert::{Buffer, Number, raise, with_scalar};
 use crate::recovery::{Problem, Reports, report};
 
 /// Python's `Settings`.
@@ -18,12 +21,27 @@ pub struct Settings<'py>(
     Option<f64>,
     Option<usize>,
     Option<Bound<'py, PyUntypedArray>>,
+    Option<Structure<'py>>,
+);
+
+/// Python's `Structure`: the groups, `joint`, the ridge, the loss's name and its knee.
+#[derive(FromPyObject)]
+struct Structure<'py>(
+    Option<PyReadonlyArray1<'py, i64>>,
+    bool,
+    f64,
+    String,
+    Option<f64>,
 );
 
 /// [`Settings`], readable without the GIL.
 pub struct Held<T: Number> {
     weights: Option<Buffer<f64>>,
     nonnegative: bool,
+    groups: Option<Vec<i64>>,
+    joint: bool,
+    ridge: f64,
+    loss: Loss,
     tol: Option<f64>,
     max_iter: Option<usize>,
     /// One guess for each right-hand side, and the length of each.
@@ -32,7 +50,7 @@ pub struct Held<T: Number> {
 
 impl Settings<'_> {
     pub fn hold<T: Number>(&self) -> PyResult<Held<T>> {
-        let &Self(ref weights, nonnegative, tol, max_iter, ref guesses) = self;
+        let &Self(ref weights, nonnegative, tol, max_iter, ref guesses, ref structure) = self;
         let length = guesses
             .as_ref()
             .and_then(|rows| rows.shape().last().copied());
@@ -40,9 +58,21 @@ impl Settings<'_> {
             Buffer::optional(weights.as_ref())?,
             Buffer::optional(guesses.as_ref())?,
         );
+        let (groups, joint, ridge, loss) = match structure {
+            Some(Structure(groups, joint, ridge, loss, knee)) => {
+                let loss = Loss::from_str(loss).and_then(|loss| loss.with_knee(*knee));
+                let groups = groups.as_ref().map(|labels| labels.as_array().to_vec());
+                (groups, *joint, *ridge, loss.map_err(raise)?)
+            }
+            None => (None, false, 0.0, Loss::Squared),
+        };
         Ok(Held {
             weights,
             nonnegative,
+            groups,
+            joint,
+            ridge,
+            loss,
             tol,
             max_iter,
             guesses: guesses.zip(length),
@@ -68,6 +98,10 @@ impl<T: Number> Held<T> {
         Options {
             weights: self.weights.as_ref().map(Buffer::as_ref),
             nonnegative: self.nonnegative,
+            groups: self.groups.as_deref(),
+            joint: self.joint,
+            ridge: self.ridge,
+            loss: self.loss,
             tol: self.tol,
             max_iter: self.max_iter,
             x0: self.guesses.as_ref().and_then(row),
@@ -103,7 +137,7 @@ fn omp(problem: Problem<'_>, sparsity: Option<usize>, epsilon: Option<f64>) -> R
     solve(
         &problem,
         &decoders,
-        &Settings(None, false, None, None, None),
+        &Settings(None, false, None, None, None, None),
     )
 }
 
@@ -117,7 +151,7 @@ fn solve<'py>(
         let recoveries = problem.run(|a, y, monitor| {
             batch::decode(a, y, decoders, &held.for_all(monitor))
         })?;
-        report(problem.y.py(), recoveries, problem.is_batch)
+        report(problem.y.py(), recoveries, problem.is_batch && !held.joint)
     })
 }
 

@@ -5,9 +5,11 @@
 //! are flat slices in row-major order, of any [`Scalar`]. An `Err` means bad input; anything else
 //! returns a [`Recovery`], whose [`Status`] says whether to trust it.
 //!
+//! The main calls are also at the root, where [`Options`] are the decoders'. A matrix is [`Dense`],
+//! [`Sparse`], a [`View`] of one of faer, or with the feature `ndarray` one of that crate.
+//!
 //! ```
-//! use cosparse::Operator;
-//! use cosparse::decode::{Options, basis_pursuit};
+//! use cosparse::{Operator, Options, basis_pursuit};
 //!
 //! let a = cosparse::operator::gaussian::<f64>(30, 100, 0)?;
 //! let mut x = vec![0.0; 100];
@@ -57,9 +59,15 @@ pub mod ct;
 #[cfg(test)]
 mod testing;
 
-pub use decode::Recovery;
+pub use decode::{
+    Options, Recovery, basis_pursuit, bpdn, lasso, lasso_constrained, lasso_path, omp,
+};
 pub use error::{Error, Result};
+pub use learn::{learn_analysis_operator, learn_dictionary};
 pub use linalg::{MatRef, Real, Scalar, c32, c64};
-pub use operator::Operator;
+pub use noise::Loss;
+pub use operator::{Dense, Operator, Sparse, View};
+pub use recover::recover;
+pub use restore::{deblur, denoise, despike, inpaint};
 pub use runtime::{Monitor, Progress, Unwatched, parallel};
 pub use solver::Status;

@@ -19,6 +19,7 @@ const LARGEST_CODED: usize = 1 << 22;
 ///
 /// `y` holds their measurements, one after the other, and so does [`Options::x0`] their guesses.
 /// The monitor sees the number of problems done, or the iterations if there is only one problem.
+/// With [`Options::joint`] they are one problem, which has one decoder and one report.
 pub fn decode<T: Scalar>(
     a: &dyn Operator<T>,
     y: &[T],
@@ -27,6 +28,14 @@ pub fn decode<T: Scalar>(
 ) -> Result<Vec<Recovery<T>>> {
     let (rows, cols, count) = (a.rows(), a.cols(), decoders.len());
     check_measurements(a, &y[..rows.min(y.len())])?;
+    if options.joint {
+        ensure!(
+            matches!(decoders, [Decoder::Bpdn(_) | Decoder::Lasso(_)]),
+            "a joint problem takes one lam or epsilon"
+        );
+        check_result_count(a, y.len() / rows)?;
+        return Ok(vec![decoders[0].solve(&Widened::new(a)?, y, options)?]);
+    }
     ensure!(
         Some(y.len()) == rows.checked_mul(count),
         "y must hold {count} problems of {rows} measurements"
@@ -92,18 +101,19 @@ pub fn lasso_paths<T: Scalar>(
     (count, ratio): (usize, f64),
     options: &Options<T>,
 ) -> Result<Vec<Path<T>>> {
-    let sides: Vec<&[T]> = y.chunks(a.rows().max(1)).collect();
-    check_guesses(a, sides.len(), options)?;
-    check_result_count(
-        a,
-        sides.len().saturating_mul(lams.map_or(count, <[f64]>::len)),
-    )?;
+    let signals = y.len().div_ceil(a.rows().max(1));
+    let tasks = if options.joint { signals } else { 1 };
+    let sides: Vec<&[T]> = y.chunks((tasks * a.rows()).max(1)).collect();
+    check_guesses(a, signals, options)?;
+    check_result_count(a, signals.saturating_mul(lams.map_or(count, <[f64]>::len)))?;
     try_map(
         usize::MAX,
         0..sides.len(),
         options.monitor,
         |index, monitor| {
-            let x0 = options.x0.map(|x0| &x0[index * a.cols()..][..a.cols()]);
+            let x0 = options
+                .x0
+                .map(|x0| &x0[index * a.cols()..][..tasks * a.cols()]);
             let (y, options) = (
                 sides[index],
                 Options {
@@ -141,7 +151,8 @@ fn codes<T: Scalar>(
     options: &Options<T>,
 ) -> Result<Option<Codes>> {
     let (rows, cols, count) = (a.inner.rows(), a.inner.cols(), decoders.len());
-    let is_plain = options.weights.is_none()
+    let is_plain = options.is_plain()
+        && options.weights.is_none()
         && !options.nonnegative
         && options.x0.is_none()
         && options.max_iter.is_none();

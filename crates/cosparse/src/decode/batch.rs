@@ -44,7 +44,8 @@ pub(super) fn unless_proceeding<T: Scalar>(
     monitor: &dyn Monitor,
 ) -> Option<Recovery<T>> {
     let run = Run::idle(Status::Cancelled);
+    let x = || vec![T::zero(); (y.len() / a.rows().max(1)).max(1) * a.cols()];
     check(monitor)
         .is_err()
-        .then(|| Recovery::new(vec![T::zero(); a.cols()], "none", run, f64::NAN, norm(y)))
+        .then(|| Recovery::new(x(), "none", run, f64::NAN, norm(y)))
 }

@@ -38,6 +38,7 @@ mod pointer;
 mod radon;
 mod sparse;
 mod stack;
+mod view;
 mod watched;
 mod wavelet;
 
@@ -65,5 +66,6 @@ pub use patches::Patches;
 pub use radon::{Geometry, Radon};
 pub use sparse::Sparse;
 pub use stack::Stack;
+pub use view::View;
 pub(crate) use watched::Watched;
 pub use wavelet::Wavelet;

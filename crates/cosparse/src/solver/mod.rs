@@ -1,5 +1,6 @@
 //! Algorithms, one a file, and the driver that runs them.
 
+mod anderson;
 pub(crate) mod bayes;
 pub(crate) mod columns;
 mod driver;

@@ -12,8 +12,10 @@ use cosparse::recover::{Belief, Settings, recover};
 use cosparse::{Monitor, Operator, Recovery, Scalar, batch};
 
 use crate::failure::{Result, failure, require};
+use crate::input::read_shared;
 use crate::options::{NOISE_HELP, amount, load_model};
-use cosparse::noise::Noise;
+use crate::summary::Summary;
+use cosparse::noise::{Loss, Noise};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Method {
@@ -62,6 +64,21 @@ pub struct DecoderArguments {
     /// The weight of |x|_1
     #[arg(long, value_name = "L", value_parser = amount)]
     lam: Option<f64>,
+    /// Add --ridge |x|^2 / 2 to the lasso: the elastic net
+    #[arg(long, value_name = "R", value_parser = amount)]
+    ridge: Option<f64>,
+    /// The lasso's misfit: squared, logistic, poisson or huber [default: squared]
+    #[arg(long, value_name = "NAME")]
+    loss: Option<Loss>,
+    /// Where the huber loss turns linear [default: 1.345 robust deviations of y]
+    #[arg(long, value_name = "K", value_parser = amount)]
+    knee: Option<f64>,
+    /// An integer label for each unknown; those with equal labels are zero or not together
+    #[arg(long, value_name = "FILE")]
+    groups: Option<PathBuf>,
+    /// The problems in FILE share their support
+    #[arg(long)]
+    joint: bool,
     /// A bound on |y - A x|
     #[arg(long, value_name = "E", value_parser = amount)]
     epsilon: Option<f64>,
@@ -81,13 +98,13 @@ pub struct DecoderArguments {
 
 impl DecoderArguments {
     pub fn files(&self) -> Vec<Option<&Path>> {
-        vec![self.prior.as_deref()]
+        vec![self.prior.as_deref(), self.groups.as_deref()]
     }
 
     /// The method, if it takes every option that was given.
     fn method(&self) -> Result<Method> {
         use Method::{Auto, Bp, Bpdn, Lasso, Lomax, Omp, Reweighted};
-        let options: [(&str, bool, &[Method]); 11] = [
+        let options: [(&str, bool, &[Method]); 16] = [
             ("lam", self.lam.is_some(), &[Lasso]),
             ("sparsity", self.sparsity.is_some(), &[Omp]),
             ("s", self.s.is_some(), &[Reweighted]),
@@ -97,6 +114,11 @@ impl DecoderArguments {
             ("noise", self.noise.is_some(), &[Auto]),
             ("noise-std", self.noise_std.is_some(), &[Auto, Lomax]),
             ("nonnegative", self.nonnegative, &[Bp, Bpdn, Lasso]),
+            ("ridge", self.ridge.is_some(), &[Lasso]),
+            ("loss", self.loss.is_some(), &[Lasso]),
+            ("knee", self.knee.is_some(), &[Lasso]),
+            ("groups", self.groups.is_some(), &[Bp, Bpdn, Lasso]),
+            ("joint", self.joint, &[Bp, Bpdn, Lasso]),
             ("tol", self.tol.is_some(), &[Bp, Bpdn, Lasso]),
             ("max-iter", self.max_iter.is_some(), &[Bp, Bpdn, Lasso]),
         ];
@@ -142,14 +164,27 @@ enum Knowledge {
     Model(Option<Model>),
 }
 
+fn read_labels(path: &Path, summary: &mut Summary) -> Result<Vec<i64>> {
+    let mut array = read_shared(path, cosparse_io::read, summary)?;
+    let is_real = !array.is_complex();
+    let labels = array.entries::<f64>();
+    require!(
+        is_real && labels.iter().all(|&label| label as i64 as f64 == label),
+        "{}: the labels of groups must be integers",
+        path.display()
+    );
+    Ok(labels.iter().map(|&label| label as i64).collect())
+}
+
 pub struct Decoder<'a> {
     arguments: &'a DecoderArguments,
     method: Method,
     knowledge: Knowledge,
+    groups: Option<Vec<i64>>,
 }
 
 impl<'a> Decoder<'a> {
-    pub fn new(arguments: &'a DecoderArguments) -> Result<Self> {
+    pub fn new(arguments: &'a DecoderArguments, summary: &mut Summary) -> Result<Self> {
         let (method, prior) = (arguments.method()?, arguments.prior.as_deref());
         let name = prior.and_then(Path::to_str).unwrap_or_default();
         let knowledge = match (prior, arguments.q.zip(arguments.scale)) {
@@ -173,10 +208,12 @@ impl<'a> Decoder<'a> {
                 Knowledge::Model((name != "image").then(|| load_model(path)).transpose()?)
             }
         };
+        let groups = arguments.groups.as_deref();
         Ok(Self {
             arguments,
             method,
             knowledge,
+            groups: groups.map(|path| read_labels(path, summary)).transpose()?,
         })
     }
 
@@ -221,14 +258,20 @@ impl<'a> Decoder<'a> {
             lam,
             ..
         } = *self.arguments;
+        let joint = self.arguments.joint;
         let options = Options {
             nonnegative,
+            groups: self.groups.as_deref(),
+            joint,
+            ridge: self.arguments.ridge.unwrap_or_default(),
+            loss: (self.arguments.loss.unwrap_or_default()).with_knee(self.arguments.knee)?,
             tol,
             max_iter,
             monitor,
             ..Options::default()
         };
-        let all = |decoder| batch::decode(a, &y, &vec![decoder; problems], &options);
+        let count = if joint { 1 } else { problems };
+        let all = |decoder| batch::decode(a, &y, &vec![decoder; count], &options);
         let mut recoveries = match self.method {
             Method::Bp | Method::Bpdn => all(batch::Decoder::Bpdn(epsilon.unwrap_or_default())),
             Method::Lasso => all(batch::Decoder::Lasso(lam.unwrap_or_default())),
@@ -240,10 +283,10 @@ impl<'a> Decoder<'a> {
             }),
         }?;
         if let Some(basis) = basis.filter(|_| self.method != Method::Auto) {
-            for recovery in &mut recoveries {
-                let coefficients =
-                    std::mem::replace(&mut recovery.x, vec![T::zero(); basis.cols()]);
-                basis.adjoint(&coefficients, &mut recovery.x)?;
+            let signals = recoveries.iter_mut().map(|recovery| &mut recovery.x);
+            for x in signals.flat_map(|x| x.chunks_mut(basis.cols())) {
+                let coefficients = x.to_vec();
+                basis.adjoint(&coefficients, x)?;
             }
         }
         Ok(recoveries)

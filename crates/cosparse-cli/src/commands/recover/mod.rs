@@ -52,7 +52,7 @@ impl Recover {
                 regression::run(job, target, &self.files.columns)
             });
         }
-        let decoder = Decoder::new(&self.decoder)?;
+        let decoder = Decoder::new(&self.decoder, printer.shared())?;
         require!(
             self.std.is_none() || !plan.is_batch(),
             "--std takes one input at a time"
@@ -110,7 +110,10 @@ impl Recover {
         let recoveries = decoder.solve(&*a, &signal_shape, y.entries(), &Bar::new("recovering"))?;
         report::describe(&recoveries, decoder.name(), job.summary);
 
-        let estimates: Vec<_> = recoveries.iter().map(|recovery| &recovery.x[..]).collect();
+        let estimates: Vec<_> = recoveries
+            .iter()
+            .flat_map(|recovery| recovery.x.chunks(a.cols()))
+            .collect();
         job.summary
             .write("output", job.output, side_by_side(&shape, &estimates, &y))?;
         if let Some(path) = &self.std {

@@ -6,7 +6,7 @@ use super::rounds::{Rounds, Solution, leniency};
 use crate::decode::{Options, check_measurements};
 use crate::error::ensure;
 use crate::linalg::blend;
-use crate::linalg::vector::{add_scaled, dot, norm, real_dot};
+use crate::linalg::vector::{add_scaled, dot, ensure_finite, norm, real_dot};
 use crate::operator::{shapes_fit, spectral_norm};
 use crate::prior::penalty::{Analysed, GroupNorm};
 use crate::solver::splitting::Misfit;
@@ -48,6 +48,15 @@ impl<'a, T: Scalar> AnalysisProblem<'a, T> {
         );
         ensure!(omega.rows() > 0, "omega is empty");
         options.check(signal, omega.output_shape())?;
+        ensure!(
+            options.is_plain(),
+            "the analysis decoders take no groups, joint, ridge or loss"
+        );
+        ensure_finite(
+            "weights",
+            options.weights.unwrap_or_default(),
+            omega.output_shape(),
+        )?;
         a.check()?;
         omega.check().map_err(|error| match error {
             Error::NonFinite { position, .. } => Error::NonFinite {

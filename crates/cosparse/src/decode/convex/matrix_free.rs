@@ -9,7 +9,7 @@ use crate::linalg::vector::{add_scaled, norm};
 use crate::operator::entries::write_matrix;
 use crate::operator::{Dense, spectral_norm};
 use crate::solver::Run;
-use crate::solver::columns::Widened;
+use crate::solver::columns::{Repeated, Widened};
 use crate::solver::l1::{Goal, PrimalDual, Problem, ProximalGradient};
 use crate::{Error, Monitor, Operator, Result, Scalar, Status};
 
@@ -28,15 +28,8 @@ pub(super) fn solve<T: Scalar>(
     let tol = options.tol.unwrap_or(Standard::MATRIX_FREE_TOL);
     let standard = Standard::new::<T>(options.tol, Standard::MATRIX_FREE_TOL);
     let size = &[spectral_norm(a)?];
-    let problem = &Problem::new(
-        a,
-        size,
-        y,
-        options.weights,
-        options.nonnegative,
-        T::PRECISION,
-        tol,
-    )?;
+    let (whole, terms) = (Repeated::new(a, y), options.terms(a.cols()));
+    let problem = &Problem::new(&whole, size, y, terms, T::PRECISION, tol)?;
     let entries = a.rows().saturating_mul(a.cols());
     let can_form = entries <= LARGEST_FORMED;
     // Forming the matrix and solving it costs a few products for each row, or very many of a fast
@@ -120,7 +113,7 @@ fn formed<T: Scalar>(
     };
     write_matrix(a, 1.0, matrix, monitor)?;
     let rounding = 2.0 * T::PRECISION * norm(&entries);
-    for &j in free {
+    for &j in free.iter().filter(|&&j| j < cols) {
         let places = (0..rows).map(|i| i * down + j * across);
         let mut column: Vec<T> = places.clone().map(|at| entries[at]).collect();
         let size = norm(&column);

@@ -5,21 +5,24 @@
 //! 1e-4 for a matrix-free operator. In single precision, where rounding may keep the gap from
 //! getting there, 1e-3 is then accepted.
 
+mod barred;
 mod matrix_free;
 mod real_part;
 mod report;
 mod route;
 mod stored;
+mod structured;
 mod tall;
 
 pub(super) use report::ensure_in_range;
 
 use super::batch::{check_result_count, unless_proceeding};
-use super::input::measured;
-use super::{Options, Recovery, check_measurements};
+use super::{Options, Recovery};
 use crate::error::{ensure, ensure_nonnegative};
-use crate::linalg::vector::{cast, near_unit_norm};
-use crate::solver::columns::Widened;
+use crate::linalg::vector::{cast, converted, near_unit_norm};
+use crate::noise::{Loss, Misfit};
+use crate::prior::penalty::{Groups, L1Norm};
+use crate::solver::columns::{Repeated, Widened};
 use crate::solver::l1::Goal;
 use crate::{Operator, Result, Scalar};
 
@@ -51,10 +54,17 @@ pub fn bpdn<T: Scalar>(
     epsilon: f64,
     options: &Options<T>,
 ) -> Result<Recovery<T>> {
-    Ok(decode(&measured(a, y)?, y, &[Goal::Residual(epsilon)], options)?.remove(0))
+    Ok(decode(
+        &measured(a, y, options)?,
+        y,
+        &[Goal::Residual(epsilon)],
+        options,
+    )?
+    .remove(0))
 }
 
-/// Minimises `½|y - A x|² + lam |x|₁`.
+/// Minimises `½|y - A x|² + lam |x|₁`, or another [loss](Options::loss), perhaps with
+/// [groups](Options::groups) and a [ridge](Options::ridge).
 ///
 /// ```
 /// use cosparse::decode::{Options, lasso};
@@ -73,7 +83,7 @@ pub fn lasso<T: Scalar>(
     lam: f64,
     options: &Options<T>,
 ) -> Result<Recovery<T>> {
-    Ok(path(&measured(a, y)?, y, &[lam], options)?.remove(0))
+    Ok(path(&measured(a, y, options)?, y, &[lam], options)?.remove(0))
 }
 
 /// Minimises `|y - A x|₂` subject to `|x|₁ ≤ radius`.
@@ -83,7 +93,13 @@ pub fn lasso_constrained<T: Scalar>(
     radius: f64,
     options: &Options<T>,
 ) -> Result<Recovery<T>> {
-    Ok(decode(&measured(a, y)?, y, &[Goal::Radius(radius)], options)?.remove(0))
+    Ok(decode(
+        &measured(a, y, options)?,
+        y,
+        &[Goal::Radius(radius)],
+        options,
+    )?
+    .remove(0))
 }
 
 /// The [`lasso`] at each of `lams`, in their order. Each solve starts from that of the next larger.
@@ -94,7 +110,7 @@ pub fn lasso_path<T: Scalar>(
     options: &Options<T>,
 ) -> Result<Vec<Recovery<T>>> {
     check_path_size(a, lams.len())?;
-    path(&measured(a, y)?, y, lams, options)
+    path(&measured(a, y, options)?, y, lams, options)
 }
 
 #[inline(never)]
@@ -109,11 +125,13 @@ pub(super) fn path<T: Scalar>(
     let mut order: Vec<usize> = (0..lams.len()).collect();
     order.sort_by(|&i, &j| lams[j].total_cmp(&lams[i]));
     let goals: Vec<Goal> = order.iter().map(|&i| Goal::Penalty(lams[i])).collect();
-    let penalised = lams.iter().filter(|&&lam| lam > 0.0).count();
+    let is_penalised = |&&lam: &&f64| lam > 0.0 || options.ridge > 0.0;
+    let penalised = lams.iter().filter(is_penalised).count();
     let mut solutions = decode(a, y, &goals[..penalised], options)?;
     if penalised < lams.len() {
         // The gap needs a penalty to scale the dual point by, so it is the weights that vanish.
-        let zeros = vec![0.0; a.inner.cols()];
+        options.check_problem(a.inner, y)?;
+        let zeros = only(a.inner, options, f64::is_finite);
         let unpenalised = Options {
             weights: Some(&zeros),
             ..*options
@@ -129,39 +147,47 @@ pub(super) fn path<T: Scalar>(
 /// The smallest `lam` at which every penalised entry of the [`lasso`] is zero.
 #[inline(never)]
 pub fn lambda_max<T: Scalar>(a: &dyn Operator<T>, y: &[T], options: &Options<T>) -> Result<f64> {
-    let mut back = vec![T::Wide::default(); a.cols()];
-    let options = Options {
-        x0: None,
-        ..*options
-    };
-    let has_free = options
-        .weights
-        .is_some_and(|weights| weights.contains(&0.0));
-    // At a radius of zero, only the unpenalised entries fit y.
-    let mut residual = y.to_vec();
+    options.check_problem(a, y)?;
+    let has_free = options.weights.is_some_and(|all| all.contains(&0.0));
+    let mut residual: Vec<T::Wide> = cast(y);
     if has_free {
-        a.apply(&lasso_constrained(a, y, 0.0, &options)?.x, &mut residual)?;
-        residual
-            .iter_mut()
-            .zip(y)
-            .for_each(|(value, &y)| *value = y - *value);
-    } else {
-        check(a, y, &options)?;
+        let weights = only(a, options, |weight| weight == 0.0);
+        let options = Options {
+            weights: Some(&weights),
+            x0: None,
+            ..*options
+        };
+        residual = cast(&lasso(a, y, 1.0, &options)?.dual.unwrap_or_default());
+        residual.resize(y.len(), T::Wide::default());
+    } else if options.loss != Loss::Squared {
+        let mut slopes = vec![0.0; y.len()];
+        Misfit::new(options.loss, cast(y), 1.0).residual(&slopes.clone(), &mut slopes);
+        residual = converted(slopes);
     }
-    let (direction, unit) = near_unit_norm(&cast::<T, T::Wide>(&residual));
-    Widened::for_measurements(a, &residual)?.adjoint(&direction, &mut back)?;
-    let weight = |j: usize| options.weights.map_or(1.0, |weights| weights[j]);
-    let dual_modulus = |value: T::Wide| {
-        if options.nonnegative {
-            value.real()
-        } else {
-            value.real().hypot(value.imag())
-        }
+    let (direction, unit) = near_unit_norm(&residual);
+    let a = Widened::for_measurements(a, &cast(&residual))?;
+    let mut back = vec![T::Wide::default(); y.len() / a.inner.rows() * a.inner.cols()];
+    Repeated::new(&a, &direction).adjoint(&direction, &mut back)?;
+    let (back, gain) = near_unit_norm(&back);
+    let columns = a.inner.cols();
+    let norm = L1Norm {
+        weights: options.weights.map_or(vec![1.0; columns], <[f64]>::to_vec),
+        nonnegative: options.nonnegative,
+        elastic: None,
     };
-    let ratios = (0..back.len())
-        .filter(|&j| weight(j) > 0.0)
-        .map(|j| dual_modulus(back[j]) / weight(j));
-    Ok(unit * ratios.fold(0.0, f64::max))
+    // Under the sign constraint, the unknowns are real.
+    let back = match options.nonnegative {
+        true => cast(&cast::<_, f64>(&back)),
+        false => back,
+    };
+    let norm = norm.grouped(Groups::new(columns, options.groups), 0.0);
+    Ok(unit * gain * norm.dual_norm::<T::Wide>(&back))
+}
+
+/// Weights that leave unpenalised the entries whose own weight passes a test, and bar the others.
+fn only<T: Scalar>(a: &dyn Operator<T>, options: &Options<T>, test: fn(f64) -> bool) -> Vec<f64> {
+    let passes = |j: usize| test(options.weights.map_or(1.0, |weights| weights[j]));
+    Vec::from_iter((0..a.cols()).map(|j| if passes(j) { 0.0 } else { f64::INFINITY }))
 }
 
 /// `count` penalties for [`lasso_path`], falling geometrically from [`lambda_max`] to `ratio` of it.
@@ -188,9 +214,14 @@ fn check_path_size<T: Scalar>(a: &dyn Operator<T>, count: usize) -> Result<()> {
     check_result_count(a, count)
 }
 
-fn check<T: Scalar>(a: &dyn Operator<T>, y: &[T], options: &Options<T>) -> Result<()> {
-    check_measurements(a, y)?;
-    options.check(a.input_shape(), a.input_shape())
+/// The operator, checked and with its columns measured. The cheaper checks come first.
+fn measured<'a, T: Scalar>(
+    a: &'a dyn Operator<T>,
+    y: &[T],
+    options: &Options<T>,
+) -> Result<Widened<'a, T>> {
+    options.check_problem(a, y)?;
+    Widened::for_measurements(a, y)
 }
 
 #[inline(never)]
@@ -200,15 +231,30 @@ pub(super) fn decode<T: Scalar>(
     goals: &[Goal],
     options: &Options<T>,
 ) -> Result<Vec<Recovery<T>>> {
-    check(a.inner, y, options)?;
+    options.check_problem(a.inner, y)?;
     match goals.first() {
         None => return Ok(Vec::new()),
-        Some(&Goal::Residual(epsilon)) => ensure_nonnegative("epsilon", epsilon)?,
-        Some(&Goal::Radius(radius)) => ensure_nonnegative("radius", radius)?,
+        Some(&Goal::Residual(epsilon)) => {
+            ensure_nonnegative("epsilon", epsilon)?;
+            ensure!(
+                options.ridge == 0.0 && options.loss == Loss::Squared,
+                "only the lasso takes a ridge or another loss"
+            );
+        }
+        Some(&Goal::Radius(radius)) => {
+            ensure_nonnegative("radius", radius)?;
+            ensure!(
+                options.is_plain(),
+                "the constrained lasso takes no groups, joint, ridge or loss"
+            );
+        }
         Some(Goal::Penalty(_)) => {}
     }
     if let Some(nothing) = unless_proceeding(a.inner, y, options.monitor) {
         return Ok(vec![nothing; goals.len()]);
+    }
+    if let Some(weights) = options.weights.filter(|all| all.contains(&f64::INFINITY)) {
+        return barred::solve(a.inner, y, goals, options, weights);
     }
     match T::IS_COMPLEX && options.nonnegative {
         true => real_part::solve(a.inner, y, goals, options),

@@ -16,7 +16,7 @@ pub(super) fn solve<T: Scalar>(
     goals: &[Goal],
     options: &Options<T>,
 ) -> Result<Vec<Recovery<T>>> {
-    let rows = parts(y).len();
+    let rows = 2 * a.rows();
     let real: Box<dyn Operator<T::Real>> = match (a.matrix(), a.sparse_columns()) {
         (Some(matrix), _) => {
             let entries = matrix.col_iter().flat_map(|column| column.iter());

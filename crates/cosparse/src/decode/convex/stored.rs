@@ -5,7 +5,7 @@
 //! tries the active set alone.
 
 use super::report::{Standard, conclude, convert, ensure_in_range};
-use super::tall;
+use super::{structured, tall};
 use crate::decode::{Options, Recovery};
 use crate::linalg::vector::{converted, norm, viewed_as};
 use crate::solver::Run;
@@ -72,9 +72,11 @@ fn solve_wide<W: Scalar<Part = f64, Wide = W>>(
     let tol = options
         .tol
         .unwrap_or(Standard::STORED_TOL.max(100.0 * standard.precision));
-    let norms = a.norms().unwrap_or_default();
-    let (weights, nonnegative) = (options.weights, options.nonnegative);
-    let problem = &Problem::new(a, norms, y, weights, nonnegative, standard.precision, tol)?;
+    if !options.is_plain() {
+        return structured::solve(a, y, goals, options, (standard, tol));
+    }
+    let (norms, terms) = (a.norms().unwrap_or_default(), options.terms(a.cols()));
+    let problem = &Problem::new(a, norms, y, terms, standard.precision, tol)?;
     let pivots = if W::IS_COMPLEX { 1000 } else { 100 };
     let limit = options
         .max_iter

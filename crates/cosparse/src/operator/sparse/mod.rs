@@ -42,20 +42,54 @@ impl<T: Scalar> Sparse<T> {
         rows: Vec<u32>,
         values: Vec<T>,
     ) -> Result<Self> {
-        let shape = [height, starts.len().saturating_sub(1)];
+        let width = starts.len().saturating_sub(1);
         ensure!(
-            !shape.contains(&0),
-            "the matrix is empty: its shape is {height}×{}",
-            shape[1]
+            height > 0 && width > 0,
+            "the matrix is empty: its shape is {height}×{width}"
         );
-        checked_size("a column", &shape[..1])?;
-        checked_size("a row", &shape[1..])?;
+        Self::from_lines(["column", "row"], height, starts, rows, values)
+    }
+
+    /// A matrix of `width` columns in compressed sparse row form. Columns rise within each row.
+    pub fn from_rows(
+        width: usize,
+        starts: Vec<usize>,
+        columns: Vec<u32>,
+        mut values: Vec<T>,
+    ) -> Result<Self> {
+        let height = starts.len().saturating_sub(1);
+        ensure!(
+            height > 0 && width > 0,
+            "the matrix is empty: its shape is {height}×{width}"
+        );
+        values
+            .iter_mut()
+            .for_each(|value| *value = value.conjugate());
+        let adjoint = Self::from_lines(["row", "column"], width, starts, columns, values)?;
+        Ok(Self {
+            shape: [height, width],
+            columns: adjoint.columns.adjoint(width),
+            adjoint_columns: adjoint.columns.into(),
+        })
+    }
+
+    /// [`Sparse::from_columns`], whose errors call a column and a row by these names.
+    fn from_lines(
+        [column, row]: [&str; 2],
+        height: usize,
+        starts: Vec<usize>,
+        rows: Vec<u32>,
+        values: Vec<T>,
+    ) -> Result<Self> {
+        let shape = [height, starts.len() - 1];
+        checked_size(&format!("a {column}"), &shape[..1])?;
+        checked_size(&format!("a {row}"), &shape[1..])?;
         ensure!(
             starts[0] == 0
                 && starts.is_sorted()
                 && starts[shape[1]] == rows.len()
                 && rows.len() == values.len(),
-            "the sparse matrix's columns do not divide its entries among them"
+            "the sparse matrix's {column}s do not divide its entries among them"
         );
         let matrix = Self {
             shape,
@@ -69,7 +103,7 @@ impl<T: Scalar> Sparse<T> {
             ensure!(
                 pairs.fold(true, |rises, (a, b)| rises & (a < b))
                     && rows.last().is_none_or(|&row| (row as usize) < height),
-                "the rows in column {j} of the sparse matrix must rise, and stay below {height}"
+                "the {row}s in {column} {j} of the sparse matrix must rise, and stay below {height}"
             );
         }
         Ok(matrix)

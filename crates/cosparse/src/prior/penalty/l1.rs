@@ -1,6 +1,6 @@
 //! The weighted l1 norm `Σ w|x|`, perhaps on the non-negative numbers only.
 
-use super::{Penalty, Profile};
+use super::{ElasticGroups, Groups, Penalty, Profile};
 use crate::linalg::vector::largest;
 use crate::linalg::vectorized;
 use crate::runtime::parallel;
@@ -17,11 +17,26 @@ pub struct L1Norm<R> {
     pub weights: Vec<R>,
     /// Whether it is infinite where an entry is negative. The entries are then real.
     pub nonnegative: bool,
+    /// If given, the norm sums the lengths of its groups.
+    pub elastic: Option<ElasticGroups>,
 }
 
 impl<R: Real> L1Norm<R> {
+    /// The same weights, which must be equal within each of these groups.
+    pub fn grouped(self, groups: Groups, ridge: f64) -> Self {
+        let elastic = Some(ElasticGroups {
+            weights: groups.firsts(&self.weights),
+            groups,
+            ridge,
+        });
+        Self { elastic, ..self }
+    }
+
     /// The least `lam` for which these correlations are dual feasible on the penalised entries.
     pub fn dual_norm<T: Scalar<Part = R>>(&self, correlations: &[T]) -> f64 {
+        if let Some(elastic) = &self.elastic {
+            return elastic.dual_norm(correlations, self.nonnegative);
+        }
         let pairs = correlations.iter().zip(&self.weights);
         let ratio = |size: T::Real, weight: T::Real| {
             let ratio = (size / weight).real_f64();
@@ -73,6 +88,9 @@ impl<R: Real> L1Norm<R> {
 impl<T: Scalar> Penalty<T> for L1Norm<T::Part> {
     /// The signs are taken to be allowed.
     fn value(&self, x: &[T]) -> f64 {
+        if let Some(elastic) = &self.elastic {
+            return elastic.norm(x);
+        }
         let blocks = x.chunks(BLOCK).zip(self.weights.chunks(BLOCK));
         blocks
             .flat_map(|(x, weights)| weighted_sums(x, weights))
@@ -80,7 +98,8 @@ impl<T: Scalar> Penalty<T> for L1Norm<T::Part> {
     }
 
     fn prox(&self, step: f64, x: &[T], direction: &[T], out: &mut [T]) {
-        let (step, nonnegative) = (T::Real::of(step), self.nonnegative);
+        let cut = T::Real::of(if self.elastic.is_some() { 0.0 } else { step });
+        let (length, nonnegative) = (T::Real::of(step), self.nonnegative);
         let inputs = x.chunks(SHARE).zip(direction.chunks(SHARE));
         let shares = out.chunks_mut(SHARE).zip(self.weights.chunks(SHARE));
         parallel::for_each(
@@ -93,12 +112,15 @@ impl<T: Scalar> Penalty<T> for L1Norm<T::Part> {
                         for (((out, &weight), &x), slope) in
                             out.iter_mut().zip(weights).zip(x).zip(slopes)
                         {
-                            *out = shrink(x + slope.scaled(step), step * weight, nonnegative);
+                            *out = shrink(x + slope.scaled(length), cut * weight, nonnegative);
                         }
                     },
                 );
             },
         );
+        if let Some(elastic) = &self.elastic {
+            elastic.shrink(out, step, 1.0);
+        }
     }
 
     fn conjugate(&self, _: &[T]) -> f64 {
@@ -167,6 +189,7 @@ mod tests {
         let norm = L1Norm {
             weights: vec![1.0, 1.0, 2.0, 0.0],
             nonnegative: false,
+            elastic: None,
         };
         let mut x = [4.0, -0.5, -3.0, 7.0];
         assert_eq!(norm.project(&mut x, 5.0, 0.0), 1.0);

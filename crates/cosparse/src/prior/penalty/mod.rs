@@ -3,10 +3,14 @@
 //! The primal-dual solver of `solver::splitting` takes any [`Penalty`]. The solvers of `solver::l1`
 //! are fast paths for [`L1Norm`], and the denoisers of `solver::splitting` for [`GroupNorm`].
 
+mod elastic;
 mod group;
+mod groups;
 pub mod l1;
 
+pub use elastic::ElasticGroups;
 pub use group::{Analysed, GroupNorm};
+pub use groups::Groups;
 pub use l1::L1Norm;
 
 use crate::Scalar;
@@ -88,10 +92,15 @@ mod tests {
         let norm = |nonnegative| L1Norm {
             weights: weights.clone(),
             nonnegative,
+            elastic: None,
         };
         check::<f64>(&norm(false), 37);
         check::<f64>(&norm(true), 37);
         check::<c64>(&norm(false), 37);
+        let labels: Vec<i64> = (0..37).map(|j| 7 - j % 12).collect();
+        let grouped = |nonnegative| norm(nonnegative).grouped(Groups::new(37, Some(&labels)), 0.0);
+        check::<f64>(&grouped(true), 37);
+        check::<c64>(&grouped(false), 37);
     }
 
     #[test]
@@ -116,6 +125,7 @@ mod tests {
         let norm = L1Norm {
             weights,
             nonnegative: false,
+            elastic: None,
         };
         assert_eq!((norm.value(&z), norm.dual_norm(&z)), (19.5, 24.0));
     }

@@ -2,6 +2,9 @@
 
 mod dense;
 mod products;
+mod repeated;
+
+pub(crate) use repeated::Repeated;
 
 use crate::linalg::vector::{cast, converted, near_unit_norm, norm, scale, viewed_as};
 use crate::linalg::{Mat, MatRef};

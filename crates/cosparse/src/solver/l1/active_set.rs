@@ -109,6 +109,7 @@ impl<'a, W: Scalar<Part = f64>> ActiveSet<'a, W> {
         let (residual, correlations) = (self.residual.clone(), x.clone());
         let dual = (!is_lasso).then(|| self.residual.clone());
         let mut point = Point {
+            image: Vec::new(),
             x,
             residual,
             dual,

@@ -3,7 +3,7 @@
 use super::problem::{Goal, Point, Problem};
 use crate::error::ensure;
 use crate::linalg::conjugate_gradients::ConjugateGradients;
-use crate::linalg::vector::{add_scaled, distance, norm, real_dot};
+use crate::linalg::vector::{add_scaled, distance, norm, real_dot, viewed_as};
 use crate::prior::penalty::Penalty;
 use crate::prior::penalty::l1::dual_modulus;
 use crate::solver::Step;
@@ -13,7 +13,7 @@ use crate::{Result, Scalar, Status};
 const PROJECTION_STEPS: usize = 100;
 
 /// How good a point is.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Verdict {
     pub objective: f64,
     pub gap: f64,
@@ -22,6 +22,8 @@ pub(crate) struct Verdict {
     pub error: f64,
     /// What turns the point's direction into the dual point.
     pub dual_scale: f64,
+    /// Whether the bound rests on the ridge.
+    pub is_smooth: bool,
 }
 
 impl<T: Scalar> Problem<'_, T> {
@@ -137,7 +139,7 @@ impl<T: Scalar> Problem<'_, T> {
 
     /// The verdict if the direction were feasible on the unpenalised entries.
     pub fn measure(&self, goal: Goal, point: &Point<T>) -> Result<Verdict> {
-        let (direction, residual_norm) = (point.direction(), norm(&point.residual));
+        let (direction, mut residual_norm) = (point.direction(), norm(&point.residual));
         let (penalty, dual_norm) = (
             self.penalty.value(&point.x),
             self.penalty.dual_norm(&point.correlations),
@@ -153,7 +155,8 @@ impl<T: Scalar> Problem<'_, T> {
         );
         // What is left of the unpenalised correlations must not count toward the bound.
         let leftover = |&j: &usize| point.correlations[j].real_product(point.x[j]).real_f64();
-        let alignment = real_dot(direction, &self.y) - self.free.iter().map(leftover).sum::<f64>();
+        let leftover: f64 = self.free.iter().map(leftover).sum();
+        let (alignment, mut is_smooth) = (real_dot(direction, &self.y) - leftover, false);
         let inverse = |size: f64| if size > 0.0 { 1.0 / size } else { 0.0 };
         let excess = |value: f64, bound: f64, reference: f64| match value - bound {
             over if over > 0.0 => over / reference,
@@ -161,18 +164,34 @@ impl<T: Scalar> Problem<'_, T> {
         };
         let (objective, mut dual_scale, bound, violation) = match goal {
             Goal::Penalty(lam) => {
-                let scale = if dual_norm > lam {
-                    lam / dual_norm
-                } else {
-                    1.0
+                let (mut fit, mut reach) = (0.5 * residual_norm.powi(2), 1.0);
+                let misfit = self.misfit.as_ref();
+                let misfit = misfit.map(|misfit| (misfit, viewed_as(direction)));
+                if let Some((misfit, theta)) = &misfit {
+                    let z = viewed_as(&point.image);
+                    (fit, reach) = (misfit.value(&z), misfit.reach(theta));
+                    residual_norm = norm(&misfit.error(&z, &viewed_as(&point.residual)));
+                }
+                let bound_at = |scale: f64| match &misfit {
+                    Some((misfit, theta)) => misfit.dual_value(theta, scale) - scale * leftover,
+                    None => scale * alignment - 0.5 * (scale * length).powi(2),
                 };
-                let bound = scale * alignment - 0.5 * (scale * length).powi(2);
-                (
-                    0.5 * residual_norm.powi(2) + lam * penalty,
-                    scale,
-                    bound,
-                    0.0,
-                )
+                let mut scale = match reach * dual_norm > lam {
+                    true => lam / dual_norm,
+                    false => reach,
+                };
+                let mut bound = bound_at(scale);
+                if let Some(elastic) = self.penalty.elastic.as_ref().filter(|e| e.ridge > 0.0) {
+                    // With a ridge, correlations may pass the penalty at a price.
+                    let (correlations, sign) = (&point.correlations, self.penalty.nonnegative);
+                    let price = reach * reach * elastic.conjugate(correlations, sign, lam / reach);
+                    let other = bound_at(reach) - price;
+                    if other > bound {
+                        (scale, bound, is_smooth) = (reach, other, true);
+                    }
+                    fit += elastic.ridge_value(&point.x);
+                }
+                (fit + lam * penalty, scale, bound, 0.0)
             }
             Goal::Residual(epsilon) => {
                 let scale = inverse(dual_norm);
@@ -225,6 +244,7 @@ impl<T: Scalar> Problem<'_, T> {
             residual_norm,
             error,
             dual_scale,
+            is_smooth,
         })
     }
 
@@ -251,11 +271,17 @@ impl<T: Scalar> Problem<'_, T> {
     fn project_off(&self, columns: &[usize], noise: f64, point: &mut Point<T>) -> Result<()> {
         let direction = point.dual.get_or_insert_with(|| point.residual.clone());
         let (mut spread, mut image) = (vec![T::zero(); self.cols()], direction.clone());
+        // Entries near the edge of a conjugate's domain must move the least.
+        let room = (self.misfit.as_ref()).map_or(Vec::new(), |m| m.room(&viewed_as(direction)));
         // The unknowns are the coefficients of unit columns.
         let per_size = |value: T, j: usize| value.scaled(Scalar::of(1.0 / self.size(j)));
         let mut combine = |unknowns: &[T], image: &mut [T]| {
             (columns.iter().zip(unknowns)).for_each(|(&j, &value)| spread[j] = per_size(value, j));
-            self.apply(&spread, image)
+            self.apply(&spread, image)?;
+            for (value, &room) in image.iter_mut().zip(&room) {
+                *value = value.scaled(Scalar::of(room));
+            }
+            Ok::<(), crate::Error>(())
         };
         let gather = |correlations: &[T], out: &mut [T]| {
             (out.iter_mut().zip(columns)).for_each(|(out, &j)| *out = per_size(correlations[j], j));

@@ -4,9 +4,10 @@
 //! their errors vanish as the iteration settles. [`Schedule`] explains the memory.
 
 use super::atom::{Atom, Start};
+use super::column::Padded;
 use super::problem::{Goal, Point, Problem};
 use super::schedule::Schedule;
-use super::working_set::{Padded, Sweep, Tally, WorkingSet};
+use super::working_set::{Sweep, Tally, WorkingSet};
 use crate::linalg::random::{self, Generator};
 use crate::linalg::vector::{norm, scale};
 use crate::linalg::vectorized;

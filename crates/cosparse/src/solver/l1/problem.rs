@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 
-use crate::linalg::vector::{largest, norm, scale, unit_of};
-use crate::prior::penalty::L1Norm;
+use crate::linalg::vector::{cast, converted, largest, norm, scale, unit_of, viewed_as};
+use crate::noise::{Loss, Misfit};
 use crate::prior::penalty::l1::{dual_modulus, shrink};
+use crate::prior::penalty::{Groups, L1Norm};
 use crate::solver::columns::Columns;
 use crate::solver::{Units, keep_largest};
 use crate::{Operator, Result, Scalar};
@@ -21,6 +22,25 @@ pub(crate) enum Goal {
     Radius(f64),
 }
 
+impl Goal {
+    /// Its parameter.
+    pub fn value(self) -> f64 {
+        let (Self::Penalty(value) | Self::Residual(value) | Self::Radius(value)) = self;
+        value
+    }
+}
+
+/// What a problem has in place of `½|y - A x|²` and `|x|₁`, in the user's units.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Terms<'a> {
+    pub weights: Option<&'a [f64]>,
+    pub nonnegative: bool,
+    /// Unless the problem is plain: the entries of one signal, and perhaps their labels.
+    pub groups: Option<(usize, Option<&'a [i64]>)>,
+    pub ridge: f64,
+    pub loss: Loss,
+}
+
 /// The data of a problem; the [`Goal`] is apart, since it changes along a path.
 pub(crate) struct Problem<'a, T: Scalar> {
     a: &'a dyn Operator<T>,
@@ -30,6 +50,8 @@ pub(crate) struct Problem<'a, T: Scalar> {
     /// The size of what the unpenalised entries cannot explain of `y`, which residuals are relative to.
     pub(super) penalised_norm: f64,
     pub penalty: L1Norm<T::Part>,
+    /// The loss, unless it is the squared one. The problem is then real.
+    pub(super) misfit: Option<Misfit>,
     /// The entries with zero weight.
     pub free: Vec<usize>,
     /// The norm of each column, or only one value: a bound on the operator's norm.
@@ -47,8 +69,10 @@ pub(crate) struct Problem<'a, T: Scalar> {
 #[derive(Clone)]
 pub(crate) struct Point<T> {
     pub x: Vec<T>,
-    /// `y - A x`.
+    /// `y - A x`, or minus the gradient of another loss.
     pub residual: Vec<T>,
+    /// `A x`, for another loss only.
+    pub image: Vec<T>,
     /// A direction in the dual space; `None` stands for the residual.
     pub dual: Option<Vec<T>>,
     /// `Aᴴ` of that direction.
@@ -67,46 +91,66 @@ impl<'a, T: Scalar> Problem<'a, T> {
         a: &'a dyn Operator<T>,
         sizes: &'a [f64],
         y: &[T],
-        weights: Option<&[f64]>,
-        nonnegative: bool,
+        terms: Terms,
         precision: f64,
         tol: f64,
     ) -> Result<Self> {
-        let units = Units::exact(largest(sizes.iter().copied()), norm(y));
+        let Terms {
+            weights,
+            nonnegative,
+            loss,
+            ..
+        } = terms;
+        let y_size = if loss.is_scalable() { norm(y) } else { 1.0 };
+        let units = Units::exact(largest(sizes.iter().copied()), y_size);
         let mut sizes = Cow::Borrowed(sizes);
         if units.gain != 1.0 {
             scale(sizes.to_mut(), 1.0 / units.gain);
         }
         let y = units.measurements(y);
         let weight_unit = weights.map_or(1.0, |weights| unit_of(largest(weights.iter().copied())));
-        let weighted = weights.map_or(0, <[f64]>::len);
+        let weighted = weights.map_or(0, |_| a.cols());
         let weights: Vec<T::Real> = match weights {
-            Some(weights) => weights
-                .iter()
+            Some(weights) => (weights.iter().cycle().take(weighted))
                 .map(|w| Scalar::of(w / weight_unit))
                 .collect(),
             None => vec![Scalar::of(1.0); a.cols()],
         };
+        let free = (0..weighted)
+            .filter(|&j| weights[j].real_f64() == 0.0)
+            .collect();
+        let mut penalty = L1Norm {
+            weights,
+            nonnegative,
+            elastic: None,
+        };
+        if let Some((columns, labels)) = terms.groups {
+            let ridge = (terms.ridge / units.gain / units.gain).min(1e200);
+            penalty = penalty.grouped(Groups::new(columns, labels), ridge);
+        }
+        // At zero, a probability or a rate misses its measurement by about one.
+        let y_norm = match loss.is_scalable() {
+            true => norm(&y),
+            false => norm(&y).max((y.len() as f64).sqrt()),
+        };
         let mut problem = Self {
             a,
             units,
-            y_norm: norm(&y),
-            penalised_norm: norm(&y),
+            y_norm,
+            penalised_norm: y_norm,
+            misfit: (loss != Loss::Squared).then(|| Misfit::new(loss, cast(&y), units.measurement)),
             y,
-            free: (0..weighted)
-                .filter(|&j| weights[j].real_f64() == 0.0)
-                .collect(),
-            penalty: L1Norm {
-                weights,
-                nonnegative,
-            },
+            free,
+            penalty,
             sizes,
             precision,
             tol,
             projection_bar: Cell::new(1e-2),
             weight_unit,
         };
-        problem.penalised_norm = problem.norm_off_free_columns()?;
+        if problem.misfit.is_none() {
+            problem.penalised_norm = problem.norm_off_free_columns()?;
+        }
         Ok(problem)
     }
 
@@ -203,19 +247,36 @@ impl<'a, T: Scalar> Problem<'a, T> {
         let mut point = Point {
             x,
             residual,
+            image: Vec::new(),
             dual: None,
             correlations,
         };
-        match guess {
-            Some(_) => self.evaluate(&mut point)?,
-            None => self.adjoint(&self.y, &mut point.correlations)?,
+        if let Some(misfit) = &self.misfit {
+            // No solution fits worse than zero does, and an exponential of such a guess may overflow.
+            point.image.resize(self.rows(), T::zero());
+            let at_zero = misfit.value(&viewed_as(&point.image));
+            self.apply(&point.x, &mut point.image)?;
+            if misfit.value(&viewed_as(&point.image)) > at_zero {
+                point.x.fill(T::zero());
+            }
+        }
+        match guess.is_some() || self.misfit.is_some() {
+            true => self.evaluate(&mut point)?,
+            false => self.adjoint(&self.y, &mut point.correlations)?,
         }
         Ok(point)
     }
 
     /// Brings a point's products up to date with its `x` and `dual`.
     pub fn evaluate(&self, point: &mut Point<T>) -> Result<()> {
-        self.residual(&point.x, &mut point.residual)?;
+        if let Some(misfit) = &self.misfit {
+            self.apply(&point.x, &mut point.image)?;
+            let mut residual = vec![0.0; self.rows()];
+            misfit.residual(&viewed_as(&point.image), &mut residual);
+            point.residual = converted(residual);
+        } else {
+            self.residual(&point.x, &mut point.residual)?;
+        }
         self.correlate(point)
     }
 
@@ -233,6 +294,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
         let point = |(x, (residual, correlations)): (_, (&[T], &[T]))| Point {
             x,
             residual: residual.to_vec(),
+            image: Vec::new(),
             dual: None,
             correlations: correlations.to_vec(),
         };

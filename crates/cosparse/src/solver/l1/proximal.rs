@@ -3,10 +3,12 @@
 //!
 //! The momentum restarts when the objective rises (O'Donoghue and Candès, 2015), and `lam` falls to
 //! its value from above. The gradient at the extrapolated point is the same extrapolation of the
-//! last two gradients, so each step costs two products and yields the duality gap too.
+//! last two gradients, so each step costs two products and yields the duality gap too. For a
+//! loss other than the squared one, that holds to the first order.
 
 use super::certificate::Patience;
 use super::problem::{Goal, Point, Problem};
+use crate::linalg::vector::viewed_as;
 use crate::linalg::vectorized;
 use crate::prior::penalty::l1::{SHARE, shrink};
 use crate::runtime::parallel;
@@ -73,7 +75,10 @@ impl<'a, T: Scalar> ProximalGradient<'a, T> {
 
 impl<T: Scalar> Solver for ProximalGradient<'_, T> {
     fn step(&mut self) -> Result<Step> {
-        let step = self.problem.size(0).powi(-2).min(1e30);
+        let curvature = (self.problem.misfit.as_ref()).map_or(1.0, |m| {
+            m.largest_curvature(&viewed_as(&self.point.residual))
+        });
+        let step = (self.problem.size(0).powi(-2) / curvature).min(1e30);
         let inertia = 0.5 + (0.25 + self.inertia.powi(2)).sqrt();
         let momentum = (self.inertia - 1.0) / inertia;
         let mut is_final = true;
@@ -84,9 +89,14 @@ impl<T: Scalar> Solver for ProximalGradient<'_, T> {
                 self.threshold = penalty.project(x, radius, self.threshold * step) / step;
             }
             Goal::Penalty(lam) | Goal::Residual(lam) => {
-                self.threshold = lam.max(self.rate * self.threshold);
+                self.threshold = lam.max(self.rate * self.threshold * f64::from(lam > 0.0));
                 is_final = self.threshold == lam;
-                self.extrapolate(momentum, step, (self.threshold * step).min(1e30));
+                if let Some(elastic) = &self.problem.penalty.elastic {
+                    self.extrapolate(momentum, step, 0.0);
+                    elastic.shrink(&mut self.previous.x, step, self.threshold);
+                } else {
+                    self.extrapolate(momentum, step, (self.threshold * step).min(1e30));
+                }
             }
         }
         std::mem::swap(&mut self.point, &mut self.previous);

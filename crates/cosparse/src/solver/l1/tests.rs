@@ -1,6 +1,8 @@
 //! Each algorithm alone, against the optimality conditions or the planted signal.
 
-use super::{ActiveSet, CoordinateDescent, Goal, PrimalDual, Problem, ProximalGradient, Start};
+use super::{
+    ActiveSet, CoordinateDescent, Goal, PrimalDual, Problem, ProximalGradient, Start, Terms,
+};
 use crate::Status;
 use crate::operator::spectral_norm;
 use crate::solver::columns::{Columns, Widened};
@@ -21,7 +23,8 @@ fn solutions(stored: bool, goal: Goal, solve: Method) -> impl Iterator<Item = (P
             [spectral_norm(&matrix).unwrap()],
         );
         let sizes = a.norms().filter(|_| stored).unwrap_or(&bound);
-        let problem = Problem::new(&a, sizes, &planted.y, None, false, f64::EPSILON, 1e-9).unwrap();
+        let problem =
+            Problem::new(&a, sizes, &planted.y, Terms::default(), f64::EPSILON, 1e-9).unwrap();
         let x = problem
             .units
             .restore(&solve(&problem, &a, problem.scaled(goal)));

@@ -1,19 +1,15 @@
-//! The columns that coordinate descent works on, copied at unit norm in single precision.
-
-use std::ops::Range;
+//! The columns that coordinate descent works on, and its sweep over them.
 
 use num_traits::Zero;
 use pulp::{Simd, WithSimd};
 
+use super::column::{Column, Padded, gather};
 use crate::Scalar;
 use crate::linalg::simd::arch;
 use crate::linalg::vector::{add_combination_with, dot, dots, dots_with};
 use crate::prior::penalty::l1::{dual_modulus, shrink};
-use crate::runtime::parallel;
 use crate::solver::columns::Columns;
 
-/// Columns gathered in one thread's share.
-const SHARE: usize = 32;
 /// Dense columns that a sweep reads together.
 const GROUP: usize = 4;
 
@@ -54,50 +50,6 @@ pub(super) struct Tally {
     pub weight_sq: f64,
 }
 
-/// A dense column, aligned and padded with zeros to whole cache lines.
-pub(super) struct Padded<N> {
-    storage: Vec<N>,
-    range: Range<usize>,
-}
-
-impl<N: Scalar> Padded<N> {
-    pub fn zeros(len: usize) -> Self {
-        let line = 64 / size_of::<N>();
-        let len = len.next_multiple_of(line);
-        let storage = vec![N::zero(); len + line];
-        let start = storage.as_ptr().align_offset(64).min(line);
-        Self {
-            storage,
-            range: start..start + len,
-        }
-    }
-
-    #[inline(always)]
-    pub fn entries(&self) -> &[N] {
-        &self.storage[self.range.clone()]
-    }
-
-    #[inline(always)]
-    pub fn entries_mut(&mut self) -> &mut [N] {
-        &mut self.storage[self.range.clone()]
-    }
-}
-
-enum Column<N> {
-    Dense(Padded<N>),
-    Sparse(Vec<(u32, N)>),
-}
-
-impl<N: Scalar> Column<N> {
-    fn dense(&self) -> Option<&[N]> {
-        if let Self::Dense(column) = self {
-            Some(column.entries())
-        } else {
-            None
-        }
-    }
-}
-
 pub(super) struct WorkingSet<W: Scalar> {
     slots: Vec<(Member<W>, Column<W::Narrow>)>,
     /// The inner products within each leading group of dense columns. With them, a group's products
@@ -123,10 +75,7 @@ impl<W: Scalar<Part = f64>> WorkingSet<W> {
 
     /// The share of the columns' entries that are stored.
     pub fn density(&self, rows: usize) -> f64 {
-        let stored = self.slots.iter().map(|slot| match &slot.1 {
-            Column::Dense(_) => rows,
-            Column::Sparse(entries) => entries.len(),
-        });
+        let stored = self.slots.iter().map(|slot| slot.1.stored(rows));
         stored.sum::<usize>().max(1) as f64 / (rows * self.slots.len()).max(1) as f64
     }
 
@@ -167,48 +116,22 @@ impl<W: Scalar<Part = f64>> WorkingSet<W> {
         self.slots
             .retain(|slot| std::mem::take(&mut chosen[slot.0.index]));
         let new: Vec<usize> = (0..chosen.len()).filter(|&j| chosen[j]).collect();
-        let shares: Vec<&[usize]> = new.chunks(SHARE).collect();
-        let cost = 3 * new.len() * a.rows();
-        let gathered = parallel::map(cost, shares.len(), |share| gather(a, shares[share]));
         let zero = W::zero();
-        for (indices, columns) in shares.into_iter().zip(gathered) {
-            let member = |&index| Member {
-                index,
-                weight: 0.0,
-                value: zero,
-                base: zero,
-                mean: zero,
-            };
-            self.slots.extend(indices.iter().map(member).zip(columns));
-        }
+        let member = |&index| Member {
+            index,
+            weight: 0.0,
+            value: zero,
+            base: zero,
+            mean: zero,
+        };
+        self.slots
+            .extend(new.iter().map(member).zip(gather(a, &new)));
     }
 
     /// Minimises over each entry in turn, keeping `offset` in step with the changes.
     pub fn sweep(&mut self, sweep: Sweep, offset: &mut Padded<W::Narrow>) -> Tally {
         arch().dispatch(Kernel(self, sweep, offset.entries_mut()))
     }
-}
-
-fn gather<W: Scalar<Part = f64>>(a: &dyn Columns<W>, indices: &[usize]) -> Vec<Column<W::Narrow>> {
-    let sparse = |&j: &usize| {
-        let ((rows, values), size) = (a.sparse_column(j)?, a.norms()?[j]);
-        let values = values
-            .into_iter()
-            .map(|value| value.scaled(1.0 / size).cast());
-        Some(Column::Sparse(rows.iter().copied().zip(values).collect()))
-    };
-    if let Some(columns) = indices.iter().map(sparse).collect() {
-        return columns;
-    }
-    let mut columns: Vec<_> = indices.iter().map(|_| Padded::zeros(a.rows())).collect();
-    a.copy_narrow(
-        indices,
-        &mut columns
-            .iter_mut()
-            .map(Padded::entries_mut)
-            .collect::<Vec<_>>(),
-    );
-    columns.into_iter().map(Column::Dense).collect()
 }
 
 struct Kernel<'a, W: Scalar>(&'a mut WorkingSet<W>, Sweep, &'a mut [W::Narrow]);
@@ -249,13 +172,9 @@ impl<W: Scalar<Part = f64>> WithSimd for Kernel<'_, W> {
             }
         }
         for (member, column) in groups[grouped..].iter_mut().flatten().chain(rest) {
-            let correlation: W::Narrow = match column {
+            let correlation: W::Narrow = match &*column {
                 Column::Dense(column) => dots_with(simd, [column.entries()], offset)[0],
-                Column::Sparse(entries) => {
-                    entries.iter().fold(W::Narrow::zero(), |sum, &(i, a)| {
-                        sum + a.conjugate() * offset[i as usize]
-                    })
-                }
+                sparse => sparse.dot(offset),
             };
             let factor = sweep.update(member, correlation, &mut tally);
             match column {
@@ -263,9 +182,7 @@ impl<W: Scalar<Part = f64>> WithSimd for Kernel<'_, W> {
                 Column::Dense(column) => {
                     add_combination_with(simd, offset, [factor], [column.entries()])
                 }
-                Column::Sparse(entries) => entries
-                    .iter()
-                    .for_each(|&(i, a)| offset[i as usize] += a * factor),
+                sparse => sparse.add_to(offset, factor),
             }
         }
         tally.change = tally.change.sqrt();

@@ -41,6 +41,7 @@ fn denoised(y: &[f64], penalty: impl Penalty<f64>) -> Vec<f64> {
 #[test]
 fn the_l1_norm_gives_soft_thresholding() {
     let penalty = L1Norm {
+        elastic: None,
         weights: vec![0.1; LEN],
         nonnegative: false,
     };
