@@ -47,6 +47,33 @@ def test_lasso_agrees_with_scikit_learn(layout, weighted, options):
         assert_allclose(ours.predict(layout(X)), theirs.predict(X), atol=1e-4)
 
 
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("ElasticNet", {"alpha": 0.2}),
+        ("ElasticNet", {"alpha": 0.2, "l1_ratio": 0.9, "positive": True}),
+        ("LassoCV", {"alphas": 12, "eps": 0.01, "cv": 3}),
+        ("LassoCV", {"alphas": [0.1, 1, 0.01], "fit_intercept": False}),
+        ("MultiTaskLasso", {"alpha": 0.2}),
+    ],
+)
+def test_its_relatives_agree_with_scikit_learn(layout, weighted, name, options):
+    X, y = regression(40, 60)
+    y, weights = (y if name == "LassoCV" else np.c_[y, X[:, 1] - y]), np.arange(40) % 4
+    theirs = getattr(linear_model, name)(tol=1e-13, max_iter=10**6, **options)
+    ours = getattr(cs.sklearn, name)(**theirs.get_params() | {"tol": 1e-11})
+    ours.fit(layout(X), y, weights if weighted else None)
+    if name == "MultiTaskLasso" and weighted:
+        theirs.fit(X.repeat(weights, axis=0), y.repeat(weights, axis=0))
+    else:
+        theirs.fit(X, y, *[weights] * weighted)
+    for attribute in {"coef_", "intercept_", "alpha_", "alphas_", "mse_path_"} & set(vars(theirs)):
+        assert_allclose(getattr(ours, attribute), getattr(theirs, attribute), 1e-4, 1e-4)
+        assert np.shape(getattr(ours, attribute)) == np.shape(getattr(theirs, attribute))
+
+
 def test_lasso_restarts_warm():
     X, y = regression(40, 60)
     model = cs.sklearn.Lasso(0.05, warm_start=True).fit(X, y)
@@ -119,12 +146,12 @@ def test_an_unconverged_fit_warns_as_both_libraries_do():
     assert [issubclass(each.category, cs.ConvergenceWarning) for each in caught] == [True]
 
 
-@pytest.mark.parametrize("name", cs.sklearn.__all__)
+@pytest.mark.parametrize("name", sorted(set(cs.sklearn.__all__) - {"DictionaryLearning"}))
 def test_nan_is_refused_with_its_position(name):
     X, y = regression(20, 6)
     X[13, 2] = np.nan
     model = getattr(cs.sklearn, name)()
-    takes_sparse = name in ("Lasso", "CompressibleRegressor")
+    takes_sparse = name != "AnalysisOperatorLearning"
     frames = [] if name == "CompressibleRegressor" else [pd.DataFrame]  # It fills in their gaps.
     for layout in (np.asarray, *frames, *[sparse.csc_array] * takes_sparse):
         with pytest.raises(ValueError, match=r"X contains NaN or infinity at index \[13, 2\]"):
@@ -161,3 +188,20 @@ def test_a_large_offset_in_y_costs_single_precision_features_nothing(model):
     X, y = regression(40, 10)
     plain = model.fit(X, y).predict(X)
     assert_allclose(model.fit(X.astype("f4"), y + 1e8).predict(X) - 1e8, plain, atol=1e-2)
+
+
+def test_dictionary_learns_nonnegative_parts_through_holes():
+    rng = np.random.default_rng(0)
+    parts = rng.random((15, 40)) * (rng.random((15, 40)) < 0.3)
+    parts /= np.linalg.norm(parts, axis=1, keepdims=True)
+    X = rng.exponential(size=(1000, 15)) * (rng.random((1000, 15)) < 0.2) @ parts
+    holed = np.where(rng.random(X.shape) < 0.2, np.nan, X)
+    signs = {"positive_code": True, "positive_dict": True}
+    model = cs.sklearn.DictionaryLearning(15, alpha=0.1, **signs).fit(holed)
+    codes = model.set_params(transform_alpha=1e-3).transform(holed)
+    assert model.components_.min() == codes.min() == 0
+    assert (model.components_ @ parts.T).max(axis=0).min() > 0.98
+    assert np.linalg.norm(model.inverse_transform(codes) - X) < 0.1 * np.linalg.norm(X)
+    holed[13, 2] = np.inf
+    with pytest.raises(ValueError, match=r"\[13, 2\]"):
+        model.fit(holed)

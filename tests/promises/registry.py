@@ -121,6 +121,15 @@ def with_omega(function):
     return call
 
 
+def in_groups_of_one(A, y, **options):
+    """The lasso again, by the solvers for groups."""
+    return cs.lasso(A, y, groups=-np.arange(operators.as_operator(A).shape[1]), **options)
+
+
+def elastic(unit, gain):
+    return penalty(unit, gain) | {"ridge": 1e-3 * gain**2}
+
+
 def lomax(unit, gain):
     return {"prior": priors.MultivariateLomax(1, unit / gain), "noise_std": 0.2 * unit}
 
@@ -136,6 +145,8 @@ DECODERS = [
         endless={"radius": 1e4},
     ),
     decoder("lasso_path", partial(cs.lasso_path, count=4)),
+    decoder("lasso groups", in_groups_of_one, penalty, tolerance=1e-5),
+    decoder("lasso ridge", cs.lasso, elastic, tolerance=1e-5),
     decoder("omp", cs.omp),
     decoder("reweighted", cs.reweighted),
     decoder("reweighted s=2", partial(cs.reweighted, s=2)),
@@ -146,9 +157,13 @@ DECODERS = [
 ]
 
 
-def regressor(name, build, in_units=Entry.in_units):
+def regressor(name, build, in_units=Entry.in_units, as_tasks=False):
     def call(y, X, **options):
-        return build(**options).fit(X, y).coef_
+        return (
+            build(**options)
+            .fit(X, np.transpose([y]) if as_tasks else y)
+            .coef_.squeeze(0 if as_tasks else ())
+        )
 
     def make(size):
         y, X = measurements(size).values()
@@ -157,9 +172,22 @@ def regressor(name, build, in_units=Entry.in_units):
     return Entry(name, "regressor", make, call, 24, 60, in_units=in_units, takes_complex=False)
 
 
+def alpha(unit, gain):
+    return {"alpha": 0.02 * unit * gain}
+
+
+def mixed_alpha(unit, gain):
+    l1, l2 = 0.02 * unit * gain, 2e-5 * gain**2
+    return {"alpha": l1 + l2, "l1_ratio": l1 / (l1 + l2)}
+
+
+ONE_FOLD = [(slice(None), slice(None))]
 REGRESSORS = [
     regressor("sklearn.CompressibleRegressor", cs.sklearn.CompressibleRegressor),
-    regressor("sklearn.Lasso", cs.sklearn.Lasso, lambda unit, gain: {"alpha": 0.02 * unit * gain}),
+    regressor("sklearn.Lasso", cs.sklearn.Lasso, alpha),
+    regressor("sklearn.ElasticNet", cs.sklearn.ElasticNet, mixed_alpha),
+    regressor("sklearn.LassoCV", partial(cs.sklearn.LassoCV, alphas=5, eps=1e-5, cv=ONE_FOLD)),
+    regressor("sklearn.MultiTaskLasso", cs.sklearn.MultiTaskLasso, alpha, as_tasks=True),
 ]
 
 

@@ -67,14 +67,15 @@ def test_no_data_is_an_error(entry):
 @each(where=lambda entry: entry.kind not in ("operator", "imager"))
 def test_a_number_that_is_not_finite_is_located(entry):
     arrays = entry.make(entry.small)
-    # A density has a value at infinity, and NaN marks a hole for inpaint.
-    faults = [np.nan] * ("inpaint" not in entry.name) + [-np.inf] * (entry.kind != "density")
+    # A density has a value at infinity, and for some NaN marks a hole.
+    has_holes = "inpaint" in entry.name or entry.name == "sklearn.DictionaryLearning"
+    faults = [np.nan] * (not has_holes) + [-np.inf] * (entry.kind != "density")
     for name, array in arrays.items():
         position = {2: [3, 7], 3: [1, 3, 7]}.get(array.ndim, [5])
         for fault, order in [(fault, order) for fault in faults for order in "CF"]:
             spoilt = array.copy(order)
             spoilt[tuple(position)] = fault
-            with pytest.raises(ValueError, match=re.escape(str(position))):
+            with pytest.raises(ValueError, match=re.escape(str(position)[:-1]) + r"(, 0)?\]"):
                 entry.answer(arrays | {name: spoilt})
 
 

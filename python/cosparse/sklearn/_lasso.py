@@ -1,22 +1,17 @@
-"""The lasso, with scikit-learn's objective and parameters."""
+"""The lasso, the elastic net and the multi-task lasso, as scikit-learn poses them."""
 
 # mypy: disable-error-code="misc"
 
 from typing import Any, Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
-from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import MultiOutputMixin
 
-from .._arrays import Array, as_real_array, working_dtype
-from .._decoders import lasso
-from ._conventions import RandomState, check_choice, validated, warning_both
+from ._conventions import RandomState
+from ._linear import PenalisedRegressor
 
 
-class Lasso(MultiOutputMixin, RegressorMixin, BaseEstimator):
+class Lasso(MultiOutputMixin, PenalisedRegressor):
     """Minimise ``|y - X w - b|² / (2 n_samples) + alpha |w|₁``, as scikit-learn's ``Lasso`` does.
 
     Args:
@@ -63,93 +58,83 @@ class Lasso(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self, X: Any, y: Any, sample_weight: ArrayLike | None = None, check_input: bool = True
     ) -> "Lasso":
         """Solve for each column of ``y``. A sparse ``X`` stays sparse. Input is always checked."""
-        alpha = self._checked_alpha()
-        X, y = validated(self, X, y, accept_sparse="csc", y_numeric=True, multi_output=True)
-        samples, features = X.shape
-        shares = _as_shares(sample_weight, samples)
-        # A large offset would use up single precision, so it is taken off in double.
-        targets = np.asarray(y, float).reshape(samples, -1)
-        X_mean, y_mean = shares.astype(X.dtype) @ X, shares @ targets
-        design, weights = X, None
-        if self.fit_intercept:
-            targets = targets - y_mean
-            design, weights = _with_intercept(X, X_mean)
-        targets = targets.astype(X.dtype)
-        if sample_weight is not None:
-            roots = sparse.diags(np.sqrt(samples * shares).astype(X.dtype))
-            design, targets = roots @ design, roots @ targets
-        with warning_both():
-            result = lasso(
-                design,
-                targets,
-                samples * (alpha if alpha.size > 1 else alpha.item()),
-                weights=weights,
-                nonnegative=self.positive,
-                tol=self.tol,
-                max_iter=self.max_iter,
-                x0=self._start(features, design.shape[1], targets.shape[1]),
-            )
-        pick = 0 if targets.shape[1] == 1 else slice(None)
-        coefficients = result.x[:features]
-        intercepts = (y_mean - X_mean @ coefficients).astype(working_dtype(X.dtype, y.dtype))
-        self.coef_: Array = coefficients.T[pick]
-        self.intercept_ = intercepts.reshape(y.shape[1:])[()] if self.fit_intercept else 0.0
-        self.n_iter_ = result.iterations[pick]
-        self.dual_gap_ = (result.gap * result.objective / samples)[pick]
+        ratio = getattr(self, "l1_ratio", 1)
+        if not 0 <= ratio <= 1:
+            raise ValueError(f"l1_ratio must be from 0 to 1, but is {ratio!r}")
+        X, y = self._checked(X, y)
+        self._solve(X, y, sample_weight, self.alpha, ratio)
         return self
 
-    def predict(self, X: Any) -> Array:
-        """Return ``X @ coef_.T + intercept_``."""
-        check_is_fitted(self)
-        rows = validated(self, X, accept_sparse=["csr", "csc"], reset=False)
-        return np.asarray(rows @ self.coef_.T + self.intercept_)
 
-    @property
-    def sparse_coef_(self) -> Any:
-        """``coef_`` as a sparse matrix, with a row for each target."""
-        return sparse.csr_matrix(np.atleast_2d(self.coef_))
+class ElasticNet(Lasso):
+    """The :class:`Lasso` with the penalty ``alpha (l1_ratio |w|₁ + (1 - l1_ratio) |w|² / 2)``."""
 
-    def _checked_alpha(self) -> Array:
-        """Check the parameters that the solver does not, and return ``alpha``."""
-        for name in ("fit_intercept", "copy_X", "warm_start", "positive"):
-            check_choice(getattr(self, name), name, (False, True))
-        if np.ndim(self.precompute) != 2:
-            check_choice(self.precompute, "precompute", (False, True))
-        check_choice(self.selection, "selection", ("cyclic", "random"))
-        check_random_state(self.random_state)
-        alpha = as_real_array(self.alpha, "alpha")
-        if not np.all(alpha >= 0):
-            raise ValueError(f"alpha must not be negative, but is {self.alpha!r}")
-        return alpha
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        l1_ratio: float = 0.5,
+        fit_intercept: bool = True,
+        precompute: bool | ArrayLike = False,
+        max_iter: int | None = None,
+        copy_X: bool = True,
+        tol: float | None = None,
+        warm_start: bool = False,
+        positive: bool = False,
+        random_state: RandomState = None,
+        selection: Literal["cyclic", "random"] = "cyclic",
+    ) -> None:
+        super().__init__(
+            alpha,
+            fit_intercept=fit_intercept,
+            precompute=precompute,
+            copy_X=copy_X,
+            max_iter=max_iter,
+            tol=tol,
+            warm_start=warm_start,
+            positive=positive,
+            random_state=random_state,
+            selection=selection,
+        )
+        self.l1_ratio = l1_ratio
 
-    def _start(self, features: int, columns: int, targets: int) -> Array | None:
-        if not (self.warm_start and hasattr(self, "coef_")):
-            return None
-        last = np.atleast_2d(self.coef_).T
-        fits = last.shape == (features, targets)
-        return np.pad(last, [(0, columns - features), (0, 0)]) if fits else None
+
+class MultiTaskLasso(MultiOutputMixin, PenalisedRegressor):
+    """The :class:`Lasso` for targets that share their features.
+
+    The penalty is ``alpha`` times the sum of the Euclidean lengths of the columns of ``coef_``.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        max_iter: int | None = None,
+        tol: float | None = None,
+        warm_start: bool = False,
+        random_state: RandomState = None,
+        selection: Literal["cyclic", "random"] = "cyclic",
+    ) -> None:
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.max_iter = max_iter
+        self.tol = tol
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.selection = selection
+
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> "MultiTaskLasso":
+        """Solve for all columns of ``y`` at once. A sparse ``X`` stays sparse."""
+        X, y = self._checked(X, y)
+        if y.ndim == 1:
+            raise ValueError("y must have a column for each task: for one task, use Lasso")
+        self._solve(X, y, sample_weight, self.alpha, joint=True)
+        return self
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.target_tags.single_output = False
         return tags
-
-
-def _as_shares(sample_weight: ArrayLike | None, samples: int) -> Array:
-    """Return the samples' weights, which sum to one."""
-    given = np.asarray(1 if sample_weight is None else sample_weight)
-    weights = as_real_array(given if given.ndim else np.repeat(given, samples), "sample_weight")
-    if weights.shape != (samples,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {samples} samples")
-    if not (np.all(weights >= 0) and 0 < weights.sum() < np.inf):
-        raise ValueError("sample_weight must be finite, not negative, and not all zero")
-    return np.asarray(weights / weights.sum())
-
-
-def _with_intercept(X: Any, mean: Array) -> tuple[Any, Array | None]:
-    """Return a design whose lasso has a free intercept, and its columns' penalty weights."""
-    if isinstance(X, np.ndarray):
-        return X - mean, None
-    # Centring would fill the matrix. Two constant columns leave the sign free under `positive`.
-    constants = sparse.csc_matrix(np.tile(np.array([1, -1], X.dtype), (X.shape[0], 1)))
-    return sparse.hstack([X, constants], format="csc"), np.repeat([1.0, 0.0], [X.shape[1], 2])

@@ -15,6 +15,13 @@ from .._arrays import Array
 from .._learn import Method, learn_analysis_operator, learn_dictionary
 from ._conventions import FLOATS, RandomState, check_choice, validated
 
+_SIGNS: dict[tuple[bool, bool], Any] = {
+    (False, False): False,
+    (True, False): "atoms",
+    (False, True): "codes",
+    (True, True): True,
+}
+
 
 class _Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """A transformer whose outputs, times ``components_``, give its inputs back."""
@@ -46,6 +53,8 @@ class _Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
 class DictionaryLearning(_Learner):
     """Sparse codes in a dictionary from :func:`cosparse.learn_dictionary`.
 
+    NaN marks a missing value, in ``fit`` and in ``transform``.
+
     Args:
         n_components: The number of atoms; by default, of features.
         alpha: The penalty in ``½|X - codes @ components_|² + alpha |codes|₁``. By default it
@@ -58,6 +67,7 @@ class DictionaryLearning(_Learner):
             the features.
         transform_alpha: The lasso's penalty in ``transform``; by default that of the training.
         dict_init: Atoms to start from.
+        positive_code, positive_dict: Whether the codes, or the atoms, must not be negative.
         random_state: Fixes the start and the mini-batches.
 
     Attributes:
@@ -75,6 +85,8 @@ class DictionaryLearning(_Learner):
         transform_n_nonzero_coefs: int | None = None,
         transform_alpha: float | None = None,
         dict_init: ArrayLike | None = None,
+        positive_code: bool = False,
+        positive_dict: bool = False,
         random_state: RandomState = 0,
     ) -> None:
         self.n_components = n_components
@@ -84,17 +96,23 @@ class DictionaryLearning(_Learner):
         self.transform_n_nonzero_coefs = transform_n_nonzero_coefs
         self.transform_alpha = transform_alpha
         self.dict_init = dict_init
+        self.positive_code = positive_code
+        self.positive_dict = positive_dict
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: object = None) -> "DictionaryLearning":
         """Learn the atoms from the rows of ``X``."""
-        signals = validated(self, X)
+        signals, missing = self._with_holes(X)
+        for name in ("positive_code", "positive_dict"):
+            check_choice(getattr(self, name), name, (False, True))
         self._coding(signals.shape[1])
         usual = signals.shape[1] if self.dict_init is None else len(np.asarray(self.dict_init))
         self.dictionary_ = learn_dictionary(
             signals,
             _count_or(self.n_components, "n_components", usual),
+            missing,
             lam=self.alpha,
+            nonnegative=_SIGNS[bool(self.positive_dict), bool(self.positive_code)],
             initial=self.dict_init,
             iterations=self.n_iter,
             seed=self._seed(),
@@ -105,8 +123,19 @@ class DictionaryLearning(_Learner):
     def transform(self, X: ArrayLike) -> Array:
         """Return each row's code, as a dense array."""
         check_is_fitted(self)
-        signals = validated(self, X, reset=False)
-        return self.dictionary_.encode(signals, **self._coding(signals.shape[1])).toarray()
+        signals, missing = self._with_holes(X, reset=False)
+        return self.dictionary_.encode(signals, missing, **self._coding(signals.shape[1])).toarray()
+
+    def _with_holes(self, X: ArrayLike, reset: bool = True) -> tuple[Array, Array | None]:
+        # The core names the position of an infinity.
+        signals = validated(self, X, reset=reset, ensure_all_finite=False)
+        missing = np.isnan(signals)
+        return signals, missing if missing.any() else None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
     def _coding(self, features: int) -> dict[str, Any]:
         """Check the parameters of ``transform``, and return them as ``encode`` takes them."""
