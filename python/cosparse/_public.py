@@ -9,7 +9,16 @@ from ._models import AnalysisOperator, Dictionary, Model, load
 from ._progress import Progress
 from ._recover import lomax_map, recover, reweighted
 from ._recovery import ConvergenceWarning, Recovery
-from ._restore import Cascade, deblur, denoise, despike, estimate_noise, inpaint, learn_denoiser
+from ._restore import (
+    Cascade,
+    deblur,
+    declip,
+    denoise,
+    despike,
+    estimate_noise,
+    inpaint,
+    learn_denoiser,
+)
 from ._threads import get_num_threads, set_num_threads
 
 __all__ = [
@@ -29,6 +38,7 @@ __all__ = [
     "compressibility",
     "ct",
     "deblur",
+    "declip",
     "denoise",
     "despike",
     "estimate_noise",

@@ -1,4 +1,4 @@
-"""Denoise, despike, inpaint and deblur images, volumes and signals."""
+"""Denoise, despike, declip, inpaint and deblur images, volumes and signals."""
 
 import warnings
 from collections.abc import Callable
@@ -16,6 +16,8 @@ from ._recovery import ConvergenceWarning
 from ._signals import as_patches
 
 ModelArgument: TypeAlias = Model | Literal["image"] | None
+STEREO = 256
+"""The core takes two lines of so many samples or more for the channels of a signal."""
 
 
 class Cascade(Model, kind="cascade"):
@@ -86,7 +88,7 @@ def denoise(
     channel_axis
         The axis of the channels. Three channels of an image are colours, and a fourth is alpha,
         which is kept; others are restored one by one, unless they share their noise. A shape of
-        (H, W, 3) is colour by default.
+        (H, W, 3) is colour by default, and one of (samples, 2) or (2, samples) is stereo.
     progress
         A function that is told of each step and may return ``False`` to cancel, or ``True``.
 
@@ -109,13 +111,30 @@ def despike(
     prior: ModelArgument = None,
     progress: ProgressArgument = None,
 ) -> Array:
-    """Repair hot pixels, cosmic rays and salt and pepper, and leave the rest exactly as it is.
+    """Repair hot pixels, cosmic rays, clicks and dropouts, and leave the rest exactly as it is.
 
-    A sample is repaired if it is sharper than the data's own resolution, so stars stay. The
-    arguments and the result are as in `denoise`.
+    A sample is repaired if it is sharper than the data's own resolution, so stars and the attacks
+    of notes stay. The arguments and the result are as in `denoise`.
     """
     array = as_array(image, "image")
     return _restored(_core.restore.despike, array, channel_axis, prior, (None, None), progress)
+
+
+def declip(
+    image: ArrayLike,
+    channel_axis: int | None = None,
+    *,
+    prior: ModelArgument = None,
+    progress: ProgressArgument = None,
+) -> Array:
+    """Restore the peaks that clipping cut off, and leave the rest exactly as it is.
+
+    Each channel's levels are found from the samples that pile up on them, and the restored
+    samples lie beyond. So the result may exceed the range of the input's type. The arguments and
+    the result are as in `denoise`, but the data must be real.
+    """
+    array = as_array(image, "image")
+    return _restored(_core.restore.declip, array, channel_axis, prior, (None, None), progress)
 
 
 def inpaint(
@@ -275,6 +294,8 @@ def as_flags(missing: object) -> Array:
 def mask_shape(given: Shape, image: Shape, channel_axis: int | None) -> Shape:
     """Return the shape that a mask stands for: the image's, with or without its channel axis."""
     shape = list(image)
+    if channel_axis is None and len(image) == 2 and min(image) == 2 and max(image) >= STEREO:
+        channel_axis = image.index(2)
     if len(given) == len(image) - 1 and (channel_axis is not None or shape[2:] in ([3], [4])):
         del shape[-1 if channel_axis is None else channel_axis]
     if len(given) != len(shape) or any(a not in (1, b) for a, b in zip(given, shape, strict=True)):

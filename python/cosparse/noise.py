@@ -15,6 +15,8 @@ __all__ = [
     "Channels",
     "Clipped",
     "Correlated",
+    "Drifting",
+    "Hum",
     "InexactKernel",
     "Noise",
     "Outliers",
@@ -81,6 +83,20 @@ class Correlated(Noise):
             shape = shape[1:] if shape[:1] == np.shape(mixing)[:1] else shape
             power = 1 if power is None else power
         super().__init__(_term("correlated", power=power, shape=shape or None, mixing=mixing))
+
+
+class Hum(Noise):
+    """Steady lines under a signal, found anew in each ``span`` samples. With none, if it hums."""
+
+    def __init__(self, span: int | None = None) -> None:
+        super().__init__(_term("hum", span=span))
+
+
+class Drifting(Noise):
+    """Noise under a sound, learned anew in each ``span`` samples. With none, if it has pauses."""
+
+    def __init__(self, span: int | None = None) -> None:
+        super().__init__(_term("drifting", span=span))
 
 
 class Outliers(Noise):

@@ -11,7 +11,7 @@ import scipy.sparse
 import cosparse as cs
 import ellipses
 from cosparse import operators, priors
-from scenes import noisy, scattered, scene, tones
+from scenes import noisy, scattered, scene, tones, voice
 
 EXEMPT = {
     "a result, which the registered functions return": [
@@ -216,6 +216,24 @@ def spiky(size):
     return {"image": image}
 
 
+def clipped(size):
+    return {"image": trace(size)["image"].clip(-50, 50)}
+
+
+def clicked(size):
+    signal = trace(size)["image"]
+    signal[100::301] += 900
+    return {"image": signal}
+
+
+def rumbling(size):
+    """Long enough for pauses to show."""
+    length = 40_000 + size**2
+    rumble = np.convolve(noisy(np.zeros(length), 3), np.ones(9), "same")
+    hum = 20 * np.sin(0.02 * np.arange(length))
+    return {"image": 50 * np.resize(voice(40_000), length) + rumble + hum}
+
+
 def deblur(image, kernel=None, **options):
     box = np.full((3,) * np.ndim(image), 3.0 ** -np.ndim(image))
     return cs.deblur(image, box if kernel is None else kernel, **options)
@@ -250,6 +268,9 @@ RESTORERS = [
     restorer("AnalysisOperator prior", partial(cs.denoise, prior=FRAME), long=4000),
     restorer("Dictionary prior", partial(cs.denoise, prior=PATCH_ATOMS), long=4000),
     restorer("despike", cs.despike, spiky),
+    restorer("despike signal", cs.despike, clicked),
+    replace(restorer("declip signal", cs.declip, clipped), takes_complex=False),
+    restorer("denoise signal with pauses", cs.denoise, rumbling, long=3000),
     restorer("inpaint", inpaint),
     restorer("inpaint signal", inpaint, trace),
     restorer("deblur", deblur),

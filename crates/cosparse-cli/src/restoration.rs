@@ -1,4 +1,4 @@
-//! What `denoise`, `despike`, `inpaint` and `deblur` share: one input restored to an output of the same kind.
+//! What `denoise`, `despike`, `declip`, `inpaint` and `deblur` share: one input restored to an output of the same kind.
 
 use std::path::{Path, PathBuf};
 
@@ -42,6 +42,8 @@ pub trait RestorationJob {
     const TASK: &str;
     /// Otherwise the holes that a file marks stay holes.
     const FILLS_HOLES: bool = false;
+    /// Whether the result is meant to exceed the input's range, so that it must not be clipped to it.
+    const DECLIPS: bool = false;
 
     /// Looks at an input before the work starts.
     fn check(&self, _: &Array, _: &Path, _: &mut Summary) -> Result<()> {
@@ -193,6 +195,12 @@ impl Restoration {
             metadata.element = result.metadata.element;
         }
         result.metadata = metadata;
+        if R::DECLIPS {
+            let is_clipped = noise.channels().iter().any(|own| own.has("clipped"));
+            let unchanged = "no samples pile up on a level, so none was changed";
+            summary.notes_on(input, (!is_clipped).then(|| unchanged.into()));
+            summary.notes_on(output, result.make_room());
+        }
         Ok(result)
     }
 }

@@ -7,10 +7,11 @@ use crate::failure::Result;
 use crate::restoration::{Restoration, RestorationJob, Subject};
 use crate::summary::Printer;
 
-/// Repair hot pixels, cosmic rays and salt and pepper, and change nothing else
+/// Repair hot pixels, cosmic rays, clicks and dropouts, and change nothing else
 #[derive(clap::Args)]
-#[command(after_help = "Example:
-  cosparse despike frame.tif -o repaired.tif")]
+#[command(after_help = "Examples:
+  cosparse despike frame.tif -o repaired.tif
+  cosparse despike record.wav -o repaired.wav")]
 pub struct Despike {
     #[command(flatten)]
     restoration: Restoration,

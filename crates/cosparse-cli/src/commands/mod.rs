@@ -5,6 +5,7 @@ mod completions;
 mod convert;
 mod ct;
 mod deblur;
+mod declip;
 mod demo;
 mod denoise;
 mod despike;
@@ -24,6 +25,7 @@ pub enum Command {
     Recover(Box<recover::Recover>),
     Denoise(denoise::Denoise),
     Despike(despike::Despike),
+    Declip(declip::Declip),
     Inpaint(inpaint::Inpaint),
     Deblur(deblur::Deblur),
     Mri(mri::Mri),
@@ -43,6 +45,7 @@ impl Command {
             Self::Recover(command) => command.run(printer),
             Self::Denoise(command) => command.run(printer),
             Self::Despike(command) => command.run(printer),
+            Self::Declip(command) => command.run(printer),
             Self::Inpaint(command) => command.run(printer),
             Self::Deblur(command) => command.run(printer),
             Self::Mri(command) => command.run(printer),

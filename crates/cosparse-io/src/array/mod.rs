@@ -98,6 +98,41 @@ impl Array {
         each!(&self.values, numbers => bytemuck::cast_slice(numbers))
     }
 
+    /// Keeps values beyond the range of its integers from being clipped as it is written, and says
+    /// how. A sound or a picture is scaled to fit, and plain numbers become floats.
+    pub fn make_room(&mut self) -> Option<String> {
+        let (element, (least, greatest)) = (self.metadata.element, self.metadata.element.range());
+        let values = (0..self.values.len()).map(|index| self.values.get(index).round());
+        let (low, high) = values.fold((least, greatest), |(low, high), value| {
+            (low.min(value), high.max(value))
+        });
+        if !element.is_integer() || (low, high) == (least, greatest) {
+            return None;
+        }
+        if self.metadata.medium == Medium::Numbers {
+            self.metadata.element = Element::of(&self.values);
+            return Some(format!("written as floats, since {element} would clip it"));
+        }
+        // Silence stays at zero. Unsigned levels have no such middle.
+        let shift = if least == 0.0 { -low } else { 0.0 };
+        let gain = (greatest - 1.0)
+            / if least == 0.0 {
+                high - low
+            } else {
+                high.max(-low)
+            };
+        self.values.update(|value| (value + shift) * gain);
+        let raised = if shift > 0.0 {
+            format!("raised by {shift} and ")
+        } else {
+            String::new()
+        };
+        let decibels = 20.0 * gain.log10();
+        Some(format!(
+            "{raised}scaled by {gain:.4} ({decibels:.1} dB), since {element} would clip it"
+        ))
+    }
+
     pub(crate) fn parts(&self) -> usize {
         1 + usize::from(self.complex)
     }

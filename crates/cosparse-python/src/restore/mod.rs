@@ -1,4 +1,4 @@
-//! Bindings: denoising, despiking, inpainting, deblurring, and the cascade.
+//! Bindings: denoising, despiking, declipping, inpainting, deblurring, and the cascade.
 
 mod blocks;
 
@@ -83,6 +83,11 @@ fn despike(job: Job<'_>) -> Samples<'_> {
 }
 
 #[pyfunction]
+fn declip(job: Job<'_>) -> Samples<'_> {
+    with_scalar!(job.image.dtype(), T => job.restored::<T>(&restore::declip))
+}
+
+#[pyfunction]
 fn denoise(job: Job<'_>) -> Samples<'_> {
     with_scalar!(job.image.dtype(), T => job.restored::<T>(&restore::denoise))
 }
@@ -137,6 +142,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     blocks::register(module)?;
     module.add_function(wrap_pyfunction!(learn_noise, module)?)?;
     module.add_function(wrap_pyfunction!(despike, module)?)?;
+    module.add_function(wrap_pyfunction!(declip, module)?)?;
     module.add_function(wrap_pyfunction!(denoise, module)?)?;
     module.add_function(wrap_pyfunction!(inpaint, module)?)?;
     module.add_function(wrap_pyfunction!(deblur, module)?)?;

@@ -9,6 +9,8 @@ use crate::{Real, Result, Scalar};
 
 /// The most channels whose noise may be learned together.
 const MOST_JOINED: usize = 16;
+/// Two lines of so many samples or more are a stereo signal, and no picture.
+const STEREO: usize = 256;
 
 /// A borrowed row-major signal, image or volume, which may have one more axis for its channels.
 #[derive(Clone, Copy, Debug)]
@@ -20,7 +22,8 @@ pub struct Image<'a, T> {
 }
 
 impl<'a, T: Scalar> Image<'a, T> {
-    /// An array of this shape. Of three axes, a last one of length 3 is taken for colour.
+    /// An array of this shape. Of three axes, a last one of length 3 is taken for colour. Of two,
+    /// one of length 2 is taken for stereo if the other has 256 samples or more.
     pub fn new(samples: &'a [T], shape: &'a [usize]) -> Self {
         Self {
             samples,
@@ -105,7 +108,12 @@ impl Layout {
             "the shape {shape:?} may be colour with alpha, or a thin volume: \
              name the channel axis (channel_axis=-1), or put the volume's short axis first"
         );
-        let channel_axis = channel_axis.or(matches!(shape, [_, _, 3]).then_some(2));
+        let channel_axis = channel_axis.or(match shape {
+            [_, _, 3] => Some(2),
+            &[samples, 2] if samples >= STEREO => Some(1),
+            &[2, samples] if samples >= STEREO => Some(0),
+            _ => None,
+        });
         if let Some(axis) = channel_axis {
             ensure!(
                 axis < shape.len() && shape.len() > 1,

@@ -8,6 +8,9 @@ mod image;
 mod mixing;
 mod neighbours;
 mod planes;
+mod runs;
+mod short_time;
+mod table;
 mod tiles;
 mod trend;
 mod units;
@@ -24,6 +27,9 @@ pub(crate) use planes::{
     Crop, NO_BOUNDS, Planes, Selection, joined, point, rank, sample_positions, size,
 };
 pub use planes::{Shape, Stack};
+pub(crate) use runs::{runs, widened};
+pub(crate) use short_time::ShortTime;
+pub(crate) use table::{Table, mean, smoothed};
 pub use tiles::Tiling;
 pub(crate) use tiles::{Region, Tile};
 pub(crate) use trend::without_trend;

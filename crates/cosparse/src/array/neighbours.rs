@@ -1,6 +1,7 @@
 //! The samples around a sample, and their order statistics.
 
 use super::{Region, Shape, point, size};
+use crate::Real;
 
 /// A box about each sample of a plane, less the sample itself.
 pub struct Neighbourhood {
@@ -73,12 +74,13 @@ pub fn median(values: &mut [f32]) -> f32 {
 }
 
 /// The value that has this share of the others below it, which it reorders; zero if there are none.
-pub fn quantile(values: &mut [f64], share: f64) -> f64 {
+pub fn quantile<R: Real>(values: &mut [R], share: f64) -> R {
     let Some(last) = values.len().checked_sub(1) else {
-        return 0.0;
+        return R::zero();
     };
     let rank = (share * last as f64).round() as usize;
-    *values.select_nth_unstable_by(rank, f64::total_cmp).1
+    let order = |a: &R, b: &R| a.real_f64().total_cmp(&b.real_f64());
+    *values.select_nth_unstable_by(rank, order).1
 }
 
 #[cfg(test)]

@@ -49,11 +49,15 @@ impl Units {
     }
 
     pub fn inward(&self, plane: usize, value: f64) -> f32 {
-        // An outlier may be any size, and its square must not overflow.
-        ((value - self.offsets[plane]) / self.scales[plane]).clamp(-1e12, 1e12) as f32
+        self.precisely_inward(plane, value) as f32
     }
 
-    pub fn outward(&self, plane: usize, value: f32) -> f64 {
-        f64::from(value) * self.scales[plane] + self.offsets[plane]
+    pub fn precisely_inward(&self, plane: usize, value: f64) -> f64 {
+        // An outlier may be any size, and its square must not overflow.
+        ((value - self.offsets[plane]) / self.scales[plane]).clamp(-1e12, 1e12)
+    }
+
+    pub fn outward(&self, plane: usize, value: impl Into<f64>) -> f64 {
+        value.into() * self.scales[plane] + self.offsets[plane]
     }
 }

@@ -20,13 +20,29 @@ use crate::linalg::vector::cast;
 use crate::linalg::{MatMut, MatRef, vectorized};
 use crate::model::cascade::map::lane_sum;
 use crate::model::{Patterns, normalize};
-use crate::{Error, Result};
+use crate::operator::kernel::fft::{RealPlans, plan_real};
+use crate::{Error, Result, c32};
 
 /// `w` and `L`, for unit noise. Coefficients below `2√w - L` vanish.
 const PENALTY: (f32, f32) = (1.7, 0.16);
-/// The sides and strides of the cosine patches of signals, and of volumes.
-const RUNS: [(usize, usize); 5] = [(8, 1), (32, 2), (128, 16), (512, 64), (1024, 256)];
+/// The sides and strides of the patches of signals, and of volumes.
+const RUNS: [(usize, usize); 6] = [
+    (8, 2),
+    (32, 8),
+    (128, 32),
+    (512, 128),
+    (2048, 512),
+    (8192, 2048),
+];
 const CUBES: [(usize, usize); 2] = [(4, 2), (8, 4)];
+/// A run of this many samples or more is analysed in Fourier's basis, where a tone's phase does not
+/// matter, and a transform is fast. One of more than the second must fit four times into the signal.
+const LONG_RUNS: (usize, usize) = (128, 512);
+/// There the first pass is the garrote with this squared threshold, and the second takes the first's
+/// variances this much larger, since shrinkage leaves them low.
+const FOURIER: (f32, f32) = (2.8, 1.5);
+/// The numbers that a long run is taken to keep in any case: its mean, and what the taper spreads from it.
+const UNSHRUNK: f32 = 3.0;
 /// The most samples that a learned operator's rows may have: it takes their cube to invert it.
 const LONGEST_ROW: usize = 2048;
 
@@ -35,43 +51,61 @@ pub(super) struct Analysis(Vec<Frame>);
 
 struct Frame {
     grid: PatchGrid,
-    /// Row-major, and scaled so that each coefficient has unit noise.
-    rows: Vec<f32>,
-    /// The transpose of their pseudo-inverse.
-    duals: Vec<f32>,
+    transform: Transform,
+}
+
+enum Transform {
+    Rows {
+        /// Row-major, and scaled so that each coefficient has unit noise.
+        rows: Vec<f32>,
+        /// The transpose of their pseudo-inverse.
+        duals: Vec<f32>,
+    },
+    Fourier(RealPlans<f32>),
 }
 
 impl Analysis {
     /// Cosine patches of several sizes, for a signal or a volume.
-    pub fn cosines(shape: Shape) -> Self {
+    pub fn cosines(shape: Shape) -> Result<Self> {
         let is_volume = rank(shape) > 1;
         let sizes = if is_volume { &CUBES[..] } else { &RUNS[..] };
-        let fitting = sizes
-            .iter()
-            .enumerate()
-            .filter(|&(index, &(side, _))| index == 0 || is_volume || side <= shape[2]);
+        let fitting = sizes.iter().enumerate().filter(|&(index, &(side, _))| {
+            index == 0 || is_volume || side <= shape[2].min(LONG_RUNS.1.max(shape[2] / 4))
+        });
         let frames = fitting.map(|(_, &(side, stride))| {
             let side = shape.map(|len| len.min(side));
-            let rows: Vec<f32> = cast(&cosine_rows(side));
+            let (transform, power) = if side[2] >= LONG_RUNS.0 {
+                (Transform::Fourier(plan_real(side[2])?), 2)
+            } else {
+                let rows: Vec<f32> = cast(&cosine_rows(side));
+                (
+                    Transform::Rows {
+                        duals: rows.clone(),
+                        rows,
+                    },
+                    1,
+                )
+            };
             // A window with unit mean square keeps a tone within a few coefficients.
-            let taper = (0..side[2])
-                .map(|i| (2f64.sqrt() * (PI * (i as f64 + 0.5) / side[2] as f64).sin()) as f32);
+            let height = f64::sqrt(if power == 1 { 2.0 } else { 8.0 / 3.0 });
+            let taper = (0..side[2]).map(|i| {
+                (height * (PI * (i as f64 + 0.5) / side[2] as f64).sin().powi(power)) as f32
+            });
             let (stride, taper) = (
                 side.map(|side| side.min(stride)),
                 (!is_volume).then(|| taper.collect()),
             );
-            Frame {
+            Ok(Frame {
                 grid: PatchGrid {
                     side,
                     stride,
                     centred: true,
                     taper,
                 },
-                duals: rows.clone(),
-                rows,
-            }
+                transform,
+            })
         });
-        Self(frames.collect())
+        frames.collect::<Result<_>>().map(Self)
     }
 
     pub fn learned(patterns: &Patterns, layout: &Layout) -> Result<Self> {
@@ -118,8 +152,10 @@ impl Analysis {
         ));
         Ok(Self(vec![Frame {
             grid,
-            rows: cast(&rows),
-            duals,
+            transform: Transform::Rows {
+                rows: cast(&rows),
+                duals,
+            },
         }]))
     }
 
@@ -180,14 +216,26 @@ impl Denoiser for Analysis {
 impl Frame {
     /// A [`Rule`](super::patches::Rule).
     fn shrink(&self, patches: &mut [f32], guide: Option<&[f32]>) -> Vec<f32> {
+        match &self.transform {
+            Transform::Rows { rows, duals } => self.shrink_by_rows((rows, duals), patches, guide),
+            Transform::Fourier(plans) => shrink_spectra(plans, patches, guide),
+        }
+    }
+
+    fn shrink_by_rows(
+        &self,
+        (operator, duals): (&[f32], &[f32]),
+        patches: &mut [f32],
+        guide: Option<&[f32]>,
+    ) -> Vec<f32> {
         let len = size(self.grid.side);
-        let (rows, count) = (self.rows.len() / len, patches.len() / len);
+        let (rows, count) = (operator.len() / len, patches.len() / len);
         let analyse = |patches: &[f32]| {
             let mut coefficients = vec![0.0; rows * count];
             let out = MatMut::from_column_major_slice_mut(&mut coefficients, rows, count);
             multiply(
                 out,
-                MatRef::from_row_major_slice(&self.rows, rows, len),
+                MatRef::from_row_major_slice(operator, rows, len),
                 MatRef::from_column_major_slice(patches, len, count),
             );
             coefficients
@@ -207,7 +255,7 @@ impl Frame {
                     .for_each(|(noise, share)| *noise *= share);
             },
         );
-        let duals = MatRef::from_column_major_slice(&self.duals, len, rows);
+        let duals = MatRef::from_column_major_slice(duals, len, rows);
         multiply(
             MatMut::from_column_major_slice_mut(patches, len, count),
             duals,
@@ -216,6 +264,51 @@ impl Frame {
         let weight = |removed: &[f32]| rows as f32 / (1.0 + lane_sum(removed, |share| 1.0 - share));
         removed.chunks_exact(rows).map(weight).collect()
     }
+}
+
+/// The rule for tapered runs, in Fourier's basis.
+fn shrink_spectra(
+    (forward, inverse): &RealPlans<f32>,
+    patches: &mut [f32],
+    guide: Option<&[f32]>,
+) -> Vec<f32> {
+    let len = forward.len();
+    let (mut bins, mut guiding, mut copy) = (
+        forward.make_output_vec(),
+        forward.make_output_vec(),
+        vec![0.0; len],
+    );
+    let mut room = vec![c32::ZERO; forward.get_scratch_len().max(inverse.get_scratch_len())];
+    let (mut removed, unit) = (vec![0.0; bins.len()], 1.0 / len as f32);
+    let shrink = |(index, patch): (usize, &mut [f32])| {
+        // The plans fail only on lengths that differ from their own.
+        _ = forward.process_with_scratch(patch, &mut bins, &mut room);
+        if let Some(guide) = guide {
+            copy.copy_from_slice(&guide[index * len..][..len]);
+            _ = forward.process_with_scratch(&mut copy, &mut guiding, &mut room);
+        }
+        let (spectrum, guiding, shares) = (&mut bins[..], &guiding[..], &mut removed[..]);
+        let kept = vectorized(
+            #[inline(always)]
+            move || {
+                for ((bin, guiding), share) in spectrum.iter_mut().zip(guiding).zip(&mut *shares) {
+                    *share = match guide {
+                        None => FOURIER.0 / (unit * bin.norm_sqr()).max(FOURIER.0),
+                        Some(_) => 1.0 / (1.0 + FOURIER.1 * unit * guiding.norm_sqr()),
+                    };
+                    *bin *= unit * *share;
+                }
+                lane_sum(shares, |share| 1.0 - share)
+            },
+        );
+        _ = inverse.process_with_scratch(&mut bins, patch, &mut room);
+        len as f32 / (UNSHRUNK + 2.0 * kept)
+    };
+    patches
+        .chunks_exact_mut(len)
+        .enumerate()
+        .map(shrink)
+        .collect()
 }
 
 /// The share of `z` that the penalty takes away: the larger root of `x + w/(L + x) = |z|` stays.

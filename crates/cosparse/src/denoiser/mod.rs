@@ -41,6 +41,7 @@ mod nonlocal;
 mod patches;
 mod photograph;
 mod sources;
+pub(crate) mod whitened;
 
 use self::analysis::Analysis;
 use self::dictionary::Synthesis;
@@ -136,7 +137,7 @@ pub(crate) fn choose<'a>(
 ) -> Result<Box<dyn Denoiser + 'a>> {
     Ok(match prior {
         None if rank(layout.shape) == 2 => Box::new(Photograph(Cascade::shipped())),
-        None => Box::new(Analysis::cosines(layout.shape)),
+        None => Box::new(Analysis::cosines(layout.shape)?),
         Some(Model::Cascade(cascade)) => {
             ensure!(
                 layout.sides.len() > 1,

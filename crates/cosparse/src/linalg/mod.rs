@@ -8,6 +8,7 @@ mod qr;
 pub mod random;
 mod scalar;
 pub mod simd;
+pub mod toeplitz;
 pub mod vector;
 
 pub use blend::blend;

@@ -8,6 +8,7 @@ mod coding;
 mod dictionary;
 mod grid;
 mod patterns;
+mod predictor;
 mod signals;
 
 use std::borrow::Cow;
@@ -19,6 +20,7 @@ pub use coding::{Codes, Coding};
 pub use dictionary::Dictionary;
 pub use grid::{Grid, Samples};
 pub use patterns::Patterns;
+pub(crate) use predictor::Predictor;
 pub use signals::Signals;
 pub(crate) use signals::{center, normalize, restrict, sum};
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::text::rounded;
-use super::{Kind, Term, root_mean_square, spectrum};
+use super::{Kind, Term, followed, root_mean_square};
 use crate::array::{Mixing, Shape, count, point, rank, size};
 use crate::error::ensure;
 use crate::{Error, Result};
@@ -21,7 +21,7 @@ pub(super) const KIND: Kind = Kind {
             arguments.list("mixing"),
         )?))
     },
-    learn: spectrum::learn,
+    learn: followed::learn_spectrum,
 };
 
 /// A filter on the noise of the other terms, or if there are none, on noise of unit variance.

@@ -83,6 +83,11 @@ impl Likelihood {
         self.terms().find_map(Term::as_spectrum)
     }
 
+    /// The samples of a signal within which its hum or its drift is found anew, if it has either.
+    pub(crate) fn span(&self) -> Option<usize> {
+        self.terms().filter_map(Term::span).min()
+    }
+
     /// The standard deviation of a measurement with this mean, outliers apart.
     pub fn std(&self, mean: f64) -> f64 {
         self.level(mean) * self.spectrum().map_or(1.0, Correlated::gain)

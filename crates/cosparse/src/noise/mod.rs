@@ -21,19 +21,24 @@
 //! # Ok::<(), cosparse::Error>(())
 //! ```
 
+mod bursts;
 mod channels;
 mod clipped;
 pub(crate) mod coils;
 mod correlated;
 mod evidence;
 mod floor;
+mod followed;
+mod hum;
 mod inexact;
 mod jpeg;
+mod levels;
 mod likelihood;
 mod loss;
 mod octave;
 mod outliers;
 mod patches;
+mod pauses;
 mod periodogram;
 mod poisson;
 mod residual;
@@ -44,16 +49,20 @@ mod term;
 mod text;
 mod texture;
 mod tones;
+mod tracking;
 mod white;
 
 use std::ops::Add;
 
+pub(crate) use bursts::standardised;
 pub(crate) use channels::{Request, describe};
 pub use clipped::Clipped;
 pub use correlated::Correlated;
 pub(crate) use evidence::regions;
+pub(crate) use hum::subtract as subtract_hum;
 pub use inexact::InexactKernel;
 pub use jpeg::Jpeg;
+pub(crate) use levels::clipping_levels;
 pub use likelihood::Likelihood;
 pub use loss::Loss;
 pub(crate) use loss::Misfit;
@@ -63,6 +72,7 @@ pub(crate) use residual::{learn_from_residual, white_std};
 pub use rounded::Rounded;
 use term::Kind;
 pub use term::{Gaussian, Observation, Stabiliser, Term};
+pub(crate) use tracking::Spectrogram;
 pub use white::White;
 
 use crate::array::Image;
@@ -70,11 +80,13 @@ use crate::error::ensure;
 use crate::{Result, Scalar, Unwatched};
 
 /// Every kind of term, in the order in which they are learned and applied.
-const KINDS: [&Kind; 8] = [
+const KINDS: [&Kind; 10] = [
     &white::KIND,
     &poisson::KIND,
     &rounded::KIND,
     &jpeg::KIND,
+    &followed::HUM,
+    &followed::DRIFTING,
     &correlated::KIND,
     &inexact::KIND,
     &clipped::KIND,

@@ -59,6 +59,11 @@ pub trait Term: Debug + Send + Sync {
         None
     }
 
+    /// The samples of a signal within which it is found anew, if it is.
+    fn span(&self) -> Option<usize> {
+        None
+    }
+
     /// Its parameters, for a reader.
     fn summary(&self) -> String {
         let shown = |(name, values): (_, Vec<f64>)| format!("{name}={}", rounded(&values));

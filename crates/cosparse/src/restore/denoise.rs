@@ -2,7 +2,7 @@
 
 use super::despike::repaired;
 use super::job::{Job, Statistics, Task, no_lines};
-use super::{Image, Options, Restored};
+use super::{Image, Options, Restored, followed};
 use crate::array::{Layout, Meaning, Region, Stack, without_trend};
 use crate::denoiser::{Purpose, Sources};
 use crate::noise::{Likelihood, learn};
@@ -62,9 +62,10 @@ pub(super) fn run<T: Scalar>(
     let monitor = &Stage::new(monitor, usize::from(has_outliers) << 20..2 << 20, 2 << 20);
     let noisy = repaired.as_ref().map_or(noisy, |(samples, _)| samples);
     let mut samples = noisy.to_vec();
+    followed::run(job, (noisy, &mut samples), layout, statistics, monitor)?;
     for (done, own) in statistics.iter().enumerate() {
         let (group, sources) = (layout.group(own.channels.clone()), job.sources(own));
-        if own.is_constant() || own.noise[0].typical_std() == 0.0 {
+        if own.is_constant() || own.noise[0].typical_std() == 0.0 || own.noise[0].span().is_some() {
             continue;
         }
         let tiles = sources.tiling().tiles(layout.shape, None);
@@ -81,7 +82,7 @@ pub(super) fn run<T: Scalar>(
     Ok(samples)
 }
 
-fn estimate(
+pub(super) fn estimate(
     noisy: Stack<f64>,
     sources: Sources,
     (statistics, meaning): (&Statistics, Meaning),

@@ -4,11 +4,11 @@ use super::dead_lines::{DeadLines, Equations, best_blend};
 use super::hole_map::HoleMap;
 use super::job::{Job, Statistics, Task};
 use super::smooth::{self, refill_smooth};
-use super::{Image, Options, Restored};
+use super::{Image, Options, Restored, gaps};
 use crate::array::{Crop, Flags, Group, Layout, Planes, Region, Stack, Tiling, point, size};
 use crate::error::ensure;
 use crate::linalg::vector::ensure_finite;
-use crate::noise::Likelihood;
+use crate::noise::{Likelihood, Noise};
 use crate::operator::Identity;
 use crate::runtime::Stage;
 use crate::solver::harmonic;
@@ -85,16 +85,23 @@ pub(super) fn filled<T: Scalar>(
         own.blend = best_blend([&equations])?;
     }
     let stage = Stage::new(monitor, (passes - 1) << 20..passes << 20, passes << 20);
-    Ok(job.report(
-        run(
-            job,
-            (samples, holes),
-            (layout, layout, &whole),
-            &statistics,
-            &stage,
-        )?,
-        noise,
-    ))
+    let samples = run(
+        job,
+        (samples, holes),
+        (layout, layout, &whole),
+        &statistics,
+        &stage,
+    )?;
+    Ok(report(job, layout, samples, noise))
+}
+
+/// The report on some filled samples.
+pub(super) fn report<T>(job: &Job, layout: &Layout, samples: Vec<T>, noise: Noise) -> Restored<T> {
+    let mut restored = job.report(samples, noise);
+    if job.predicts(layout) {
+        restored.method = gaps::METHOD;
+    }
+    restored
 }
 
 /// The lines of a group that lie in a window of an array with this layout, if some are dead.
@@ -120,6 +127,22 @@ pub(super) fn validate(
 
 /// Fills the holes of a `window`, which has its own `layout`, of an array with the layout `whole`.
 pub(super) fn run<T: Scalar>(
+    job: &Job,
+    seen: (&[T], &[bool]),
+    layouts: (&Layout, &Layout, &Region),
+    statistics: &[Statistics],
+    monitor: &dyn Monitor,
+) -> Result<Vec<T>> {
+    if !job.predicts(layouts.0) {
+        return by_prior(job, seen, layouts, statistics, monitor);
+    }
+    match gaps::fill(seen, layouts.1, statistics, monitor)? {
+        (samples, Some(left)) => by_prior(job, (&samples, &left), layouts, statistics, monitor),
+        (samples, None) => Ok(samples),
+    }
+}
+
+fn by_prior<T: Scalar>(
     job: &Job,
     (samples, holes): (&[T], &[bool]),
     (whole, layout, window): (&Layout, &Layout, &Region),

@@ -34,6 +34,8 @@ pub(super) struct Job<'a> {
 enum Prior<'a> {
     /// The default for the data, which the evidence may overrule.
     Default(Box<dyn Denoiser + 'a>),
+    /// Another job's default.
+    Inherited(&'a dyn Denoiser),
     Model(Box<dyn Denoiser + 'a>),
     Given(&'a dyn Denoiser),
 }
@@ -90,19 +92,28 @@ impl<'a> Job<'a> {
             task: Task::Inpaint,
             kernel: None,
             noise: None,
-            denoiser: Prior::Given(self.denoiser()),
+            denoiser: match self.denoiser {
+                Prior::Default(_) | Prior::Inherited(_) => Prior::Inherited(self.denoiser()),
+                _ => Prior::Given(self.denoiser()),
+            },
         }
     }
 
     pub fn denoiser(&self) -> &dyn Denoiser {
         match &self.denoiser {
             Prior::Default(denoiser) | Prior::Model(denoiser) => &**denoiser,
-            Prior::Given(denoiser) => *denoiser,
+            Prior::Inherited(denoiser) | Prior::Given(denoiser) => *denoiser,
         }
     }
 
     pub fn may_choose_prior(&self) -> bool {
-        matches!(self.denoiser, Prior::Default(_))
+        matches!(self.denoiser, Prior::Default(_) | Prior::Inherited(_))
+    }
+
+    /// Whether a signal's gaps are predicted. That takes the known samples as they are.
+    pub fn predicts(&self, layout: &Layout) -> bool {
+        let is_gaussian = |noise: &Noise| noise.channels().iter().all(Likelihood::is_gaussian);
+        rank(layout.shape) == 1 && self.may_choose_prior() && self.noise.is_none_or(is_gaussian)
     }
 
     /// The denoiser, for a group's noise. In an inverse problem, that of the loop is white.

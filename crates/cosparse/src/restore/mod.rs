@@ -22,10 +22,13 @@
 pub mod blocks;
 mod dead_lines;
 mod deblur;
+mod declip;
 mod denoise;
 mod descent;
 mod despike;
+mod followed;
 mod frame;
+mod gaps;
 mod hole_map;
 mod inpaint;
 mod job;
@@ -33,8 +36,10 @@ mod kernel;
 mod planar;
 mod reconstruct;
 mod smooth;
+mod stretches;
 
 pub use deblur::deblur;
+pub use declip::declip;
 pub use denoise::{denoise, estimate_noise};
 pub use despike::despike;
 pub use inpaint::inpaint;
@@ -50,7 +55,7 @@ use crate::{Monitor, Status, Unwatched};
 #[derive(Clone, Copy, Debug)]
 pub struct Options<'a> {
     /// What clean data looks like. By default the shipped cascade for two axes, and the
-    /// compressible analysis prior on cosine patches for one or three.
+    /// compressible analysis prior on cosine patches for one or three. A signal's gaps get linear prediction.
     pub prior: Option<&'a Model>,
     /// A prior of your own, in its place.
     pub denoiser: Option<&'a dyn Denoiser>,

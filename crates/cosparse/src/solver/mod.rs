@@ -2,15 +2,19 @@
 
 mod anderson;
 pub(crate) mod bayes;
+pub(crate) mod clicks;
 pub(crate) mod columns;
 mod driver;
 pub(crate) mod greedy;
 mod halpern;
 pub(crate) mod harmonic;
+pub(crate) mod janssen;
 pub(crate) mod l1;
 mod lookahead;
 pub(crate) mod plug_and_play;
+pub(crate) mod related;
 pub(crate) mod richardson_lucy;
+pub(crate) mod social;
 pub(crate) mod splitting;
 pub(crate) mod thin_plate;
 mod units;

@@ -6,6 +6,7 @@ use crate::array::{Region, Shape, Tiling, count, rank, size};
 use crate::error::ensure;
 use crate::restore::dead_lines::NEAR;
 use crate::restore::hole_map::{HOLE, HoleMap};
+use crate::solver::janssen;
 
 /// The mark of a cell in which some plane has no known sample.
 pub(super) const GAP: u8 = 4;
@@ -13,8 +14,12 @@ pub(super) const GAP: u8 = 4;
 const CELLS: [usize; 4] = [1, 256, 16, 8];
 /// Inpainting reaches this many of the denoiser's margins, plus so many widths of the holes.
 const REACH: (usize, usize) = (2, 2);
+/// But beyond those widths, no further than twice what a signal's gaps are predicted from.
+const FARTHEST: usize = 2 * janssen::REACH;
 /// A block is at least this many times as wide as its margin, so that little work is repeated.
 const LEAST_MARGINS: usize = 4;
+/// Of a margin, this much counts for that. A signal's longest patches would undo the caller's chunks.
+const JOINED_MARGIN: usize = 2048;
 /// The most samples, of all channels, in the summaries of one survey.
 const MOST_SURVEYED: usize = 1 << 23;
 /// A window may have so many samples, or else so many times those of its block.
@@ -34,7 +39,9 @@ impl Blocks<'_> {
             let slot = self.axes().iter().position(|&other| other == Some(axis));
             join(
                 stored,
-                slot.map_or(usize::MAX, |slot| LEAST_MARGINS * margin[slot]),
+                slot.map_or(usize::MAX, |slot| {
+                    LEAST_MARGINS * margin[slot].min(JOINED_MARGIN)
+                }),
             )
         };
         stored.iter().enumerate().map(along).collect()
@@ -60,7 +67,7 @@ impl Blocks<'_> {
             (Task::Inpaint, _) => denoiser
                 .tiling()
                 .margin
-                .map(|margin| REACH.0 * margin + REACH.1 * width),
+                .map(|margin| (REACH.0 * margin).min(FARTHEST) + REACH.1 * width),
         }
     }
 
@@ -95,10 +102,16 @@ impl Blocks<'_> {
         let steps = tiling
             .step
             .map(|step| step * (width >> step.trailing_zeros()).max(1));
-        let (outer, mut window) = (
-            self.widened(&inner, self.margin(width, statistics), steps),
-            span.clone(),
-        );
+        // Noise that is followed must be found in the same spans, each with all that it reads.
+        let (margin, steps) = match statistics
+            .iter()
+            .filter_map(|own| own.noise[0].span())
+            .max()
+        {
+            Some(span) if holes.is_none() => ([0, 0, 2 * span], [1, 1, span]),
+            _ => (self.margin(width, statistics), steps),
+        };
+        let (outer, mut window) = (self.widened(&inner, margin, steps), span.clone());
         for (axis, range) in self.axes().into_iter().zip(outer.0) {
             axis.into_iter()
                 .for_each(|axis| window[axis] = range.clone());
