@@ -1,10 +1,11 @@
-"""``recover`` against basis pursuit and LassoCV, on matrices and data that break other methods."""
+"""``recover`` against basis pursuit, LassoCV and ARD, on matrices and data that break others."""
 
 import itertools
+import time
 import warnings
 
 import numpy as np
-from sklearn.linear_model import LassoCV
+from sklearn.linear_model import ARDRegression, LassoCV
 from sklearn.model_selection import KFold
 
 import cosparse as cs
@@ -40,6 +41,27 @@ def other_matrices():
         )
 
 
+def against_ard():
+    """The other method that learns a sparse prior and the noise, on each kind of matrix."""
+    ratios, seconds = [], np.zeros(2)
+    for matrix, signal in itertools.product(MATRICES, ("q = 1.2", "sparse")):
+        A, x, y = problem(matrix, signal, 30, 0, 200, 400)
+        start = time.perf_counter()
+        ours = cs.recover(A, y).x
+        middle = time.perf_counter()
+        theirs = ARDRegression(fit_intercept=False).fit(A, y / y.std()).coef_ * y.std()
+        seconds += middle - start, time.perf_counter() - middle
+        ratios.append(np.linalg.norm(ours - x) / np.linalg.norm(theirs - x))
+    return Row(
+        f"`recover`: error ÷ peer's on {len(ratios)} problems of about 200×400, 30 dB",
+        harness.duration(seconds[0]),
+        f"scikit-learn ARDRegression, {harness.duration(seconds[1])}",
+        f"{np.mean(ratios):.2f} (worst {max(ratios):.2f}), {seconds[1] / seconds[0]:.0f}× as fast",
+        "below 1",
+        np.mean(ratios) < 1,
+    )
+
+
 def real_regressions(data):
     ratios = []
     for name, X, y in regressions(data):
@@ -66,7 +88,7 @@ def real_regressions(data):
 def rows(data):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        found = [*other_matrices(), *real_regressions(data)]
+        found = [*other_matrices(), against_ard(), *real_regressions(data)]
     yield from found
 
 

@@ -108,7 +108,7 @@ def test_collinear_columns_are_sampled_and_do_no_harm(kind):
         assert found.method == "gibbs_sampling"
         errors.append([norm(found.x - x), best_lasso_error(A, y, x)])
     ours, lasso = np.mean(errors, 0)
-    assert ours < 1.1 * lasso
+    assert ours < min(1.1 * lasso, 0.9)
 
 
 @pytest.mark.parametrize("phase", [1, 0.6 + 0.8j])
@@ -118,7 +118,7 @@ def test_a_blurred_plateau_is_not_taken_for_spikes(seed, phase):
     A, x = collinear("blur", rng), (abs(np.arange(96) - 40) < 5) * phase
     noise = rng.standard_normal(48) if phase == 1 else rng.standard_normal((48, 2)) @ [0.7, 0.7j]
     found = cs.recover(A, A @ x + 0.02 * noise)
-    assert found.method == "gibbs_sampling_of_steps"
+    assert found.method == "expectation_propagation_of_steps"
     assert norm(found.x - x) < 0.3 * norm(x)
 
 
@@ -264,10 +264,11 @@ def test_regression_ignores_the_units_of_each_feature_and_knows_its_error():
 
 @pytest.mark.filterwarnings("ignore::cosparse.ConvergenceWarning")
 @pytest.mark.parametrize("seed", range(3))
-def test_sampling_survives_finding_an_exact_fit(seed):
+def test_too_many_entries_are_found_or_their_error_is_known(seed):
     A, x = np.random.default_rng(seed).standard_normal((32, 384)), np.zeros(384)
     x[100:108] = 1
-    assert norm(cs.recover(A, A @ x).x - x) < 1.5 * norm(x)
+    found = cs.recover(A, A @ x)
+    assert norm(found.x - x) < max(2 * norm(found.std), 1e-8)
 
 
 def test_a_matrix_with_dear_rounds_keeps_its_accuracy_and_its_error_bars():

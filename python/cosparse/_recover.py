@@ -2,10 +2,11 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arrays import Array, as_real_array
+from ._arrays import Array
 from ._models import Model
 from ._noise import NoiseArgument, as_native_noise
 from ._progress import ProgressArgument
@@ -23,6 +24,8 @@ def recover(
     prior: Prior | MultivariateLomax | ModelArgument = None,
     noise: NoiseArgument = None,
     noise_std: float | None = None,
+    nonnegative: bool = False,
+    max_iter: int | None = None,
     progress: ProgressArgument = None,
 ) -> Recovery:
     """Recover ``x`` from ``y = A x + noise``, with nothing to tune.
@@ -46,6 +49,10 @@ def recover(
         A model from `cosparse.noise`, or its text. By default the noise's kind is learned too.
     noise_std
         In its place, the root mean square of white noise on a measurement.
+    nonnegative
+        Whether the signal is real and nowhere negative.
+    max_iter
+        The most rounds of a fit; by default 300.
     progress
         A function that is told of each step and may return ``False`` to cancel, or ``True``.
 
@@ -67,7 +74,7 @@ def recover(
         prior if isinstance(prior, MultivariateLomax) else None,
         as_native_model(prior) if isinstance(prior, Model | str) else None,
         as_native_noise(noise),
-        noise_std,
+        (noise_std, bool(nonnegative), max_iter),
     )
     return problem.finish(reports)
 
@@ -75,18 +82,17 @@ def recover(
 class Uncertainty(NamedTuple):
     """What gives a regression's predictions their error bars."""
 
-    centre: Array
-    variances: Array
-    factor: Array
-    least: float
+    features: int
+    errors: Array
+    noise: float
 
-    def predict(self, X: ArrayLike) -> Array:
+    def predict(self, X: object) -> Array:
         """Return the standard deviation of a new target about its prediction, for each real row."""
-        return _core.recover.predictive_std(as_real_array(X, "X"), *self)
+        return _core.recover.predictive_std(as_operator(X)._native(np.dtype(float)), *self)
 
 
 def regress(
-    X: ArrayLike, y: ArrayLike, *, progress: ProgressArgument = None
+    X: object, y: ArrayLike, *, progress: ProgressArgument = None
 ) -> tuple[Recovery, Any, Uncertainty]:
     """Return the coefficients, intercept and uncertainty of a regression of ``y`` on ``X``."""
     problem = Problem(X, y, progress)

@@ -25,6 +25,7 @@ _CAUSES = {
     "infeasible": "no x satisfies the constraints",
     "cancelled": "it was cancelled",
 }
+_MISFIT = "the residual is more than the noise allows: check noise_std, if it is given"
 
 
 class ConvergenceWarning(UserWarning):
@@ -144,6 +145,8 @@ class Problem:
         recovery = object.__new__(Recovery)
         vars(recovery).update(fields)
         if fields["status"] != "converged":
-            message = f"the solve did not converge ({recovery.status}): {_CAUSES[recovery.status]}"
+            is_misfit = recovery.status == "stalled" and recovery.std is not None
+            cause = _MISFIT if is_misfit else _CAUSES[recovery.status]
+            message = f"the solve did not converge ({recovery.status}): {cause}"
             warnings.warn(message, WARNING.get(), stacklevel)
         return recovery

@@ -39,6 +39,9 @@ def assess(problem, found):
     if problem.decoder not in NONCONVEX:
         rival, is_solved = reference.solve(claims[-1])
     faults = [*map(judge.fault, claims[:-1]), judge.fault(claims[-1], rival)]
+    if problem.decoder == "recover" and found.converged:
+        is_off = judge.disagrees_with_noise(found, problem.A, problem.y)
+        faults.append("the residual is more than the noise allows" if is_off else None)
     return next(filter(None, faults), None), is_solved
 
 

@@ -212,3 +212,19 @@ def _nonconvex_fault(claim):
         return _violation(loose)
     size = length(problem.y.astype(complex))
     return "x fits worse than zero does" if claim.misfit(x) > 1.01 * size else None
+
+
+def disagrees_with_noise(found, A, y):
+    """Whether what `recover` leaves of ``y`` is more than its noise and its tolerance allow.
+
+    Outliers, and the residuals of noise that is not white, may be as large as they like.
+    """
+    if found.noise.kinds not in ((), ("white",)):
+        return False
+    (m, n), x, y = A.shape, found.x.ravel().astype(complex), y.ravel()
+    gain = float(np.sqrt((abs(A).power(2) if hasattr(A, "power") else abs(A) ** 2).sum() / n))
+    rounding = max(1e3 * np.finfo(y.dtype).eps, 1e-7) * (
+        length(y.astype(complex)) + gain * length(x)
+    )
+    tolerance = 0.1 * gain * min(length(found.std.astype(float)), length(x))
+    return length(y - A @ x) > found.noise_std * (1.3 * m**0.5 + 3) + tolerance + rounding

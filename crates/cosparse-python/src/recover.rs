@@ -3,7 +3,7 @@
 use cosparse::decode::compressible::{self, Reweighting};
 use cosparse::prior::Threshold;
 use cosparse::recover::{Belief, Settings, Uncertainty};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyUntypedArray, PyUntypedArrayMethods};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
@@ -25,8 +25,9 @@ fn recover<'py>(
     lomax: Optional<'py>,
     model: Option<Bound<'py, NativeModel>>,
     noise: Option<Bound<'py, NativeNoise>>,
-    noise_std: Option<f64>,
+    settings: (Option<f64>, bool, Option<usize>),
 ) -> Reports<'py> {
+    let (noise_std, nonnegative, max_iter) = settings;
     let noise = noise.as_ref().map(|noise| &noise.get().0);
     let lomax = lomax.as_ref().map(lomax_from_py).transpose()?;
     let prior = match (distribution, &lomax) {
@@ -40,7 +41,7 @@ fn recover<'py>(
         let basis = basis.as_ref().map(|basis| basis.get().get::<T>()).transpose()?;
         let basis = basis.map(AsRef::as_ref);
         problem.decode::<T>(&|a, y, _, monitor| {
-            cosparse::recover::recover(a, y, &Settings { basis, prior, noise, noise_std, monitor })
+            cosparse::recover::recover(a, y, &Settings { basis, prior, noise, noise_std, nonnegative, max_iter, monitor })
         })
     })
 }
@@ -55,9 +56,8 @@ fn regress(problem: Problem<'_>) -> PyResult<Bound<'_, PyTuple>> {
         let model = watched(py, problem.callback.map(Bound::unbind), |monitor| {
             cosparse::recover::regress(features, y.as_ref(), monitor)
         })?;
-        let Uncertainty { centre, variances, factor, least } = model.uncertainty;
-        let [centre, factor] = [centre, factor].map(|values| values.into_pyarray(py));
-        let uncertainty = (centre, variances.into_pyarray(py), factor, least);
+        let Uncertainty { features, errors, noise } = model.uncertainty;
+        let uncertainty = (features, errors.into_pyarray(py), noise);
         let intercept = vec![model.intercept].into_pyarray(py);
         (report(py, vec![model.recovery], false)?, intercept, uncertainty).into_pyobject(py)
     })
@@ -65,21 +65,18 @@ fn regress(problem: Problem<'_>) -> PyResult<Bound<'_, PyTuple>> {
 
 #[pyfunction]
 fn predictive_std<'py>(
-    samples: Bound<'py, PyUntypedArray>,
-    centre: PyReadonlyArray1<f64>,
-    variances: PyReadonlyArray1<f64>,
-    factor: PyReadonlyArray1<f64>,
-    least: f64,
+    samples: Bound<'py, Native>,
+    features: usize,
+    errors: PyReadonlyArray1<f64>,
+    noise: f64,
 ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-    let [centre, variances, factor] = [centre, variances, factor].map(|a| a.as_array().to_vec());
     let uncertainty = Uncertainty {
-        centre,
-        variances,
-        factor,
-        least,
+        features,
+        errors: errors.as_array().to_vec(),
+        noise,
     };
-    let (py, samples) = (samples.py(), Buffer::<f64>::new(&samples)?);
-    let std = watched(py, None, |_| uncertainty.predict(samples.as_ref()))?;
+    let (py, samples) = (samples.py(), samples.get().get::<f64>()?.as_ref());
+    let std = watched(py, None, |_| uncertainty.predict(samples))?;
     Ok(std.into_pyarray(py))
 }
 

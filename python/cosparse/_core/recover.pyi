@@ -14,14 +14,12 @@ def recover(
     lomax: MultivariateLomax | None,
     model: Model | None,
     noise: Noise | None,
-    noise_std: float | None,
+    settings: tuple[float | None, bool, int | None],
 ) -> Reports: ...
 def regress(
     problem: Problem,
-) -> tuple[dict[str, Any], Array, tuple[Array, Array, Array, float]]: ...
-def predictive_std(
-    samples: Array, centre: Array, variances: Array, factor: Array, least: float
-) -> Array: ...
+) -> tuple[dict[str, Any], Array, tuple[int, Array, float]]: ...
+def predictive_std(samples: Native, features: int, errors: Array, noise: float) -> Array: ...
 def reweighted(
     problem: Problem,
     s: float,

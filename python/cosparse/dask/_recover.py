@@ -67,6 +67,8 @@ def recover(
     prior: Prior | MultivariateLomax | ModelArgument = None,
     noise: NoiseArgument = None,
     noise_std: float | None = None,
+    nonnegative: bool = False,
+    max_iter: int | None = None,
 ) -> LazyRecovery:
     """Spread `cosparse.recover` over a batch, the last axis of ``y``: one task for each chunk.
 
@@ -86,7 +88,8 @@ def recover(
     # A user's operator may change, so two calls never share their results.
     graph = Graph(measured, uuid.uuid4().hex)
     options = {"basis": transform, "prior": prior, "noise": noise, "noise_std": noise_std}
-    job = graph.share("job", {"A": operator, **options})
+    limits = {"nonnegative": nonnegative, "max_iter": max_iter}
+    job = graph.share("job", {"A": operator, **options, **limits})
     parts = [graph.add("recover", _solve, job, graph.read(at), at=at) for _, at in graph.chunks()]
     return LazyRecovery(
         graph, parts, operator.input_shape, working_dtype(measured.dtype, *operands)

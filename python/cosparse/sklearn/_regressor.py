@@ -6,18 +6,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
 from .._arrays import Array
 from .._recover import regress
 from ._conventions import validated, warning_both
 from ._frames import Encoding, is_frame
-
-_MOST_FILLED = 1 << 28
-"""The most entries of a sparse ``X``, zeros included: centring it fills it in."""
-_BATCH = 1 << 20
-"""The entries of ``X`` that are dense at once for error bars."""
 
 
 class CompressibleRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -50,12 +44,9 @@ class CompressibleRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             X, y = check_X_y(self._encoding.apply(X), y, estimator=self, **checks)
             names = self._encoding.names
         self.coef_names_ = np.array(names, object)
-        if not isinstance(X, np.ndarray) and X.shape[0] * X.shape[1] > _MOST_FILLED:
-            raise ValueError(
-                f"a sparse X of shape {X.shape} exceeds the limit of 2**28 entries, as centring"
-                " fills it in: cosparse.recover(X, y) and Lasso keep it sparse"
-            )
-        X, columns = _dense(X), np.asarray(_dense(y)).reshape(X.shape[0], -1).T
+        columns = (
+            np.asarray(y if isinstance(y, np.ndarray) else y.toarray()).reshape(X.shape[0], -1).T
+        )
         with warning_both():
             reports, intercepts, doubts = zip(*(regress(X, each) for each in columns), strict=True)
         pick = 0 if y.ndim == 1 else slice(None)
@@ -79,17 +70,12 @@ class CompressibleRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         mean: Array = rows @ self.coef_.T + self.intercept_
         if not return_std:
             return mean
-        std = np.empty((len(mean), len(self._uncertainties)), mean.dtype)
-        for batch in gen_batches(len(mean), max(_BATCH // rows.shape[1], 1)):
-            samples = _dense(rows[batch])
-            std[batch] = np.transpose([doubt.predict(samples) for doubt in self._uncertainties])
+        std = np.transpose([doubt.predict(rows) for doubt in self._uncertainties]).astype(
+            mean.dtype
+        )
         return mean, std.reshape(mean.shape)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-
-def _dense(values: Any) -> Any:
-    return values if isinstance(values, np.ndarray) else values.toarray()

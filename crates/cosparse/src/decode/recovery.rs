@@ -35,6 +35,8 @@ pub struct Recovery<T: Scalar> {
     pub prior: Option<Prior>,
     /// The prior learned for each band of a multiscale basis, coarsest first.
     pub band_priors: Vec<Prior>,
+    /// Draws of the estimate's error, where a regression needs them.
+    pub(crate) errors: Vec<Vec<T>>,
 }
 
 impl<T: Scalar> Recovery<T> {
@@ -60,6 +62,7 @@ impl<T: Scalar> Recovery<T> {
             std: None,
             prior: None,
             band_priors: Vec::new(),
+            errors: Vec::new(),
         }
     }
 

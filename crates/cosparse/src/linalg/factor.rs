@@ -1,4 +1,4 @@
-//! Dense factorisations. They run on one thread, and are slow to compile: use few scalar types.
+//! Dense factorisations. They are slow to compile: use few scalar types.
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
@@ -7,11 +7,17 @@ use faer::linalg::triangular_solve::{
 };
 use faer::{Par, Side};
 
+use super::vector::norm;
 use super::{Mat, MatMut, MatRef, Scalar, matrix};
-use crate::runtime::parallel;
+use crate::runtime::{check, parallel};
+use crate::{Monitor, Result};
 
 /// Right-hand sides in one thread's share of a triangular solve.
 const SHARE: usize = 128;
+/// Columns that a large factorisation takes at once.
+const PANEL: usize = 192;
+/// Beyond this size, a factorisation takes long enough to ask its monitor.
+const LONG: usize = 2000;
 
 /// Overwrites the lower triangle of a Hermitian `a` with `L`, where `a = L Lᴴ`.
 ///
@@ -23,6 +29,57 @@ pub fn cholesky<T: Scalar>(a: MatMut<'_, T>) -> bool {
     let mut buffer = MemBuffer::new(scratch);
     let stack = MemStack::new(&mut buffer);
     cholesky_in_place(a, Default::default(), Par::Seq, stack, Default::default()).is_ok()
+}
+
+/// [`cholesky`] of a matrix that may be large: panel by panel, on all threads.
+pub fn shared_cholesky<T: Scalar>(mut a: MatMut<'_, T>, monitor: &dyn Monitor) -> Result<bool> {
+    while a.nrows() > 3 * PANEL {
+        if a.nrows() > LONG {
+            check(monitor)?;
+        }
+        let (mut corner, _, mut below, mut rest) = a.split_at_mut(PANEL, PANEL);
+        if !cholesky(corner.as_mut()) {
+            return Ok(false);
+        }
+        let mut beside = below.as_ref().adjoint().to_owned();
+        solve_lower(corner.as_ref(), beside.as_mut());
+        below.copy_from(beside.adjoint());
+        update_lower(rest.as_mut(), -T::one(), below.as_ref());
+        a = rest;
+    }
+    Ok(cholesky(a))
+}
+
+/// The diagonal of `(L Lᴴ)⁻¹`, where `L` is the lower triangle of `lower`.
+pub fn inverse_diagonal<T: Scalar>(
+    lower: MatRef<'_, T>,
+    monitor: &dyn Monitor,
+) -> Result<Vec<f64>> {
+    let (size, mut diagonal) = (lower.nrows(), Vec::new());
+    let width = (size / 8).clamp(32, PANEL);
+    // These columns of `L⁻¹` are zero above their first.
+    let of_panel = |start: usize| {
+        let rest = size - start;
+        let mut columns = Mat::<T>::identity(rest, width.min(rest));
+        let corner = lower.submatrix(start, start, rest, rest);
+        solve_lower_triangular_in_place(corner, columns.as_mut(), Par::Seq);
+        let square = |k| norm(matrix::column(columns.as_ref(), k)).powi(2);
+        Vec::from_iter((0..columns.ncols()).map(square))
+    };
+    let starts = Vec::from_iter((0..size).step_by(width));
+    let at_once = if size > LONG {
+        2 * parallel::thread_count()
+    } else {
+        size
+    };
+    for starts in starts.chunks(at_once) {
+        if size > LONG {
+            check(monitor)?;
+        }
+        let panels = parallel::map(size.pow(3) / 48, starts.len(), |k| of_panel(starts[k]));
+        diagonal.extend(panels.concat());
+    }
+    Ok(diagonal)
 }
 
 /// `sides = L⁻¹ sides`, where `L` is the lower triangle of `lower`. Many sides use threads.
@@ -82,13 +139,17 @@ pub fn lower_gram<T: Scalar>(a: MatRef<'_, T>) -> Mat<T> {
 }
 
 /// Adds `a aᴴ` to the lower triangle of `sum`, and spoils the rest.
-#[inline(never)]
 pub fn add_lower_gram<T: Scalar>(sum: MatMut<'_, T>, a: MatRef<'_, T>) {
-    const WIDTH: usize = 64;
+    update_lower(sum, T::one(), a);
+}
+
+#[inline(never)]
+fn update_lower<T: Scalar>(sum: MatMut<'_, T>, scale: T, a: MatRef<'_, T>) {
     let size = a.nrows();
+    let width = if size > 4 * PANEL { PANEL } else { 64 };
     let (mut rest, mut panels) = (sum, Vec::new());
-    for start in (0..size).step_by(WIDTH) {
-        let (panel, others) = rest.split_at_col_mut(WIDTH.min(size - start));
+    for start in (0..size).step_by(width) {
+        let (panel, others) = rest.split_at_col_mut(width.min(size - start));
         panels.push((start, panel.subrows_mut(start, size - start)));
         rest = others;
     }
@@ -98,7 +159,7 @@ pub fn add_lower_gram<T: Scalar>(sum: MatMut<'_, T>, a: MatRef<'_, T>) {
             a.subrows(start, size - start),
             a.subrows(start, panel.ncols()),
         );
-        matrix::add_product(panel, T::one(), below, beside.adjoint());
+        matrix::add_product(panel, scale, below, beside.adjoint());
     });
 }
 

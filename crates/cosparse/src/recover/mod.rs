@@ -1,29 +1,38 @@
 //! The main entry point: recovery with a prior and a noise level learned from the measurements.
 
-mod factored;
+mod gaps;
+mod inference;
+mod intercept;
 mod modelled;
 mod regress;
 mod reweighting;
 mod spread;
+mod stacking;
+mod start;
+mod steps;
 mod task;
-mod validated;
+mod uncertainty;
 
-pub use regress::{Regression, Uncertainty, regress};
+pub use regress::{Regression, regress};
+pub use uncertainty::Uncertainty;
 
+use std::f64::consts::FRAC_1_SQRT_2;
+
+use self::gaps::Signal;
 use self::modelled::with_model;
+use self::reweighting::Fitter;
 use self::task::Task;
-use self::validated::Signal;
 use crate::decode::check_measurements;
-use crate::decode::compressible::lomax_map;
+use crate::decode::compressible::{lomax_map, residual_norm};
 use crate::error::{ensure, ensure_nonnegative};
-use crate::linalg::vector::norm;
+use crate::linalg::vector::{converted, norm, parts};
 use crate::model::Model;
 use crate::model::cascade::Cascade;
 use crate::noise::Noise;
-use crate::operator::{Adjoint, Product, check_basis};
+use crate::operator::{Adjoint, Product, check_basis, real_part};
 use crate::prior::{MultivariateLomax, Prior};
 use crate::runtime::{Stages, Unwatched};
-use crate::solver::bayes::{self, Given, is_small};
+use crate::solver::bayes::{self, Given};
 use crate::solver::{Run, Units};
 use crate::{Error, Monitor, Operator, Recovery, Result, Scalar, Status};
 
@@ -55,6 +64,10 @@ pub struct Settings<'a, T: Scalar> {
     pub noise: Option<&'a Noise>,
     /// In its place, the root mean square of white noise on a measurement.
     pub noise_std: Option<f64>,
+    /// Whether the signal is real and nowhere negative.
+    pub nonnegative: bool,
+    /// The most rounds of a fit.
+    pub max_iter: Option<usize>,
     /// Watches the solve, and may cancel it.
     pub monitor: &'a dyn Monitor,
 }
@@ -66,6 +79,8 @@ impl<T: Scalar> Default for Settings<'_, T> {
             prior: Belief::Learned,
             noise: None,
             noise_std: None,
+            nonnegative: false,
+            max_iter: None,
             monitor: &Unwatched,
         }
     }
@@ -97,15 +112,28 @@ pub fn recover<T: Scalar>(
     check_measurements(a, y)?;
     a.check()?;
     ensure_nonnegative("noise_std", settings.noise_std.unwrap_or(0.0))?;
+    ensure!(settings.max_iter != Some(0), "max_iter must be at least 1");
     let monitor = &Stages::new(settings.monitor);
-    reweighting::recover(
+    let fitter = Fitter {
+        fit: &under_white_noise,
+        rows_have_order: true,
+    };
+    let mut recovery = reweighting::recover(
         a,
         y,
         &Settings {
             monitor,
             ..*settings
         },
-    )
+        fitter,
+    )?;
+    let projected = |x: &T| T::of(x.real_f64().max(0.0));
+    if settings.nonnegative && recovery.x.iter().any(|x| *x != projected(x)) {
+        // Where the prior is not on the entries, a projection can only come closer to the truth.
+        recovery.x.iter_mut().for_each(|x| *x = projected(x));
+        recovery.residual_norm = residual_norm(a, y, &recovery.x)?;
+    }
+    Ok(recovery)
 }
 
 /// Solves under white noise, whatever the settings' model.
@@ -156,11 +184,17 @@ fn recover_coefficients<T: Scalar>(
     y: &[T],
     settings: &Settings<T>,
 ) -> Result<Recovery<T>> {
-    let known = match settings.prior {
-        Belief::Learned => None,
-        Belief::Distribution(prior) => Some(prior),
-        Belief::Image => return with_model(a, y, &Model::Cascade(Cascade::shipped()), settings),
-        Belief::Model(model) => return with_model(a, y, model, settings),
+    match settings.prior {
+        Belief::Learned | Belief::Distribution(_)
+            if T::IS_COMPLEX && settings.nonnegative && signal.is_none() =>
+        {
+            fit_real_part(a, y, settings)
+        }
+        Belief::Learned | Belief::Distribution(_) => {
+            fit_coefficients(a, y, signal, settings, false)
+        }
+        Belief::Image => with_model(a, y, &Model::Cascade(Cascade::shipped()), settings),
+        Belief::Model(model) => with_model(a, y, model, settings),
         Belief::Lomax(prior) => {
             let learning = Settings {
                 prior: Belief::Learned,
@@ -170,8 +204,64 @@ fn recover_coefficients<T: Scalar>(
                 None => recover_coefficients(a, signal, y, &learning)?.noise_std,
                 given => given,
             };
-            return lomax_map(a, y, prior, noise_std.unwrap_or(0.0), settings.monitor);
+            lomax_map(a, y, prior, noise_std.unwrap_or(0.0), settings.monitor)
         }
+    }
+}
+
+/// The posterior of a real signal, whose complex measurements share their noise between their parts.
+fn fit_real_part<T: Scalar>(
+    a: &dyn Operator<T>,
+    y: &[T],
+    settings: &Settings<T>,
+) -> Result<Recovery<T>> {
+    let Settings {
+        prior,
+        noise_std,
+        nonnegative,
+        max_iter,
+        monitor,
+        ..
+    } = *settings;
+    let halved = noise_std.map(|std| std * FRAC_1_SQRT_2);
+    let settings = Settings {
+        prior,
+        noise_std: halved,
+        nonnegative,
+        max_iter,
+        monitor,
+        ..Settings::default()
+    };
+    let real = fit_coefficients(&*real_part(a)?, parts(y), None, &settings, false)?;
+    let run = Run {
+        status: real.status,
+        iterations: real.iterations,
+    };
+    Ok(Recovery {
+        std: real.std.map(converted),
+        noise_std: noise_std.or(real.noise_std.map(|std| std / FRAC_1_SQRT_2)),
+        prior: real.prior,
+        ..Recovery::new(
+            converted(real.x),
+            real.method,
+            run,
+            real.objective,
+            real.residual_norm,
+        )
+    })
+}
+
+/// The posterior under independent priors, for a regression or for the coefficients of a `signal`.
+fn fit_coefficients<T: Scalar>(
+    a: &dyn Operator<T>,
+    y: &[T],
+    signal: Option<Signal<T>>,
+    settings: &Settings<T>,
+    is_regression: bool,
+) -> Result<Recovery<T>> {
+    let known = match settings.prior {
+        Belief::Distribution(prior) => Some(prior),
+        _ => None,
     };
     let (m, n) = (a.rows(), a.cols());
     let nothing = |status| {
@@ -206,16 +296,19 @@ fn recover_coefficients<T: Scalar>(
                         T::IS_COMPLEX,
                     )
                 }),
+                nonnegative: settings.nonnegative && settings.basis.is_none(),
+                expects_noise: is_regression,
+                is_rough: false,
+                wants_errors: is_regression,
+                max_iter: settings.max_iter.unwrap_or(inference::MOST_ROUNDS),
                 noise: bayes::Noise::new(noise, n as f64 / m as f64, T::PRECISION),
                 monitor: &Stages::new(settings.monitor),
             };
-            let gaps = signal.map_or(Ok(false), |signal| signal.has_gaps(&task))?;
-            let found = match is_small(a) && !gaps {
-                true => factored::solve(&task).and_then(|outcome| task.report(outcome, known)),
-                false => validated::solve(&task, signal.filter(|_| gaps))
-                    .and_then(|outcome| task.report(outcome, known)),
+            let found = match signal {
+                Some(signal) if signal.has_gaps(&task)? => signal.solve(&task),
+                _ => inference::solve(&task),
             };
-            match found {
+            match found.and_then(|outcome| task.report(outcome, known)) {
                 Err(Error::Cancelled) => nothing(Status::Cancelled),
                 found => found?,
             }
@@ -223,8 +316,22 @@ fn recover_coefficients<T: Scalar>(
     };
     recovery.noise_std = settings.noise_std.or(recovery.noise_std);
     let exact = settings.noise_std == Some(0.0);
-    if exact && recovery.converged() && recovery.residual_norm > 1e-2 * norm(y) {
+    if exact
+        && recovery.status == Status::Stalled
+        && recovery.residual_norm > 1e-2 * norm(y)
+        && is_least_squares(a, y, &recovery.x)?
+    {
         recovery.status = Status::Infeasible;
     }
     Ok(recovery)
+}
+
+/// Whether no other signal fits much better, since `A` hardly sees the residual.
+fn is_least_squares<T: Scalar>(a: &dyn Operator<T>, y: &[T], x: &[T]) -> Result<bool> {
+    let residual = Vec::from_iter(y.iter().zip(&*a.image(x)?).map(|(&y, &fit)| y - fit));
+    let gain = norm(&a.adjoint_image(y)?) / norm(y);
+    Ok(
+        norm(&a.adjoint_image(&residual)?)
+            <= T::PRECISION.sqrt().max(1e-6) * gain * norm(&residual),
+    )
 }

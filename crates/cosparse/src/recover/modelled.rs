@@ -43,6 +43,7 @@ pub(super) fn with_model<T: Scalar>(
         let atoms: &dyn Operator<T> = &Dense::column_major(len, count, entries)?;
         let settings = Settings {
             prior: Belief::Learned,
+            nonnegative: false,
             ..*settings
         };
         let codes = recover_coefficients(&Product::new(a, atoms)?, None, y, &settings)?;

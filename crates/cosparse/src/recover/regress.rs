@@ -1,14 +1,14 @@
 //! Linear regression with an intercept, and a prior on the coefficients that is learned.
 
-use super::{Settings, under_white_noise};
+use super::reweighting::{self, Fitter};
+use super::uncertainty::Uncertainty;
+use super::{Settings, intercept};
 use crate::decode::check_measurements;
-use crate::error::ensure;
 use crate::linalg::vector::{dot, norm, scale};
-use crate::operator::Dense;
-use crate::runtime::Unwatched;
-use crate::solver::Units;
-use crate::solver::bayes::{System, is_small};
-use crate::{Error, Monitor, Operator, Recovery, Result, Scalar};
+use crate::operator::{Dense, Sparse, SparseColumns};
+use crate::runtime::Stages;
+use crate::solver::Run;
+use crate::{Error, Monitor, Operator, Recovery, Result, Scalar, Status};
 
 /// A fitted model, `y ≈ X coefficients + intercept`.
 #[derive(Clone, Debug)]
@@ -21,46 +21,18 @@ pub struct Regression<T: Scalar> {
     pub uncertainty: Uncertainty<T::Wide>,
 }
 
-/// A Gaussian approximation to a model's errors, which keeps the coefficients' correlations.
-#[derive(Clone, Debug)]
-pub struct Uncertainty<W> {
-    /// Each feature's mean.
-    pub centre: Vec<W>,
-    /// The coefficients' covariance is `diag(variances) - Fᴴ F`.
-    pub variances: Vec<f64>,
-    /// `F`, row after row. It has no rows for a large problem.
-    pub factor: Vec<W>,
-    /// The variance of a prediction at the centre.
-    pub least: f64,
+/// Features of unit deviation, and a column of ones.
+struct Standard<T> {
+    a: Box<dyn Operator<T>>,
+    /// What was subtracted from each feature, and what it was then multiplied by.
+    shifts: Vec<T>,
+    factors: Vec<f64>,
 }
 
-impl<W: Scalar<Part = f64>> Uncertainty<W> {
-    /// The standard deviation of a new target about its prediction, for each row of `samples`.
-    pub fn predict(&self, samples: &[W]) -> Result<Vec<f64>> {
-        let n = self.centre.len();
-        let fits = |len: usize| n > 0 && len.is_multiple_of(n);
-        ensure!(
-            self.variances.len() == n && fits(self.factor.len()) && fits(samples.len()),
-            "each sample must have the model's {n} features"
-        );
-        let std = |sample: &[W]| {
-            let offset = |(&x, &centre): (&W, &W)| (x - centre).conjugate();
-            let offsets: Vec<W> = sample.iter().zip(&self.centre).map(offset).collect();
-            let terms = offsets.iter().zip(&self.variances);
-            let before: f64 = terms.map(|(x, variance)| variance * x.modulus_sq()).sum();
-            let explained = self.factor.chunks(n).map(|row| {
-                let products = row.iter().zip(&offsets).map(|(&f, &x)| f * x);
-                products.sum::<W>().modulus_sq()
-            });
-            (self.least + (before - explained.sum::<f64>()).max(0.0)).sqrt()
-        };
-        Ok(samples.chunks(n).map(std).collect())
-    }
-}
-
-/// Fits `y` to a dense matrix of `features`, which has a sample in each row.
+/// Fits `y` to a dense or sparse matrix of `features`, which has a sample in each row.
 ///
-/// Features are centred and standardised inside, so that the units of none of them matter.
+/// Features are standardised inside, so that the units of none of them matter. A few gross errors in
+/// `y` are found and left out.
 ///
 /// ```
 /// use cosparse::{operator::Dense, recover::regress, Unwatched};
@@ -77,85 +49,118 @@ pub fn regress<T: Scalar>(
 ) -> Result<Regression<T>> {
     check_measurements(features, y)?;
     features.check()?;
-    let not_dense = || Error::Invalid("regression needs a dense matrix of features".into());
-    let stored = features.matrix().ok_or_else(not_dense)?;
-    let (m, n) = stored.shape();
-    let mut entries: Vec<T> = (0..m * n).map(|k| stored[(k % m, k / m)]).collect();
-    let (mut means, mut factors) = (Vec::with_capacity(n), Vec::with_capacity(n));
-    for column in entries.chunks_mut(m) {
-        let mean = centre(column);
-        means.push(mean.conjugate());
-        // A feature that varies only by rounding errors is constant.
-        let rounding = 4.0 * T::PRECISION * mean.cast::<crate::c64>().norm();
-        let deviation = norm(column) / (m as f64).sqrt();
-        let factor = if deviation > rounding {
-            1.0 / deviation
-        } else {
-            0.0
-        };
-        scale(column, factor);
-        factors.push(T::Real::of(factor));
-    }
-    let mut targets = y.to_vec();
-    let mean = centre(&mut targets);
-    let settings = Settings {
-        monitor,
-        ..Settings::default()
+    let n = features.cols();
+    let Standard { a, shifts, factors } = match features.sparse_columns() {
+        Some(columns) => standardise_sparse(columns, y.len())?,
+        None => standardise(features)?,
     };
-    let standard = Dense::column_major(m, n, entries)?;
-    let mut recovery = under_white_noise(&standard, &targets, &settings)?;
-    let mut uncertainty = uncertainty(&standard, &targets, &recovery)?;
-    uncertainty.centre = means.iter().map(|mean| mean.conjugate().cast()).collect();
-    for (j, factor) in factors.iter().map(|factor| factor.real_f64()).enumerate() {
-        uncertainty.variances[j] *= factor * factor;
-        let column = uncertainty.factor.iter_mut().skip(j).step_by(n);
-        column.for_each(|entry| *entry = entry.scaled(factor));
+    let (mut targets, monitor) = (y.to_vec(), &Stages::new(monitor));
+    let mean = centre(&mut targets);
+    let fitter = Fitter {
+        fit: &intercept::fit,
+        rows_have_order: false,
+    };
+    let mut recovery = match y.len() {
+        1 => Recovery::new(
+            vec![T::zero(); n + 1],
+            "zero",
+            Run::idle(Status::Converged),
+            0.0,
+            0.0,
+        ),
+        _ => reweighting::recover(
+            &*a,
+            &targets,
+            &Settings {
+                monitor,
+                ..Settings::default()
+            },
+            fitter,
+        )?,
+    };
+    let mut uncertainty = Uncertainty::new(&*a, &targets, &recovery)?;
+    uncertainty.unstandardise(&shifts, &factors);
+    recovery.errors.clear();
+    let offset = recovery.x.pop().unwrap_or_default();
+    let std = recovery
+        .std
+        .get_or_insert_with(|| vec![T::Real::of(0.0); n]);
+    for j in 0..n {
+        (recovery.x[j], std[j]) = (
+            recovery.x[j].rescaled(factors[j]),
+            std[j].rescaled(factors[j]),
+        );
     }
-    (recovery.x.iter_mut().zip(&factors)).for_each(|(x, &factor)| *x = x.scaled(factor));
-    if let Some(std) = &mut recovery.std {
-        (std.iter_mut().zip(&factors)).for_each(|(std, &factor)| *std *= factor);
-        recovery.objective = norm(std).powi(2);
-    }
-    let intercept = mean - dot(&means, &recovery.x);
+    recovery.objective = norm(std).powi(2);
+    let shifts = Vec::from_iter(shifts.iter().map(|shift| shift.conjugate()));
     Ok(Regression {
+        intercept: mean + offset - dot(&shifts, &recovery.x),
         recovery,
-        intercept,
         uncertainty,
     })
 }
 
-/// Conditions a Gaussian with the posterior's second moments on centred data.
-fn uncertainty<T: Scalar>(
-    a: &dyn Operator<T>,
-    y: &[T],
-    recovery: &Recovery<T>,
-) -> Result<Uncertainty<T::Wide>> {
-    let noise_std = recovery.noise_std.unwrap_or(0.0);
-    let squares = recovery
-        .std
-        .iter()
-        .flatten()
-        .map(|std| std.real_f64().powi(2));
-    let (mut variances, mut factor): (Vec<f64>, _) = (squares.collect(), Vec::new());
-    if let Some(units) = Units::of(a, y)?.filter(|_| is_small(a) && recovery.converged()) {
-        for (variance, x) in variances.iter_mut().zip(&recovery.x) {
-            // Past this the entry is as good as free, and more would only cost digits.
-            *variance += x.cast::<T::Wide>().modulus_sq().min(1e6 * *variance);
-        }
-        let scaled: Vec<f64> = variances
-            .iter()
-            .map(|v| v / units.signal().powi(2))
-            .collect();
-        let noise = (noise_std / units.measurement).powi(2);
-        factor = System::of(a, y, units, &Unwatched)?.explained(&scaled, noise);
-        scale(&mut factor, units.signal());
+/// One over a feature's deviation; zero if it varies only by rounding errors.
+fn factor<T: Scalar>(mean: T, deviation: f64) -> f64 {
+    let rounding = 4.0 * T::PRECISION * mean.cast::<crate::c64>().norm();
+    if deviation > rounding {
+        1.0 / deviation
+    } else {
+        0.0
     }
-    let least = noise_std.powi(2) * (1.0 + 1.0 / y.len() as f64);
-    Ok(Uncertainty {
-        centre: Vec::new(),
-        variances,
-        factor,
-        least,
+}
+
+fn standardise<T: Scalar>(features: &dyn Operator<T>) -> Result<Standard<T>> {
+    let not_stored =
+        || Error::Invalid("regression needs a dense or sparse matrix of features".into());
+    let stored = features.matrix().ok_or_else(not_stored)?;
+    let (m, n) = stored.shape();
+    let mut entries = vec![T::one(); m * (n + 1)];
+    crate::linalg::MatMut::from_column_major_slice_mut(&mut entries[..m * n], m, n)
+        .copy_from(stored);
+    let of_column = |column: &mut [T]| {
+        let mean = centre(column);
+        let factor = factor(mean, norm(column) / (m as f64).sqrt());
+        scale(column, factor);
+        (mean, factor)
+    };
+    let (shifts, factors) = entries.chunks_mut(m).take(n).map(of_column).unzip();
+    Ok(Standard {
+        a: Box::new(Dense::column_major::<T>(m, n + 1, entries)?),
+        shifts,
+        factors,
+    })
+}
+
+/// Only a full column is centred; the intercept takes up the others' means.
+fn standardise_sparse<T: Scalar>(columns: SparseColumns<T>, m: usize) -> Result<Standard<T>> {
+    let mut values = columns.values.to_vec();
+    let of_column = |ends: &[usize]| {
+        let column = &mut values[ends[0]..ends[1]];
+        let shift = if column.len() == m {
+            centre(column)
+        } else {
+            T::zero()
+        };
+        let mean: T = column
+            .iter()
+            .map(|x| x.cast::<T::Wide>())
+            .sum::<T::Wide>()
+            .rescaled(1.0 / m as f64);
+        let mut offsets = Vec::from_iter(column.iter().map(|&x| x - mean));
+        offsets.push(mean.rescaled(((m - column.len()) as f64).sqrt()));
+        let factor = factor(shift + mean, norm(&offsets) / (m as f64).sqrt());
+        scale(column, factor);
+        (shift, factor)
+    };
+    let (shifts, factors) = columns.starts.windows(2).map(of_column).unzip();
+    let starts = [columns.starts, &[values.len() + m]].concat();
+    let rows = columns.rows.iter().copied().chain(0..m as u32).collect();
+    values.resize(values.len() + m, T::one());
+    Ok(Standard {
+        a: Box::new(Sparse::from_columns(m, starts, rows, values)?),
+        shifts,
+        factors,
     })
 }
 

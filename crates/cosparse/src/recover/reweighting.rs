@@ -3,19 +3,22 @@
 //! The model's Gaussian approximation at an estimate whitens the measurements. That gives the next
 //! estimate, as in iteratively reweighted least squares.
 
-use super::{Belief, Settings, under_white_noise};
+use super::{Belief, Settings};
 use crate::array::{frequency, quantile};
 use crate::error::ensure;
 use crate::linalg::vector::{cast, norm};
-use crate::noise::{Likelihood, Noise, Observation, learn_from_residual};
-use crate::operator::{Dct, Diagonal, Mask, Product};
+use crate::noise::{Likelihood, Noise, Observation, Outliers, learn_from_residual};
+use crate::operator::{Dct, Diagonal, Product, weighted_rows};
 use crate::{Operator, Recovery, Result, Scalar, Status, c64};
 
 const MOST_ROUNDS: usize = 5;
-/// It has settled once no weight changes by this factor.
-const SETTLED: f64 = 1.3;
-/// A measurement that counts for less is left out.
-const LEAST_WEIGHT: f64 = 0.2;
+/// It has settled once no deviation changes by this factor, and hardly a weight by this much.
+const SETTLED: (f64, f64) = (1.3, 0.25);
+/// A measurement that counts for less is an outlier; for less still, it is left out.
+const OUTLYING_WEIGHT: f64 = 0.2;
+const LEAST_WEIGHT: f64 = 0.01;
+/// A residual below this share of the learned noise is that of a fit through the data, and has no kind.
+const INTERPOLATING: f64 = 0.3;
 /// No frequency is raised by more than this factor above the noisiest.
 const MOST_WHITENING: f64 = 1e3;
 /// A residual below this share of the data is rounding, and has no kind.
@@ -27,11 +30,23 @@ const LOCAL: f64 = 0.1;
 /// A learned kind is kept if the noise that it leaves unexplained falls to this share.
 const BETTER: f64 = 0.95;
 
+/// A method for white noise.
+#[derive(Clone, Copy)]
+pub(super) struct Fitter<'a, T: Scalar> {
+    pub fit: &'a Fit<T>,
+    /// Whether the rows are measurements of a signal, whose noise may have a spectrum or grow with
+    /// their size; or samples, which show only outliers.
+    pub rows_have_order: bool,
+}
+
+type Fit<T> = dyn Fn(&dyn Operator<T>, &[T], &Settings<T>) -> Result<Recovery<T>>;
+
 /// Solves under the noise that is given, and learns the rest of it.
 pub(super) fn recover<T: Scalar>(
     a: &dyn Operator<T>,
     y: &[T],
     settings: &Settings<T>,
+    fitter: Fitter<T>,
 ) -> Result<Recovery<T>> {
     ensure!(
         settings.noise.is_none() || settings.noise_std.is_none(),
@@ -48,9 +63,17 @@ pub(super) fn recover<T: Scalar>(
     let measured: Vec<c64> = cast(y);
     if is_known && !is_white && !given.has("outliers") {
         // The measurements are the first estimate of their means.
-        return Ok(iterate(a, &measured, measured.clone(), (given, true), settings)?.0);
+        return Ok(iterate(
+            a,
+            &measured,
+            measured.clone(),
+            (given, true),
+            settings,
+            fitter,
+        )?
+        .0);
     }
-    let mut first = under_white_noise(
+    let mut first = (fitter.fit)(
         a,
         y,
         &Settings {
@@ -77,7 +100,10 @@ pub(super) fn recover<T: Scalar>(
         .zip(&means)
         .map(|(y, mean)| y - mean)
         .collect();
-    if settings.noise.is_none() && !is_redundant(a, &residuals)? {
+    let interpolates = first.residual_norm < INTERPOLATING * level * (y.len() as f64).sqrt();
+    if settings.noise.is_none()
+        && (interpolates || (fitter.rows_have_order && !is_redundant(a, &residuals)?))
+    {
         return Ok(first);
     }
     let mostly_noise = (MOSTLY_NOISE.0 * level * (y.len() as f64).sqrt()..MOSTLY_NOISE.1 * norm(y))
@@ -86,13 +112,13 @@ pub(super) fn recover<T: Scalar>(
         &means,
         &residuals,
         (a.output_shape(), T::IS_COMPLEX),
-        mostly_noise || settings.noise.is_some(),
+        (mostly_noise && fitter.rows_have_order) || settings.noise.is_some(),
         &given,
     )?;
     if noise.is_gaussian() && noise.spectrum().is_none() {
         return Ok(first);
     }
-    let (second, unexplained) = iterate(a, &measured, means, (noise, is_known), settings)?;
+    let (second, unexplained) = iterate(a, &measured, means, (noise, is_known), settings, fitter)?;
     let is_better = unexplained < BETTER * level && second.converged() >= first.converged();
     Ok(
         if is_better || settings.noise.is_some() || second.status == Status::Cancelled {
@@ -154,12 +180,13 @@ fn iterate<T: Scalar>(
     mut means: Vec<c64>,
     (mut noise, is_known): (Likelihood, bool),
     settings: &Settings<T>,
+    fitter: Fitter<T>,
 ) -> Result<(Recovery<T>, f64)> {
-    let mut whitening = Whitening::new(&noise, y, &means, is_known);
+    let mut whitening = Whitening::new(&noise, y, &means, f64::from(is_known));
     for round in 1.. {
         let (operator, data, level) = whitening.apply(a, &noise, &means)?;
-        let mut found = under_white_noise(
-            &operator,
+        let mut found = (fitter.fit)(
+            &*operator,
             &data,
             &Settings {
                 noise_std: is_known.then_some(level),
@@ -167,14 +194,25 @@ fn iterate<T: Scalar>(
             },
         )?;
         means = predicted(a, &found.x)?;
-        let (unexplained, next) = (
-            found.noise_std.unwrap_or(level),
-            Whitening::new(&noise, y, &means, is_known),
-        );
+        let unexplained = found.noise_std.unwrap_or(level);
+        let next = Whitening::new(&noise, y, &means, unexplained / level);
         if round == MOST_ROUNDS || found.status == Status::Cancelled || next.is_near(&whitening) {
             noise.brightness = means.iter().map(|mean| mean.re / means.len() as f64).sum();
             if !is_known && level > 0.0 {
                 noise = noise.scaled(unexplained / level);
+            }
+            if !is_known
+                && noise.has("outliers")
+                && !settings
+                    .noise
+                    .is_some_and(|given| given.channels()[0].has("outliers"))
+            {
+                let count = next
+                    .weights
+                    .iter()
+                    .filter(|&&weight| weight < OUTLYING_WEIGHT)
+                    .count();
+                noise = noise.with(Outliers::new((count as f64 / y.len() as f64).min(0.5))?);
             }
             found.residual_norm = norm(&Vec::from_iter(
                 y.iter().zip(&means).map(|(y, mean)| y - mean),
@@ -193,12 +231,13 @@ type Whitened<'a, T> = (Box<dyn Operator<T> + 'a>, Vec<T>, f64);
 /// A Gaussian approximation for each measurement.
 struct Whitening {
     data: Vec<c64>,
-    is_kept: Vec<bool>,
+    weights: Vec<f64>,
     stds: Vec<f64>,
 }
 
 impl Whitening {
-    fn new(noise: &Likelihood, y: &[c64], means: &[c64], is_known: bool) -> Self {
+    /// The noise is at `least` so many times the model's.
+    fn new(noise: &Likelihood, y: &[c64], means: &[c64], least: f64) -> Self {
         let stds: Vec<f64> = means
             .iter()
             .map(|mean| noise.level(mean.re).max(f64::MIN_POSITIVE))
@@ -209,11 +248,8 @@ impl Whitening {
             .zip(means)
             .zip(&stds)
             .map(|((y, mean), std)| (y - mean).norm() / std);
-        let typical = (quantile(&mut Vec::from_iter(misses), 0.5) / 0.675).max(if is_known {
-            gain
-        } else {
-            0.0
-        });
+        // A fit draws its residuals in, so they are never taken to be less than the noise that it found.
+        let typical = (quantile(&mut Vec::from_iter(misses), 0.5) / 0.675).max(least * gain);
         let approximate = |((&y, &mean), &std): ((&c64, &c64), &f64)| {
             // Of a complex measurement, only the size of its miss counts.
             let measured = if y.im == 0.0 && mean.im == 0.0 {
@@ -229,24 +265,30 @@ impl Whitening {
             });
             (
                 y + (gaussian.datum - measured),
-                gaussian.weight >= LEAST_WEIGHT,
+                if gaussian.weight >= LEAST_WEIGHT {
+                    gaussian.weight
+                } else {
+                    0.0
+                },
             )
         };
-        let (data, mut is_kept): (_, Vec<bool>) =
+        let (data, mut weights): (_, Vec<f64>) =
             y.iter().zip(means).zip(&stds).map(approximate).unzip();
-        if !is_kept.contains(&true) {
-            is_kept.fill(true);
+        if weights.iter().filter(|&&weight| weight > 0.0).count() < 2 {
+            weights.fill(1.0);
         }
         Self {
             data,
-            is_kept,
+            weights,
             stds,
         }
     }
 
     fn is_near(&self, other: &Self) -> bool {
-        self.is_kept == other.is_kept
-            && (self.stds.iter().zip(&other.stds)).all(|(a, b)| a.max(*b) < SETTLED * a.min(*b))
+        let moved =
+            (self.weights.iter().zip(&other.weights)).filter(|(a, b)| (*a - *b).abs() > SETTLED.1);
+        moved.count() <= self.weights.len() / 500
+            && (self.stds.iter().zip(&other.stds)).all(|(a, b)| a.max(*b) < SETTLED.0 * a.min(*b))
     }
 
     fn apply<'a, T: Scalar>(
@@ -259,43 +301,43 @@ impl Whitening {
         // Factors whose product is 1 leave the levels of different models comparable.
         let evening = |stds: &[f64]| {
             let level = (stds.iter().map(|std| std.ln()).sum::<f64>() / stds.len() as f64).exp();
-            Diagonal::new(shape, stds.iter().map(|std| T::of(level / std)).collect())
-                .map(|factors| (factors, level))
-        };
-        let (weights, level) = evening(&self.stds)?;
-        let (whitener, level): (Box<dyn Operator<T>>, _) = match noise.spectrum() {
-            None => (
-                Box::new(Product::new(Mask::new(shape, &self.is_kept)?, weights)?),
+            (
+                Vec::from_iter(stds.iter().map(|std| T::of(level / std))),
                 level,
-            ),
-            Some(spectrum) => {
-                let long: Vec<usize> = shape.iter().copied().filter(|&side| side > 1).collect();
-                let sides =
-                    [3, 2, 1].map(|back| long.len().checked_sub(back).map_or(1, |axis| long[axis]));
-                let least = (spectrum.peak(0) / MOST_WHITENING).max(f64::MIN_POSITIVE);
-                let std = |at| spectrum.deviation(0, frequency(sides, at)).max(least);
-                let (filter, gain) = evening(&Vec::from_iter((0..a.rows()).map(std)))?;
-                (
-                    Box::new(Product::new(
-                        filter,
-                        Product::new(Dct::new(shape)?, weights)?,
-                    )?),
-                    level * gain,
-                )
-            }
+            )
         };
+        let (mut weights, level) = evening(&self.stds);
+        let is_kept = Vec::from_iter(self.weights.iter().map(|&weight| weight > 0.0));
         // A filter would spread an outlier, so its mean stands in for it.
         let datum = |at: usize| {
-            if self.is_kept[at] {
+            if is_kept[at] {
                 self.data[at]
             } else {
                 means[at]
             }
-            .cast()
+            .cast::<T>()
         };
+        let Some(spectrum) = noise.spectrum() else {
+            let mean = self.weights.iter().sum::<f64>()
+                / is_kept.iter().filter(|&&kept| kept).count() as f64;
+            (weights.iter_mut().zip(&self.weights))
+                .for_each(|(factor, weight)| *factor *= T::of((weight / mean).sqrt()));
+            let data = (0..a.rows())
+                .filter(|&at| is_kept[at])
+                .map(|at| datum(at) * weights[at]);
+            return Ok((weighted_rows(a, &is_kept, &weights)?, data.collect(), level));
+        };
+        let long: Vec<usize> = shape.iter().copied().filter(|&side| side > 1).collect();
+        let sides = [3, 2, 1].map(|back| long.len().checked_sub(back).map_or(1, |axis| long[axis]));
+        let least = (spectrum.peak(0) / MOST_WHITENING).max(f64::MIN_POSITIVE);
+        let std = |at| spectrum.deviation(0, frequency(sides, at)).max(least);
+        let (filter, gain) = evening(&Vec::from_iter((0..a.rows()).map(std)));
+        let cosines = Product::new(Dct::new(shape)?, Diagonal::new(shape, weights)?)?;
+        let whitener: Box<dyn Operator<T>> =
+            Box::new(Product::new(Diagonal::new(shape, filter)?, cosines)?);
         let data = whitener
             .image(&Vec::from_iter((0..a.rows()).map(datum)))?
             .into_owned();
-        Ok((Box::new(Product::new(whitener, a)?), data, level))
+        Ok((Box::new(Product::new(whitener, a)?), data, level * gain))
     }
 }

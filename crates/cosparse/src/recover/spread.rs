@@ -5,7 +5,7 @@
 
 use crate::linalg::random::generator;
 use crate::linalg::vector::{add_scaled, norm};
-use crate::solver::bayes::{Covariance, phases};
+use crate::solver::bayes::{algebra::Covariance, phases};
 use crate::{Monitor, Operator, Progress, Result, Scalar};
 
 /// Each entry's standard deviation in the signal; their squares add up to those of `std`.

@@ -113,14 +113,18 @@ impl DecoderArguments {
             ("q", self.q.is_some(), &[Auto, Reweighted, Lomax]),
             ("noise", self.noise.is_some(), &[Auto]),
             ("noise-std", self.noise_std.is_some(), &[Auto, Lomax]),
-            ("nonnegative", self.nonnegative, &[Bp, Bpdn, Lasso]),
+            ("nonnegative", self.nonnegative, &[Auto, Bp, Bpdn, Lasso]),
             ("ridge", self.ridge.is_some(), &[Lasso]),
             ("loss", self.loss.is_some(), &[Lasso]),
             ("knee", self.knee.is_some(), &[Lasso]),
             ("groups", self.groups.is_some(), &[Bp, Bpdn, Lasso]),
             ("joint", self.joint, &[Bp, Bpdn, Lasso]),
             ("tol", self.tol.is_some(), &[Bp, Bpdn, Lasso]),
-            ("max-iter", self.max_iter.is_some(), &[Bp, Bpdn, Lasso]),
+            (
+                "max-iter",
+                self.max_iter.is_some(),
+                &[Auto, Bp, Bpdn, Lasso],
+            ),
         ];
         let implied = options[..4]
             .iter()
@@ -315,6 +319,8 @@ impl<'a> Decoder<'a> {
                 prior,
                 noise: self.arguments.noise.as_ref(),
                 noise_std,
+                nonnegative: self.arguments.nonnegative,
+                max_iter: self.arguments.max_iter,
                 monitor,
             },
         )

@@ -7,7 +7,7 @@
 use super::{Reweighting, residual_norm};
 use crate::linalg::vector::{add_scaled, cast, norm};
 use crate::operator::Scaled;
-use crate::solver::bayes::{Covariance, System, is_small};
+use crate::solver::bayes::algebra::{Covariance, System};
 use crate::solver::{Solver, Step, Units};
 use crate::{Monitor, Operator, Result, Scalar, Status};
 
@@ -145,13 +145,20 @@ impl<'a, T: Scalar> WeightedSquares<'a, T> {
         } else {
             (1e-3, 200)
         };
-        let finished = covariance.solve(&side, &mut dual, tol, limit)?;
+        let finished = covariance.solve(&side, &mut dual, tol, limit)? < limit;
         let mut step = vec![T::zero(); x.len()];
         a.adjoint(&dual, &mut step)?;
         (step.iter_mut().zip(&variances)).for_each(|(step, &d)| *step = step.scaled(d));
         add_scaled(&mut x, T::one(), &step);
         Ok((cast(&x), residual_norm(a, y, &x)?, finished))
     }
+}
+
+/// Whether a round that factors an M×M covariance is affordable.
+fn is_small<T: Scalar>(a: &dyn Operator<T>) -> bool {
+    let (m, n) = (a.rows() as f64, a.cols() as f64);
+    m.min(n).powi(2) * n <= if m <= 400.0 { 2e9 } else { 3e8 }
+        && (a.matrix().is_some() || m * n <= f64::from(1 << 22))
 }
 
 impl<T: Scalar> Solver for WeightedSquares<'_, T> {

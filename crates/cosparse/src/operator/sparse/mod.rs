@@ -1,6 +1,7 @@
 //! A matrix that stores only its non-zero entries.
 
 mod batch;
+mod find;
 mod lines;
 
 use std::sync::OnceLock;
@@ -108,6 +109,17 @@ impl<T: Scalar> Sparse<T> {
         }
         Ok(matrix)
     }
+
+    fn adjoint_lines(&self) -> &Lines<T> {
+        made_once(&self.adjoint_columns, || {
+            self.columns.adjoint(self.shape[0])
+        })
+    }
+
+    /// The columns of `Aᴴ`.
+    pub(crate) fn adjoint_columns(&self) -> SparseColumns<'_, T> {
+        self.adjoint_lines().view()
+    }
 }
 
 impl<T: Scalar> Operator<T> for Sparse<T> {
@@ -122,8 +134,7 @@ impl<T: Scalar> Operator<T> for Sparse<T> {
     fn apply(&self, x: &[T], out: &mut [T]) -> Result<()> {
         let mut nonzeros = x.iter().filter(|&&x| x != T::zero());
         if nonzeros.nth(x.len() / SPARSE_SIGNAL).is_some() {
-            let rows = made_once(&self.adjoint_columns, || self.columns.adjoint(out.len()));
-            rows.correlate(x, out);
+            self.adjoint_lines().correlate(x, out);
             return Ok(());
         }
         out.fill(T::zero());

@@ -20,10 +20,10 @@ pub fn band_sizes(bands: &[u32]) -> Vec<f64> {
     band_sums(bands, count, |_| 1.0)
 }
 
-/// MacKay's update of a band's variance, from its observed and expected `Σ |aᴴ C⁻¹ y|²`.
+/// MacKay's update of a band's variance, from its observed and expected `Σ |mean|² / variance`.
 pub fn better_power(power: f64, observed: f64, expected: f64) -> f64 {
     // The added ones keep a band that is barely measured where it is.
-    power * ((power * observed + 1.0) / (power * expected + 1.0)).clamp(1.0 / 30.0, 30.0)
+    power * ((observed + 1.0) / (expected + 1.0)).clamp(1.0 / 30.0, 30.0)
 }
 
 /// Tells whether complex readings lie on one line, as a real image's do under a symmetric mask.

@@ -5,9 +5,11 @@
 //! strongly as they turn out to be alike, so that a small or poorly measured band stays sensible.
 
 use super::Given;
+use super::algebra::UNSEEN;
 use super::bands::Alignment;
-use super::mixture::{Cavity, Moments, Window};
+use super::mixture::{Cavity, Domain, Moments, Window};
 use super::student::{Anchor, Readings, Shape, Student};
+use super::table::Table;
 use crate::linalg::{Scalar, vectorized};
 
 /// The log-likelihood that exact zeros must gain, to be as credible as their absence.
@@ -15,10 +17,19 @@ const LOG_ODDS_AGAINST_ZEROS: f64 = 3.0;
 /// The least variance of the difference between the shapes of neighbouring bands.
 const LEAST_DIVERSITY: Shape = [0.1, 1.0, 1.0];
 
+/// The log-likelihood that each measurement gains over a Gaussian, for a signal that is clearly
+/// compressible. Laplace's distribution gains 0.07, and Student's t with three degrees of freedom 0.19.
+const FAR_FROM_GAUSSIAN: f64 = 0.1;
+/// What Student's t may lose on each entry of a dense signal, merely by being the wrong shape.
+const MISFIT: f64 = 0.03;
+/// A larger band is learned from a table of its cavities.
+const MOST_UNTABLED: usize = 1500;
+
 /// The priors of all bands.
 #[derive(Clone)]
 pub struct Beliefs {
     given: Option<Given>,
+    is_nonnegative: bool,
     /// For each band, the model without and with exact zeros.
     models: Vec<[Student; 2]>,
     /// The probability of the latter.
@@ -41,7 +52,12 @@ pub struct Beliefs {
 
 impl Beliefs {
     /// Starting priors for an M×N problem in which each band has about this mean square.
-    pub fn new(given: Option<Given>, powers: &[f64], [m, n]: [usize; 2]) -> Self {
+    pub fn new(
+        given: Option<Given>,
+        is_nonnegative: bool,
+        powers: &[f64],
+        [m, n]: [usize; 2],
+    ) -> Self {
         // Bands have had their powers fitted, so they start nearer to a Gaussian.
         let fitted = powers.len() > 1;
         let start = |&power: &f64| [false, true].map(|sparse| Student::new(power, sparse, fitted));
@@ -49,13 +65,14 @@ impl Beliefs {
         let least = 1e-4 * powers.iter().copied().fold(0.01, f64::min);
         let mut beliefs = Self {
             given,
+            is_nonnegative,
             models: powers.iter().map(start).collect(),
             sparse_share: 0.0,
             log_odds_against: LOG_ODDS_AGAINST_ZEROS,
             depth: 32.0 * (n as f64 / m as f64).max(1.0),
             energy: n as f64,
             ceiling,
-            window: Window::new(least, 4.0 * ceiling, false),
+            window: Window::new(least, 4.0 * ceiling, Domain::Real),
             weights: Vec::new(),
             cavities: Vec::new(),
             sizes: Vec::new(),
@@ -65,13 +82,22 @@ impl Beliefs {
         beliefs
     }
 
+    /// Starts again from these mean squares.
+    pub fn restart(&mut self, powers: &[f64]) {
+        let n = self.energy as usize;
+        *self = Self {
+            depth: self.depth,
+            ..Self::new(self.given.take(), self.is_nonnegative, powers, [n, n])
+        };
+    }
+
     /// The number of bands.
     pub fn bands(&self) -> usize {
         self.models.len()
     }
 
     /// Learns from each band's cavities by `rate` of a full step.
-    pub fn learn(&mut self, bands: &[Vec<Cavity>], circular: bool, rate: f64) {
+    fn learn(&mut self, bands: &[Vec<Cavity>], domain: Domain, rate: f64) {
         self.cavities = bands.concat();
         let least = (self.cavities.iter()).fold(f64::MAX, |least, c| least.min(c.variance));
         let most = match &self.given {
@@ -79,7 +105,7 @@ impl Beliefs {
             Some(given) => given.ceiling().min(1e4 * self.ceiling),
             None => 4.0 * self.ceiling,
         };
-        self.window = Window::new(least / self.depth, most, circular);
+        self.window = Window::new(least / self.depth, most, domain);
         let width = self.window.len();
         self.rows.resize(self.cavities.len() * width, 0.0);
         self.window.likelihoods(&self.cavities, &mut self.rows);
@@ -103,7 +129,7 @@ impl Beliefs {
     }
 
     /// The posteriors of the cavities last learned from, band by band.
-    pub fn posteriors(&self) -> Vec<Vec<Moments>> {
+    fn posteriors(&self) -> Vec<Vec<Moments>> {
         let mut readings = self
             .cavities
             .iter()
@@ -123,31 +149,148 @@ impl Beliefs {
         self.sizes.iter().zip(&self.weights).map(of_band).collect()
     }
 
-    /// [`Beliefs::learn`] from every entry's reading and its variance.
-    pub fn learn_from<W: Scalar<Part = f64>>(
+    /// Learns from every entry's reading and its variance, by `rate` of a full step.
+    ///
+    /// Returns the table of each band that is large enough for one.
+    fn learn_from<W: Scalar<Part = f64>>(
         &mut self,
         bands: &[u32],
         readings: &[(W, f64)],
         rate: f64,
-    ) {
-        let mut cavities = vec![Vec::new(); self.bands()];
-        let mut alignment = Alignment::default();
+    ) -> Vec<Option<Table>> {
+        let (mut extents, mut alignment) =
+            (vec![(0, f64::MAX); self.bands()], Alignment::default());
         for (&band, &(reading, variance)) in bands.iter().zip(readings) {
+            let (size, least) = &mut extents[band as usize];
+            (*size, *least) = (*size + 1, variance.min(*least));
             alignment.add(reading, variance);
-            cavities[band as usize].push(Cavity {
-                square: reading.modulus_sq(),
-                variance,
-                count: 1.0,
-            });
         }
-        self.learn(&cavities, alignment.is_circular(), rate);
+        let table =
+            |&(size, least): &(usize, f64)| (size > MOST_UNTABLED).then(|| Table::new(least));
+        let mut tables = Vec::from_iter(extents.iter().map(table));
+        let mut cavities = vec![Vec::new(); self.bands()];
+        for (&band, &reading) in bands.iter().zip(readings) {
+            match &mut tables[band as usize] {
+                Some(table) => table.add(self.cavity(reading)),
+                None => cavities[band as usize].push(self.cavity(reading)),
+            }
+        }
+        for (cavities, table) in cavities.iter_mut().zip(&tables) {
+            cavities.extend(table.iter().flat_map(Table::cavities));
+        }
+        let domain = match (self.is_nonnegative, alignment.is_circular()) {
+            (true, _) => Domain::Nonnegative,
+            (_, true) => Domain::Complex,
+            _ => Domain::Real,
+        };
+        self.learn(&cavities, domain, rate);
+        tables
     }
 
-    /// [`Beliefs::posteriors`] after [`Beliefs::learn_from`], in the entries' order.
-    pub fn entry_posteriors(&self, bands: &[u32]) -> Vec<Moments> {
-        let mut by_band: Vec<_> = self.posteriors().into_iter().map(Vec::into_iter).collect();
-        let next = |&band: &u32| by_band[band as usize].next();
-        bands.iter().filter_map(next).collect()
+    /// Learns from the readings, and writes each entry's posterior mean and variance.
+    pub fn denoise<W: Scalar<Part = f64>>(
+        &mut self,
+        bands: &[u32],
+        readings: &[(W, f64)],
+        rate: f64,
+        (means, variances): (&mut [W], &mut [f64]),
+    ) {
+        let tables = self.learn_from(bands, readings, rate);
+        let of_band = |(table, moments): (Option<Table>, Vec<Moments>)| match table {
+            Some(table) => (Some(table.interpolate(moments)), Vec::new().into_iter()),
+            None => (None, moments.into_iter()),
+        };
+        let mut by_band = Vec::from_iter(tables.into_iter().zip(self.posteriors()).map(of_band));
+        for (j, &band) in bands.iter().enumerate() {
+            let moments = match &mut by_band[band as usize] {
+                (Some(interpolate), _) => interpolate(self.cavity(readings[j])),
+                (_, listed) => listed.next().unwrap_or_default(),
+            };
+            means[j] = readings[j].0.scaled(moments.gain) + W::of(moments.offset);
+            // A heavy tail's own variance is a wild guess at an entry that nothing measures.
+            variances[j] = moments.variance.min(if readings[j].1 < UNSEEN {
+                f64::MAX
+            } else {
+                self.ceiling / self.energy
+            });
+        }
+    }
+
+    #[inline(always)]
+    fn cavity<W: Scalar<Part = f64>>(&self, (reading, variance): (W, f64)) -> Cavity {
+        Cavity {
+            square: reading.modulus_sq(),
+            is_negative: self.is_nonnegative && reading.real() < 0.0,
+            variance,
+            count: 1.0,
+        }
+    }
+
+    /// The same priors for finer bands, each of which is part of one of these `parents`.
+    pub fn split(&self, parents: &[u32]) -> Self {
+        let mut finer = self.clone();
+        finer.models = parents
+            .iter()
+            .map(|&band| self.models[band as usize])
+            .collect();
+        finer.weigh();
+        finer
+    }
+
+    /// The logarithm of a reading's density under its band's prior, in units of its deviation.
+    pub fn log_likelihood<W: Scalar<Part = f64>>(&self, band: u32, reading: (W, f64)) -> f64 {
+        self.window
+            .log_likelihood(&self.weights[band as usize], self.cavity(reading))
+    }
+
+    /// Whether the readings show a floor of noise, of which each cavity holds this variance, where
+    /// nothing else tells it from the signal's own small entries.
+    ///
+    /// They do if neither a Gaussian nor Student's t explains them as well without that noise. Where it
+    /// is the lesser part of the cavities, it is enough that they are far from Gaussian.
+    pub fn show_noise(&self, noise: f64, measurements: usize) -> bool {
+        let (cavities, half) = (&self.cavities, self.window.half());
+        let sum = |cavities: &[Cavity], term: &dyn Fn(&Cavity) -> f64| {
+            cavities.iter().map(|c| c.count * term(c)).sum::<f64>()
+        };
+        let evidence = |cavities: &[Cavity], window: &Window, weights: &[f64]| {
+            sum(cavities, &|&c| {
+                window.log_likelihood(weights, c) - half * c.variance.ln()
+            })
+        };
+        let seen = Vec::from_iter(
+            cavities
+                .iter()
+                .copied()
+                .filter(|c| c.variance < 1e6 * self.ceiling),
+        );
+        let (count, own) = (
+            sum(&seen, &|_| 1.0),
+            evidence(&seen, &self.window, &self.weights[0]),
+        );
+        let power = sum(&seen, &|c| c.square) / count;
+        let gaussian = -half * count * (power.ln() + 1.0);
+        let is_minor = 2.0 * noise * count < sum(&seen, &|c| c.variance);
+        if is_minor
+            && own - gaussian > FAR_FROM_GAUSSIAN * measurements as f64 + LOG_ODDS_AGAINST_ZEROS
+        {
+            return true;
+        }
+        let lessened = |&c: &Cavity| Cavity {
+            variance: (c.variance - noise).max(0.01 * c.variance),
+            ..c
+        };
+        let (quiet, mut rival) = (Vec::from_iter(seen.iter().map(lessened)), self.clone());
+        rival.restart(&[power]);
+        rival.log_odds_against = f64::INFINITY;
+        (0..15).for_each(|_| rival.learn(std::slice::from_ref(&quiet), self.window.domain, 1.0));
+        let freedom: f64 = cavities
+            .iter()
+            .zip(&self.posteriors()[0])
+            .map(|(c, at)| c.count * at.variance / c.variance)
+            .sum();
+        let lead = own - gaussian.max(evidence(&quiet, &rival.window, &rival.weights[0]));
+        lead > LOG_ODDS_AGAINST_ZEROS + MISFIT * freedom
     }
 
     fn fit(&mut self, bands: &[Vec<Cavity>], rate: f64) {
@@ -210,20 +353,7 @@ impl Beliefs {
     ///
     /// Zeros and faint noise together mimic a compressible signal, but estimate it worse.
     pub fn lower_odds_of_zeros(&mut self, lowered: bool) {
-        if self.log_odds_against.is_finite() {
-            self.log_odds_against = LOG_ODDS_AGAINST_ZEROS * if lowered { 8.0 } else { 1.0 };
-        }
-    }
-
-    /// Rules out exact zeros, and says whether they were possible until now.
-    pub fn forgo_zeros(&mut self) -> bool {
-        std::mem::replace(&mut self.log_odds_against, f64::INFINITY).is_finite()
-            && self.are_learned()
-    }
-
-    /// Whether the prior is being learned.
-    pub fn are_learned(&self) -> bool {
-        self.given.is_none()
+        self.log_odds_against = LOG_ODDS_AGAINST_ZEROS * if lowered { 8.0 } else { 1.0 };
     }
 
     /// `(q, scale)` of Student's t for each band.

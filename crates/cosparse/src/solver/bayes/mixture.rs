@@ -3,6 +3,10 @@
 //! The variances come from one ladder of powers of four, which is fine enough for any heavy-tailed
 //! density and long enough for any signal in double precision.
 
+use std::f64::consts::FRAC_2_PI;
+
+use super::half_normal;
+use crate::linalg::vector::dot;
 use crate::linalg::vectorized;
 use crate::prior::exp;
 
@@ -33,6 +37,8 @@ fn rung_below(variance: f64) -> usize {
 pub struct Cavity {
     /// `|r|²`.
     pub square: f64,
+    /// Whether `r < 0`, where the sign matters.
+    pub is_negative: bool,
     /// The variance of the noise.
     pub variance: f64,
     /// How many entries it stands for.
@@ -42,10 +48,19 @@ pub struct Cavity {
 /// An entry's posterior.
 #[derive(Clone, Copy, Default)]
 pub struct Moments {
-    /// The mean is `gain · r`.
+    /// The mean is `gain · r + offset`.
     pub gain: f64,
+    pub offset: f64,
     /// The variance.
     pub variance: f64,
+}
+
+/// Where the entries lie.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Domain {
+    Real,
+    Complex,
+    Nonnegative,
 }
 
 /// The rungs that the data can tell apart. The first stands for all below it, and for zero.
@@ -54,12 +69,12 @@ pub struct Window {
     first: usize,
     /// Each component's variance.
     pub variances: Vec<f64>,
-    complex: bool,
+    pub domain: Domain,
 }
 
 impl Window {
     /// The rungs that cover these variances.
-    pub fn new(least: f64, most: f64, complex: bool) -> Self {
+    pub fn new(least: f64, most: f64, domain: Domain) -> Self {
         let end = (rung_below(most) + 2).clamp(LANES, RUNGS);
         let len = (end - rung_below(least).min(end - 1)).next_multiple_of(LANES);
         let first = end.saturating_sub(len);
@@ -68,7 +83,7 @@ impl Window {
         Self {
             first,
             variances,
-            complex,
+            domain,
         }
     }
 
@@ -79,7 +94,11 @@ impl Window {
 
     /// Half the number of real dimensions of a reading.
     pub fn half(&self) -> f64 {
-        if self.complex { 1.0 } else { 0.5 }
+        if self.domain == Domain::Complex {
+            1.0
+        } else {
+            0.5
+        }
     }
 
     /// One past the highest rung.
@@ -98,11 +117,12 @@ impl Window {
     /// Writes each cavity's likelihood under each component, up to a factor for each cavity.
     pub fn likelihoods(&self, cavities: &[Cavity], rows: &mut [f64]) {
         let (half, widest) = (self.half(), self.variances[self.len() - 1]);
-        let (complex, variances) = (self.complex, self.variances.as_slice());
+        let (complex, variances) = (self.domain == Domain::Complex, self.variances.as_slice());
+        let whole = &mut *rows;
         vectorized(
             #[inline(always)]
             move || {
-                for (cavity, row) in cavities.iter().zip(rows.chunks_exact_mut(variances.len())) {
+                for (cavity, row) in cavities.iter().zip(whole.chunks_exact_mut(variances.len())) {
                     let (c, rate) = (cavity.variance, half * cavity.square);
                     let least = 1.0 / (c + widest);
                     let blocks = row.as_chunks_mut::<LANES>().0.iter_mut();
@@ -118,11 +138,37 @@ impl Window {
                 }
             },
         );
+        if self.domain == Domain::Nonnegative {
+            for (&cavity, row) in cavities.iter().zip(rows.chunks_exact_mut(variances.len())) {
+                half_normal::halve(cavity, variances, row);
+            }
+        }
+    }
+
+    /// The logarithm of a cavity's density under the mixture, in units of its deviation.
+    pub fn log_likelihood(&self, weights: &[f64], cavity: Cavity) -> f64 {
+        let row = &mut [0.0; RUNGS][..self.len()];
+        self.likelihoods(&[cavity], row);
+        let widest = if cavity.is_negative {
+            0.0
+        } else {
+            self.variances[self.len() - 1]
+        };
+        let density = dot(row, weights)
+            * if cavity.is_negative {
+                FRAC_2_PI.sqrt()
+            } else {
+                1.0
+            };
+        density.ln() - self.half() * cavity.square / (cavity.variance + widest)
     }
 
     /// The posterior of one cavity, from its row of likelihoods.
     #[inline(always)]
     pub fn moments(&self, weights: &[f64], row: &[f64], cavity: Cavity) -> Moments {
+        if self.domain == Domain::Nonnegative {
+            return half_normal::moments(cavity, &self.variances, weights, row);
+        }
         let mut sums = [[0.0; LANES]; 4];
         let blocks = (self.variances.as_chunks::<LANES>().0.iter())
             .zip(weights.as_chunks::<LANES>().0)
@@ -144,7 +190,11 @@ impl Window {
         // The variance of the gain, in a form that is accurate both near zero and near one.
         let spread = (gain * mean(&sums[2]) - mean(&sums[3])).max(0.0);
         let variance = gain * cavity.variance + spread * cavity.square;
-        Moments { gain, variance }
+        Moments {
+            gain,
+            offset: 0.0,
+            variance,
+        }
     }
 }
 

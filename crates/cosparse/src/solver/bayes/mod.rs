@@ -4,37 +4,33 @@
 //! Gaussian, its *site*; it sees the rest of the problem as one noisy reading of itself, its
 //! *cavity*. All work in units where the entries of `x` are about one.
 
+pub mod activity;
+pub mod algebra;
+mod average;
 mod bands;
 mod belief;
-mod covariance;
 mod given;
-mod message_passing;
+mod half_normal;
 mod mixture;
 mod noise;
+mod panel;
 mod propagation;
-mod sampling;
-mod state;
+pub mod sampling;
 mod student;
-mod system;
 mod table;
 #[cfg(test)]
 mod tests;
-mod whitened;
 
-pub use bands::band_sizes;
+pub use bands::{band_sizes, band_sums};
 pub use belief::Beliefs;
-pub use covariance::Covariance;
 pub use given::Given;
-pub use message_passing::MessagePassing;
 pub use noise::Noise;
-pub use propagation::Propagation;
-pub use sampling::{Hypothesis, Sampling};
-pub use state::State;
-pub use system::{System, is_small};
+pub use propagation::{Propagation, Rounds};
 
 use crate::Scalar;
 use crate::linalg::MatMut;
 use crate::linalg::random::{Generator, gaussian};
+use crate::linalg::vector::norm;
 
 /// Where a solver of small problems starts.
 #[derive(Clone)]
@@ -58,14 +54,21 @@ pub struct Posterior<T> {
     pub beliefs: Beliefs,
 }
 
-impl<T: Scalar> Posterior<T> {
-    /// Moves the mean by `share` of the way to another estimate, and widens the error bars.
-    pub fn move_toward(&mut self, other: &[T], share: f64) {
-        for ((mean, variance), &other) in self.mean.iter_mut().zip(&mut self.variance).zip(other) {
-            let difference = other - *mean;
-            *variance += 0.5 * share * difference.modulus_sq().real_f64();
-            *mean = other - difference.scaled(T::Real::of(1.0 - share));
+impl<W: Scalar<Part = f64>> Posterior<W> {
+    /// Whether the estimate is certain, to within rounding errors.
+    pub fn is_exact(&self, precision: f64) -> bool {
+        self.variance.iter().sum::<f64>().sqrt() < (100.0 * precision).max(1e-8) * norm(&self.mean)
+    }
+
+    /// Becomes a mixture, in which another posterior has this `share`.
+    pub fn mix(&mut self, means: &[W], variances: &[f64], noise: f64, share: f64) {
+        for j in 0..means.len() {
+            let apart = means[j] - self.mean[j];
+            self.mean[j] = means[j] - apart.scaled(1.0 - share);
+            self.variance[j] = (1.0 - share) * (self.variance[j] + share * apart.modulus_sq())
+                + share * variances[j];
         }
+        self.noise += share * (noise - self.noise);
     }
 }
 
@@ -77,6 +80,8 @@ struct Trend {
     lowest_mismatch: f64,
     /// Rounds since either reached a new low.
     idle: usize,
+    /// Whether the variances reached a new low in the last round.
+    fell: bool,
 }
 
 impl Trend {
@@ -86,6 +91,7 @@ impl Trend {
             lowest_log_variance: f64::INFINITY,
             lowest_mismatch: f64::INFINITY,
             idle: 0,
+            fell: false,
         }
     }
 
@@ -95,7 +101,8 @@ impl Trend {
     /// `log_variance` is the mean logarithm of the cavities' variances.
     fn record(&mut self, mismatch: f64, log_variance: f64) -> f64 {
         self.idle += 1;
-        if log_variance < self.lowest_log_variance - 0.1 {
+        self.fell = log_variance < self.lowest_log_variance - 0.1;
+        if self.fell {
             (self.lowest_log_variance, self.lowest_mismatch, self.idle) =
                 (log_variance, mismatch, 0);
         } else if mismatch < 0.8 * self.lowest_mismatch {

@@ -4,6 +4,8 @@
 const FIRST_GUESS: f64 = 1e-2;
 /// The same, when it is approached from above.
 const HIGHEST_GUESS: f64 = 0.7;
+/// The share of a shortfall in the residual by which it then falls.
+const ANNEALING: f64 = 0.5;
 /// Below this share, it may as well be a signal's smallest entries.
 const FAINT: f64 = 1e-5;
 
@@ -17,8 +19,9 @@ pub struct Noise {
     power: f64,
     /// How many measurements' worth of the residual it explains.
     weight: f64,
-    /// If it is annealed, the share of a shortfall in the residual by which it falls.
-    annealing: Option<f64>,
+    /// The number of measurements.
+    count: usize,
+    is_annealed: bool,
 }
 
 impl Noise {
@@ -34,7 +37,8 @@ impl Noise {
             floor,
             power,
             weight: 0.0,
-            annealing: None,
+            count: 1,
+            is_annealed: false,
         }
     }
 
@@ -44,13 +48,13 @@ impl Noise {
         self
     }
 
-    /// The same, to be approached from above, at a `rate` of up to one.
+    /// The same, to be approached from above.
     ///
     /// Where `A Aᴴ` is nearly a multiple of the identity, noise looks like many small entries. Once
     /// the prior has taken it for those it never returns, and no held-out measurement can tell.
-    pub fn annealed(mut self, rate: f64) -> Self {
+    pub fn annealed(mut self) -> Self {
         if self.learned {
-            (self.variance, self.annealing) = (HIGHEST_GUESS * self.power, Some(rate));
+            (self.variance, self.is_annealed) = (HIGHEST_GUESS * self.power, true);
         }
         self
     }
@@ -60,29 +64,33 @@ impl Noise {
         self.learned && self.weight > 1.0 && self.variance < FAINT * self.power
     }
 
-    /// Whether it is no more than rounding errors.
-    pub fn is_negligible(&self) -> bool {
-        self.variance <= self.floor.max(1e-20 * self.power)
+    /// The share of the measurements that it explains.
+    pub fn share(&self) -> f64 {
+        self.weight / self.count as f64
     }
 
-    /// Whether the data are said to be exact.
-    pub fn is_absent(&self) -> bool {
-        !self.learned && self.variance == self.floor
+    /// Whether it is being learned.
+    pub fn is_learned(&self) -> bool {
+        self.learned
     }
 
-    /// Whether the data are said to be exact, yet `count` of them leave this squared residual.
-    pub fn rules_out(&self, residual: f64, count: usize) -> bool {
-        self.is_absent() && residual > 100.0 * self.floor.max(1e-14 * self.power) * count as f64
+    /// The same, known to have this variance.
+    pub fn fixed_at(self, variance: f64) -> Self {
+        Self {
+            variance: variance.max(self.floor),
+            learned: false,
+            ..self
+        }
     }
 
     /// Takes the squared residual of `count` measurements in units of the variance, and the value
     /// expected of it.
     pub fn update(&mut self, mut observed: f64, expected: f64, count: usize) {
         let is_short = observed < expected && self.variance > FAINT * self.power;
-        if let Some(rate) = self.annealing.filter(|_| is_short) {
+        if self.is_annealed && is_short {
             // The sites lag, so a shortfall is their fault as far as they account for the residual.
             let share = (expected / count as f64).min(1.0);
-            observed = expected * (observed / expected).max(1e-3).powf(rate * share);
+            observed = expected * (observed / expected).max(1e-3).powf(ANNEALING * share);
         }
         // Where less than one measurement's worth speaks for noise, lean toward none.
         // Noise below 120 dB is rarer still.
@@ -92,7 +100,7 @@ impl Noise {
             0.5
         };
         let lean = prior_count * expected / (expected + 0.5);
-        self.weight = expected;
+        (self.weight, self.count) = (expected, count);
         let ratio = observed / (expected + lean);
         if self.learned && ratio >= 0.0 {
             self.variance = (self.variance * ratio.clamp(0.1, 4.0)).max(self.floor);

@@ -1,16 +1,15 @@
 //! Expectation propagation (Minka, 2001), with every site updated at once.
 //!
 //! Each site becomes the Gaussian that gives its entry the same mean and variance as the true prior
-//! would. On incoherent columns this finds the posterior mean in tens of rounds. On collinear ones
-//! it cycles or diverges, so it reports convergence only when the two views of the means agree:
-//! small steps alone prove nothing.
-//!
-//! On a large, well-conditioned system the first rounds pool the sites' variances, which leaves
-//! nothing to factor. They learn the prior and the noise, and a few full rounds then finish.
+//! would. On incoherent columns this finds the posterior mean in tens of rounds. On collinear ones the
+//! posterior has many modes, and the rounds wander among them: the answer is then their average.
+//! Either way, two estimates must agree before it reports convergence; small steps prove nothing.
 
-use super::{Noise, Posterior, Start, System, Trend};
-use crate::linalg::matrix::{self, column};
-use crate::linalg::vector::norm;
+use super::algebra::{Algebra, Sites, UNSEEN};
+use super::average::{Average, Sample};
+use super::bands::{band_sums, better_power};
+use super::{Noise, Posterior, Start, Trend};
+use crate::linalg::vector::distance;
 use crate::solver::{Solver, Step};
 use crate::{Result, Scalar, Status};
 
@@ -18,207 +17,426 @@ use crate::{Result, Scalar, Status};
 const TOLERANCE: f64 = 0.03;
 /// The distance that is still accepted when rounds bring no more progress.
 const LOOSE_TOLERANCE: f64 = 0.1;
-/// Rounds without progress before taking shorter steps, and as many again before giving up.
+/// Pooled rounds that rest further from a fixed point have failed.
+const FARTHEST_POOLED: f64 = 0.6;
+/// Rounds without progress before they are averaged, and the rounds in each average.
 const PATIENCE: usize = 6;
-/// A site is at most this much wider than its cavity, which keeps the covariance well conditioned.
-const WIDEST_SITE: f64 = 1e3;
-/// Singular values within this ratio are too alike to tell noise from small entries.
-const FLAT: f64 = 4.0;
-/// Where a round takes so many multiply-adds, up to so many first ones are pooled.
-const LEAST_POOLED_COST: usize = 10_000_000;
-const POOLED_ROUNDS: usize = 20;
+/// The distance between two averages that agree, in posterior standard deviations.
+const AGREEMENT: f64 = 0.3;
+/// The share of a full step that the sites take: at first, once the rounds wander, and if pooled.
+const DAMPING: (f64, f64, f64) = (0.8, 0.4, 0.7);
+/// How many times wider than a ridge a site may be. A wider one acts as a slope, and the slopes of
+/// like columns drive each other off; up to twice, what the data do not see of them dies away.
+const SLOPE: f64 = 1.7;
+/// Rounds with a Gaussian prior for each band.
+const GAUSSIAN_ROUNDS: usize = 8;
 
-/// The state of expectation propagation.
-pub struct Propagation<'a, W> {
-    system: &'a System<W>,
-    bands: &'a [u32],
-    site_means: Vec<W>,
-    site_variances: Vec<f64>,
-    noise: Noise,
+/// The state of expectation propagation, which outlasts a change of algebra.
+#[derive(Clone)]
+pub struct Propagation<W> {
+    pub bands: Vec<u32>,
+    pub sites: Sites<W>,
+    /// The cavities that these sites give, once a round has found them.
+    pub readings: Vec<(W, f64)>,
+    deviance: Option<f64>,
+    pub noise: Noise,
     trend: Trend,
-    damping: f64,
-    /// The most rounds still to take in which all sites share one variance.
-    pooled_rounds: usize,
-    /// The latest estimate.
+    /// How many times wider than a ridge a site may be, unless the sites are released from that.
+    pub slope: f64,
+    is_released: bool,
+    /// The rounds still to take with a Gaussian prior.
+    pub gaussian_rounds: usize,
+    wandering: Option<Wandering<W>>,
+    /// Each entry's posterior given its cavity, and the noise in the last round.
     pub posterior: Posterior<W>,
 }
 
-impl<'a, W: Scalar<Part = f64>> Propagation<'a, W> {
+/// The averages of rounds that reach no fixed point.
+#[derive(Clone)]
+struct Wandering<W> {
+    latest: Average<W>,
+    count: usize,
+    /// The last two that are complete.
+    complete: [Option<Sample<W>>; 2],
+}
+
+/// Propagation with an algebra to solve by.
+pub struct Rounds<'a, W>(pub &'a mut Propagation<W>, pub &'a mut dyn Algebra<W>);
+
+impl<W: Scalar<Part = f64>> Propagation<W> {
     /// `bands` holds each entry's band.
-    pub fn new(system: &'a System<W>, bands: &'a [u32], start: Start) -> Self {
-        let Start {
-            variances,
-            beliefs,
-            noise,
-        } = start;
-        let n = system.unknowns();
-        let noise = if beliefs.bands() == 1 && system.spread() < FLAT {
-            noise.annealed(1.0)
-        } else {
-            noise
-        };
-        let is_dear = system.rank().pow(2) * n >= LEAST_POOLED_COST;
-        let pooled_rounds = if is_dear && beliefs.bands() == 1 && system.is_well_conditioned() {
-            POOLED_ROUNDS
-        } else {
-            0
-        };
+    pub fn new(bands: &[u32], start: Start) -> Self {
+        let zeros = vec![W::zero(); bands.len()];
+        let has_bands = start.beliefs.bands() > 1;
         Self {
-            system,
-            bands,
-            site_means: vec![W::zero(); n],
-            site_variances: variances,
-            noise,
+            bands: bands.to_vec(),
+            readings: Vec::new(),
+            deviance: None,
+            noise: start.noise,
             trend: Trend::new(),
-            damping: 0.8,
-            pooled_rounds,
+            slope: SLOPE,
+            is_released: false,
+            gaussian_rounds: if has_bands { GAUSSIAN_ROUNDS } else { 0 },
+            wandering: None,
             posterior: Posterior {
-                mean: vec![W::zero(); n],
-                variance: vec![1.0; n],
-                noise: noise.variance,
-                beliefs,
+                mean: zeros.clone(),
+                variance: start.variances.clone(),
+                noise: start.noise.variance,
+                beliefs: start.beliefs,
+            },
+            sites: Sites {
+                means: zeros,
+                variances: start.variances,
             },
         }
     }
 
-    /// How nearly another column could stand in for that of a large entry, as a correlation.
+    /// Forgets how the rounds have gone, as another algebra or other bands take over.
     ///
-    /// Near one the posterior has many modes, and a fixed point describes only one of them.
-    pub fn ambiguity(&self) -> f64 {
-        const ENTRIES: usize = 16;
-        let n = self.site_means.len();
-        // Correlations count only in the directions that stand out of the noise and the small entries.
-        let mut sites = self.site_variances.clone();
-        let typical = *sites.select_nth_unstable_by(n / 4, f64::total_cmp).1;
-        let whitened =
-            (self.system).whiten(&self.site_means, &vec![typical; n], &mut self.noise.clone());
-        let columns = whitened.matrix();
-        let norms: Vec<f64> = (0..n).map(|j| norm(column(columns, j))).collect();
-        let size = |j: usize| self.posterior.mean[j].modulus() * norms[j];
-        let mut largest: Vec<usize> = (0..n).collect();
-        largest.sort_by(|&i, &j| size(j).total_cmp(&size(i)));
-        let (mut overlaps, mut worst) = (vec![W::zero(); n], 0.0f64);
-        for &j in largest.iter().take(ENTRIES).filter(|&&j| size(j) > 0.5) {
-            matrix::adjoint(columns, column(columns, j), &mut overlaps);
-            for other in (0..n).filter(|&other| other != j && norms[other] > 0.0) {
-                worst = worst.max(overlaps[other].modulus() / (norms[j] * norms[other]));
+    /// `released` sites match their entries' variances however wide that makes them. The rounds are
+    /// then more accurate on incoherent columns, but may diverge, so they stall rather than wander.
+    pub fn resume(&mut self, released: bool) {
+        (self.trend, self.wandering, self.is_released) = (Trend::new(), None, released);
+    }
+
+    /// Whether the rounds have reached no fixed point.
+    pub fn wanders(&self) -> bool {
+        self.wandering.is_some()
+    }
+
+    /// Draws of the estimate's error, under sites that give each entry its whole variance.
+    pub fn errors(&self, algebra: &dyn Algebra<W>) -> Result<Vec<Vec<W>>> {
+        let mut sites = self.sites.variances.clone();
+        if algebra.pooling().is_none() {
+            for ((site, &(_, c)), variance) in sites
+                .iter_mut()
+                .zip(&self.readings)
+                .zip(&self.posterior.variance)
+            {
+                *site = site.max(variance / (1.0 - variance / c).max(1.0 / algebra.widest_site()));
             }
         }
-        worst
+        algebra.errors(&sites, self.posterior.noise)
     }
 
-    /// Whether all sites still share one variance.
-    pub fn is_pooled(&self) -> bool {
-        self.pooled_rounds > 0
+    /// Puts the sites into units of columns with these energies.
+    pub fn rescale(&mut self, energies: &[f64]) {
+        let sites = self.sites.variances.iter_mut().zip(energies);
+        sites
+            .filter(|(_, energy)| **energy > 0.0)
+            .for_each(|(site, energy)| *site /= energy);
     }
 
-    /// The mean logarithm of the cavities' variances, which falls as long as the fit sharpens.
-    pub fn log_variance(&self) -> f64 {
-        self.trend.log_variance
+    /// The posterior mean under the sites, which fits the data as well as their noise allows.
+    fn linear_mean(&self, j: usize) -> W {
+        let (mean, site, (reading, c)) = (
+            self.sites.means[j],
+            self.sites.variances[j],
+            self.readings[j],
+        );
+        mean + (reading - mean).scaled(site / (site + c))
     }
 
-    /// Whether the estimate is certain, to within rounding errors.
-    pub fn is_exact(&self, precision: f64) -> bool {
-        let Posterior { mean, variance, .. } = &self.posterior;
-        variance.iter().sum::<f64>().sqrt() < (100.0 * precision).max(1e-8) * norm(mean)
+    /// The estimate: the last round's, or the average of those that wandered.
+    ///
+    /// If the algebra `is_exact`, the mean is that under the sites, which holds to the data.
+    pub fn estimate(&self, is_exact: bool) -> Posterior<W> {
+        let mut posterior = self.posterior.clone();
+        if let Some(Sample {
+            mean,
+            variance,
+            noise,
+            ..
+        }) = self.wandering.as_ref().and_then(Wandering::average)
+        {
+            (posterior.mean, posterior.variance, posterior.noise) = (mean, variance, noise);
+        } else if is_exact && !self.readings.is_empty() {
+            posterior.mean = (0..self.bands.len()).map(|j| self.linear_mean(j)).collect();
+        }
+        posterior
+    }
+
+    /// The logarithm of the probability of the data under the learned prior, up to a constant.
+    pub fn evidence(&self) -> f64 {
+        let half = self.posterior.beliefs.mixture(0).0.half();
+        let mut evidence = -half * self.deviance.unwrap_or(f64::NAN);
+        for (j, &(reading, c)) in self.readings.iter().enumerate() {
+            let total = c + self.sites.variances[j];
+            evidence +=
+                half * ((total / c).ln() + (reading - self.sites.means[j]).modulus_sq() / total);
+            // Away from a fixed point, like columns each claim the same gain.
+            evidence -= half * (self.posterior.mean[j] - self.linear_mean(j)).modulus_sq() / c;
+            evidence += self
+                .posterior
+                .beliefs
+                .log_likelihood(self.bands[j], (reading, c));
+        }
+        evidence
+    }
+
+    /// Takes the sites for the prior, and improves each band's variance.
+    fn fit_gaussians(&mut self, readings: &[(W, f64)], energies: Option<&[f64]>) {
+        let (sites, count) = (&mut self.sites.variances, self.posterior.beliefs.bands());
+        let gain = |j: usize| sites[j] / (sites[j] + readings[j].1);
+        for (j, &(reading, c)) in readings.iter().enumerate() {
+            (self.posterior.mean[j], self.posterior.variance[j]) =
+                (reading.scaled(gain(j)), c * gain(j));
+        }
+        let observed = band_sums(&self.bands, count, |j| {
+            self.posterior.mean[j].modulus_sq() / sites[j]
+        });
+        let expected = band_sums(&self.bands, count, gain);
+        let mut powers = vec![1.0; count];
+        for (j, &band) in self.bands.iter().enumerate() {
+            let band = band as usize;
+            sites[j] = better_power(sites[j], observed[band], expected[band]);
+            let energy = energies.map_or(1.0, |energies| energies[j]);
+            powers[band] = if energy > 0.0 {
+                sites[j] * energy
+            } else {
+                powers[band]
+            };
+        }
+        self.posterior.beliefs.restart(&powers);
+    }
+
+    /// Moves the sites of each band toward the one variance that reproduces its posteriors on average.
+    fn update_pooled_sites(&mut self, readings: &[(W, f64)], energies: &[f64], widest: f64) {
+        let Posterior {
+            mean,
+            variance,
+            beliefs,
+            ..
+        } = &self.posterior;
+        let mut sums = vec![[0.0; 4]; beliefs.bands()];
+        for (j, &(_, c)) in readings
+            .iter()
+            .enumerate()
+            .filter(|(j, _)| energies[*j] > 0.0)
+        {
+            let terms = [
+                1.0,
+                variance[j] / c,
+                1.0 / (c * energies[j]),
+                self.sites.variances[j] * energies[j],
+            ];
+            (sums[self.bands[j] as usize].iter_mut().zip(terms))
+                .for_each(|(sum, term)| *sum += term);
+        }
+        let damping = DAMPING.2;
+        let of_band = |&[size, ratios, precisions, sites]: &[f64; 4]| {
+            let new = size / precisions / (size / ratios.max(1e-60) - 1.0).max(1.0 / widest);
+            let damped = damping * new.sqrt() + (1.0 - damping) * (sites / size).sqrt();
+            (new, (damped * damped).max(1e-30))
+        };
+        let widths: Vec<(f64, f64)> = sums.iter().map(of_band).collect();
+        for (j, &(reading, c)) in readings
+            .iter()
+            .enumerate()
+            .filter(|(j, _)| energies[*j] > 0.0)
+        {
+            let (new, damped) = widths[self.bands[j] as usize];
+            let target = mean[j] + (mean[j] - reading).scaled(new / (energies[j] * c));
+            let old = self.sites.means[j];
+            self.sites.means[j] = old + (target - old).scaled(damping);
+            self.sites.variances[j] = damped / energies[j];
+        }
     }
 
     /// Moves each site toward the one that reproduces its entry's posterior.
-    fn update_sites(&mut self, readings: &[(W, f64)], damping: f64) {
+    fn update_sites(&mut self, readings: &[(W, f64)], widest: f64) {
         let Posterior { mean, variance, .. } = &self.posterior;
-        // A posterior wider than its cavity would need a negative variance. Clipping it alone
-        // would shrink the error bars round after round, so the other entries take up the excess.
+        let (damping, slope) = match (&self.wandering, self.is_released) {
+            (Some(_), _) => (DAMPING.1, 1.0),
+            (_, true) => (DAMPING.0, f64::INFINITY),
+            _ => (DAMPING.0, self.slope),
+        };
+        // The share of a measurement that each entry asks for, and the most that its site may take. At
+        // a slope of one that site is a ridge: it gives the entry its mean with no mean of its own.
+        let shares = |j: usize| {
+            let ((reading, c), size) = (readings[j], slope * mean[j].modulus());
+            let most = size / (size + (reading - mean[j]).modulus());
+            (variance[j] / c, if most > 0.0 { most } else { 1.0 })
+        };
+        // Holding a site back would shrink the error bars round after round, so the others take up the
+        // excess. While there is noise it does that instead, but for a site that would turn negative.
+        let unbacked = 1.0 - (5.0 * self.noise.share()).min(1.0);
         let (mut excess, mut room) = (0.0, 1e-9);
-        for (&(_, c), variance) in readings.iter().zip(variance) {
-            let ratio = variance / c;
-            excess += (ratio - 1.0).max(0.0);
-            room += (1.0 - ratio).max(0.0);
+        for (asked, most) in (0..readings.len())
+            .filter(|&j| readings[j].1 < UNSEEN)
+            .map(shares)
+        {
+            excess += (asked - 1.0).max(0.0) + unbacked * (asked.min(1.0) - most).max(0.0);
+            room += 1.0 - asked.min(most);
         }
         let taken_up = (excess / room).min(0.5);
-        let precision =
-            |ratio: f64, c: f64| (1.0 / ratio.max(1e-80) - 1.0).max(1.0 / WIDEST_SITE) / c;
-        let pooled = self.is_pooled().then(|| {
-            let (count, pairs) = (readings.len() as f64, readings.iter().zip(variance));
-            let ratio = pairs.map(|(&(_, c), variance)| variance / c).sum::<f64>() / count;
-            precision(
-                ratio,
-                count / readings.iter().map(|&(_, c)| 1.0 / c).sum::<f64>(),
-            )
-        });
-        for (j, &(reading, c)) in readings.iter().enumerate() {
-            let ratio = (variance[j] / c).min(1.0);
-            let precision =
-                pooled.unwrap_or_else(|| precision(ratio + taken_up * (1.0 - ratio), c));
-            let shift = mean[j].scaled(precision) + (mean[j] - reading).scaled(1.0 / c);
-            let old = (1.0 - damping) / self.site_variances[j];
+        for (j, &(reading, c)) in readings
+            .iter()
+            .enumerate()
+            .filter(|(_, (_, c))| *c < UNSEEN)
+        {
+            let (mean, (asked, most)) = (mean[j], shares(j));
+            let share = asked.min(most);
+            let share = share
+                + (taken_up * (1.0 - share)).min(if self.is_released {
+                    1.0
+                } else {
+                    unbacked * share
+                });
+            let precision = 1.0 / (c * (share / (1.0 - share)).max(1e-60).min(widest));
+            let shift = mean.scaled(precision) + (mean - reading).scaled(1.0 / c);
+            let old = (1.0 - damping) / self.sites.variances[j];
             let damped = 1.0 / (damping * precision + old);
-            self.site_means[j] =
-                (shift.scaled(damping) + self.site_means[j].scaled(old)).scaled(damped);
-            self.site_variances[j] = damped;
+            self.sites.means[j] =
+                (shift.scaled(damping) + self.sites.means[j].scaled(old)).scaled(damped);
+            self.sites.variances[j] = damped;
+        }
+    }
+
+    /// How far the estimate is from a fixed point; nothing if it has lost its digits.
+    fn record(&mut self) -> Option<f64> {
+        let readings = &self.readings;
+        let (mut mismatch, mut spread, mut log_variance, mut product) = (0.0, 1e-3, 0.0, 1.0);
+        for (j, &(_, c)) in readings.iter().enumerate() {
+            mismatch += (self.posterior.mean[j] - self.linear_mean(j)).modulus_sq() / c;
+            spread += self.posterior.variance[j] / c;
+            product *= c;
+            if !(1e-100..1e100).contains(&product) {
+                log_variance += std::mem::replace(&mut product, 1.0).ln();
+            }
+        }
+        let log_variance = (log_variance + product.ln()) / readings.len() as f64;
+        ((mismatch + log_variance).is_finite())
+            .then(|| self.trend.record((mismatch / spread).sqrt(), log_variance))
+    }
+
+    /// Moves the sites by what the last round found, if they have not moved since.
+    fn advance(&mut self, algebra: &dyn Algebra<W>) {
+        let readings = std::mem::take(&mut self.readings);
+        match (self.gaussian_rounds, algebra.pooling()) {
+            _ if readings.is_empty() => (),
+            (1.., energies) => self.fit_gaussians(&readings, energies),
+            (_, Some(energies)) => {
+                self.update_pooled_sites(&readings, energies, algebra.widest_site())
+            }
+            _ => self.update_sites(&readings, algebra.widest_site()),
         }
     }
 }
 
-impl<W: Scalar<Part = f64>> Solver for Propagation<'_, W> {
-    fn step(&mut self) -> Result<Step> {
-        let (means, variances) = (&self.site_means, &self.site_variances);
-        let whitened = self.system.whiten(means, variances, &mut self.noise);
-        let (readings, linear_means) = whitened.read(means, variances);
-        self.posterior
-            .beliefs
-            .lower_odds_of_zeros(self.noise.is_suspect());
-        self.posterior
-            .beliefs
-            .learn_from(self.bands, &readings, 1.0);
-        let moments = self.posterior.beliefs.entry_posteriors(self.bands);
-
-        let (mut mismatch, mut spread, mut log_variance) = (0.0, 1e-3, 0.0);
-        for (j, &(reading, c)) in readings.iter().enumerate() {
-            let mean = reading.scaled(moments[j].gain);
-            mismatch += (mean - linear_means[j]).modulus_sq() / c;
-            spread += moments[j].variance / c;
-            log_variance += c.ln() / readings.len() as f64;
-            (self.posterior.mean[j], self.posterior.variance[j]) = (mean, moments[j].variance);
+impl<W: Scalar<Part = f64>> Wandering<W> {
+    /// Adds a round, and says whether it completes an average that agrees with the one before.
+    fn add(&mut self, round: &Sample<W>) -> bool {
+        self.latest.add(round, 1.0);
+        self.count += 1;
+        if self.count < PATIENCE {
+            return false;
         }
-        self.posterior.noise = self.noise.variance;
-        if !(mismatch + log_variance).is_finite() {
+        let latest = std::mem::replace(&mut self.latest, Average::new()).mixture;
+        let agree = |a: &Sample<W>, b: &Sample<W>| {
+            distance(&a.mean, &b.mean) <= AGREEMENT * a.variance.iter().sum::<f64>().sqrt()
+        };
+        self.count = 0;
+        self.complete = [latest, self.complete[0].take()];
+        matches!(&self.complete, [Some(a), Some(b)] if agree(a, b))
+    }
+
+    fn average(&self) -> Option<Sample<W>> {
+        let mut whole = Average::new();
+        self.complete
+            .iter()
+            .flatten()
+            .for_each(|part| whole.add(part, PATIENCE as f64));
+        self.latest
+            .mixture
+            .iter()
+            .for_each(|part| whole.add(part, self.count as f64));
+        whole.mixture
+    }
+}
+
+impl<W: Scalar<Part = f64>> Solver for Rounds<'_, W> {
+    fn step(&mut self) -> Result<Step> {
+        let Self(state, algebra) = self;
+        state.advance(*algebra);
+        let (noise, is_pooled) = (state.noise.variance, algebra.pooling().is_some());
+        let readings = algebra.cavities(&state.sites, &mut state.noise)?;
+        if !readings
+            .iter()
+            .all(|(reading, c)| (reading.modulus_sq() + c).is_finite())
+        {
             return Ok(Step::Stop(Status::Stalled));
         }
-        let distance = self.trend.record((mismatch / spread).sqrt(), log_variance);
-        if self.is_pooled() {
-            self.pooled_rounds -= 1;
-            if distance < TOLERANCE || self.trend.idle >= PATIENCE / 2 {
-                self.pooled_rounds = 0;
-            }
-            // The shared variance says nothing about each site's own, so the first step is whole.
-            let damping = if self.is_pooled() { self.damping } else { 1.0 };
-            self.update_sites(&readings, damping);
-            if !self.is_pooled() {
-                self.trend = Trend::new();
-            }
+        (state.readings, state.deviance, state.posterior.noise) =
+            (readings, algebra.deviance(), noise);
+        if state.gaussian_rounds > 0 {
+            state.advance(*algebra);
+            state.gaussian_rounds -= 1;
             return Ok(Step::Continue(None));
         }
-        let impatient = self.trend.idle >= PATIENCE;
-        if distance
+        let Posterior {
+            mean,
+            variance,
+            beliefs,
+            ..
+        } = &mut state.posterior;
+        beliefs.lower_odds_of_zeros(state.noise.is_suspect());
+        let rate = if state.wandering.is_some() {
+            DAMPING.1
+        } else {
+            1.0
+        };
+        beliefs.denoise(&state.bands, &state.readings, rate, (mean, variance));
+        let Some(distance) = state.record() else {
+            return Ok(Step::Stop(Status::Stalled));
+        };
+        if is_pooled && state.noise.variance > 1.1 * noise && distance < 1.0 {
+            // Earlier lows were reached with too little noise, and are no mark to beat.
+            state.trend.idle = 0;
+        }
+        let impatient = state.trend.idle >= PATIENCE;
+        let is_at_rest = distance
             < if impatient {
                 LOOSE_TOLERANCE
             } else {
                 TOLERANCE
-            }
-        {
-            return Ok(Step::Stop(Status::Converged));
+            };
+        let diverges = state.trend.idle >= PATIENCE / 2 && distance > 1.0;
+        if state.is_released && !is_at_rest && (impatient || diverges) {
+            return Ok(Step::Stop(Status::Stalled));
         }
-        if self.trend.idle >= 2 * PATIENCE {
-            // The rounds may only be swinging between the priors with and without exact zeros.
-            if !self.posterior.beliefs.forgo_zeros() {
-                return Ok(Step::Stop(Status::Stalled));
-            }
-            self.trend = Trend::new();
+        if is_at_rest || state.trend.fell {
+            state.wandering = None;
         }
-        if impatient {
-            self.damping = 0.4;
+        let mut agrees = false;
+        if is_pooled && impatient && distance > FARTHEST_POOLED {
+            return Ok(Step::Stop(Status::Stalled));
         }
-        self.update_sites(&readings, self.damping);
-        Ok(Step::Continue(Some(distance)))
+        if !is_at_rest && (impatient || state.wandering.is_some()) {
+            let mean = |j: usize| {
+                if is_pooled {
+                    state.posterior.mean[j]
+                } else {
+                    state.linear_mean(j)
+                }
+            };
+            let mean = (0..state.bands.len()).map(mean).collect();
+            let round = Sample {
+                mean,
+                variance: state.posterior.variance.clone(),
+                noise,
+                evidence: 0.0,
+            };
+            let fresh = || Wandering {
+                latest: Average::new(),
+                count: 0,
+                complete: [None, None],
+            };
+            agrees = state.wandering.get_or_insert_with(fresh).add(&round);
+        }
+        Ok(match is_at_rest || agrees {
+            true => Step::Stop(Status::Converged),
+            false => Step::Continue(Some(distance)),
+        })
     }
 }

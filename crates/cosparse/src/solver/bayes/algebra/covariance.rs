@@ -1,9 +1,9 @@
 //! Solves `(noise I + A D Aᴴ) u = b` for an operator, by preconditioned conjugate gradients.
 
-use super::phases;
 use crate::linalg::conjugate_gradients::ConjugateGradients;
 use crate::linalg::random::generator;
 use crate::linalg::vector::{add_scaled, real_dot, scale};
+use crate::solver::bayes::phases;
 use crate::{Monitor, Operator, Progress, Result, Scalar};
 
 /// Random vectors in an estimate of the diagonal.
@@ -40,8 +40,8 @@ impl<T: Scalar> Covariance<'_, T> {
         Ok(())
     }
 
-    /// Improves `u` until the relative residual is `tol`, and says whether `limit` steps sufficed.
-    pub fn solve(&self, b: &[T], u: &mut [T], tol: f64, limit: usize) -> Result<bool> {
+    /// Improves `u` until the relative residual is `tol`, and returns the steps taken, up to `limit`.
+    pub fn solve(&self, b: &[T], u: &mut [T], tol: f64, limit: usize) -> Result<usize> {
         let mut signal = vec![T::zero(); self.a.cols()];
         let mut apply = |u: &[T], out: &mut [T]| self.apply(u, out, &mut signal);
         let mut precondition = |residual: &[T], out: &mut [T]| self.precondition(residual, out);
@@ -65,19 +65,21 @@ impl<T: Scalar> Covariance<'_, T> {
             let size = state.residual_energy();
             let flat = gains[0] + gains[1] <= 3.0 * tol * tol * energy;
             if size <= goal && (flat || size <= 1e-6 * goal) {
-                return Ok(true);
+                return Ok(iteration);
             }
             if !self.monitor.proceed(Progress::at(iteration, limit)) {
                 break;
             }
-            let Some(gain) = state.step(u)? else { break };
+            let Some(gain) = state.step(u)? else {
+                return Ok(iteration);
+            };
             (energy, gains) = (energy + gain, [gains[1], gain]);
         }
-        Ok(false)
+        Ok(limit)
     }
 
     /// [`Covariance::solve`], with a preconditioner of its own making.
-    pub fn solve_afresh(self, b: &[T], u: &mut [T], tol: f64, limit: usize) -> Result<bool> {
+    pub fn solve_afresh(self, b: &[T], u: &mut [T], tol: f64, limit: usize) -> Result<usize> {
         let preconditioner = self.inverse_diagonal()?;
         let preconditioned = Covariance {
             preconditioner: preconditioner.as_deref(),

@@ -1,38 +1,25 @@
-//! A small problem in the form that exact Gaussian inference needs.
+//! Exact inference by factoring the covariance of `y`, which suits wide and ill-conditioned matrices.
 //!
 //! With `A = U S V`, the measurements become `z = S⁻¹ Uᴴ y = V x + noise`. The rows of `V` are
 //! orthonormal, and all of `A`'s ill-conditioning moves into the noise's diagonal covariance, where
 //! it does a Cholesky factorisation no harm.
 
-use super::bands::{band_sizes, band_sums, better_power};
-use super::{Noise, column_mut};
 use crate::linalg::matrix::{self, column};
-use crate::linalg::vector::{add_scaled, dot, norm, real_dot};
+use crate::linalg::vector::{add_scaled, norm};
 use crate::linalg::{Mat, MatRef, Scalar, factor, vectorized};
 use crate::operator::entries::write_matrix;
 use crate::solver::Units;
+use crate::solver::bayes::column_mut;
 use crate::{Error, Monitor, Operator, Progress, Result};
 
 /// Eigenvalues of a Gram matrix are trusted down to this share of the largest.
 const TRUSTED_SHARE: f64 = 1e-6;
-/// With fewer unknowns, no plateau could stand out.
-const FEWEST_STEPS: usize = 8;
-
-/// Whether a round that factors an M×M covariance is affordable.
-pub fn is_small<T: Scalar>(a: &dyn Operator<T>) -> bool {
-    let (m, n) = (a.rows() as f64, a.cols() as f64);
-    let (rank, entries) = (m.min(n), m * n);
-    let cost = rank * rank * n;
-    // With few rows, too few can be held out to check the alternative; so pay more.
-    let affordable = cost <= 3e8 || (m <= 400.0 && cost <= 2e9);
-    affordable && (a.matrix().is_some() || entries <= f64::from(1 << 22))
-}
 
 /// `z = V x + noise`, and what the measurements outside the range of `A` say about the noise.
 #[derive(Clone)]
 pub struct System<W> {
     /// `V`, with the best measured rows first.
-    pub(super) rows: Mat<W>,
+    pub rows: Mat<W>,
     z: Vec<W>,
     /// The standard deviation of each row's noise, for unit noise on `y`.
     pub(super) noise_gains: Vec<f64>,
@@ -42,6 +29,12 @@ pub struct System<W> {
     pub(super) spare: usize,
     /// Whether the rows are orthonormal, as they are unless the unknowns are steps.
     is_orthonormal: bool,
+    /// Ones, while all sites share one variance, which leaves nothing to factor.
+    pub pooling: Option<Vec<f64>>,
+    /// That of the last cavities.
+    pub(super) deviance: f64,
+    /// The norms of the columns of `A`.
+    pub(super) norms: Vec<f64>,
 }
 
 impl<W: Scalar<Part = f64>> System<W> {
@@ -112,20 +105,15 @@ impl<W: Scalar<Part = f64>> System<W> {
             spare: if repeats { 0 } else { m - rank },
             noise_gains,
             is_orthonormal: true,
+            pooling: None,
+            deviance: 0.0,
+            norms: (0..n).map(|j| norm(column(a, j))).collect(),
         })
     }
 
     /// The rank of `A`.
     pub fn rank(&self) -> usize {
         self.rows.nrows()
-    }
-
-    /// The ratio of the largest singular value to the smallest, of which there is one for each row.
-    pub fn spread(&self) -> f64 {
-        match (self.noise_gains.as_slice(), self.spare) {
-            ([first, .., last], 0) => last / first,
-            _ => f64::INFINITY,
-        }
     }
 
     /// Whether three quarters of the singular values lie within a decade of the largest.
@@ -193,84 +181,13 @@ impl<W: Scalar<Part = f64>> System<W> {
         out
     }
 
-    /// `|y - A x|²`.
-    pub fn misfit(&self, x: &[W]) -> f64 {
-        let terms = self.residual(x).into_iter().zip(&self.noise_gains);
-        self.leftover
-            + terms
-                .map(|(r, gain)| r.modulus_sq() / (gain * gain))
-                .sum::<f64>()
-    }
-
-    /// The rows of `V` whose noise is well below the signal, and their entries of `z`.
-    pub fn clear_part(&self, noise: f64) -> (Vec<W>, &[W]) {
-        let count = (self.noise_gains).partition_point(|gain| noise * gain * gain < 0.3);
-        let columns = (0..self.unknowns()).map(|j| &column(self.rows.as_ref(), j)[..count]);
-        (columns.flatten().copied().collect(), &self.z[..count])
-    }
-
-    /// Column `j` of `A`, up to a rotation.
-    fn unscaled(&self, j: usize) -> Vec<W> {
-        let entries = column(self.rows.as_ref(), j).iter().zip(&self.noise_gains);
-        entries.map(|(v, gain)| v.scaled(1.0 / gain)).collect()
-    }
-
-    /// The same measurements in terms of the steps `x[j] - x[j - 1]`, and a typical step's square.
-    ///
-    /// `None` unless most columns are like their neighbours, as otherwise the steps gain nothing.
-    pub fn of_steps(&self) -> Option<(Self, f64)> {
-        let n = self.unknowns();
-        let alike = |&j: &usize| {
-            let (left, right) = (self.unscaled(j - 1), self.unscaled(j));
-            real_dot(&left, &right) > 0.5 * norm(&left) * norm(&right)
-        };
-        if n < FEWEST_STEPS || 2 * (1..n).filter(alike).count() < n {
-            return None;
-        }
-        let mut steps = Self {
-            is_orthonormal: false,
-            ..self.clone()
-        };
-        for j in (1..n).rev() {
-            let (left, right) = steps.rows.as_mut().split_at_col_mut(j);
+    /// The same measurements in terms of the steps `x[j] - x[j - 1]`.
+    pub(super) fn sum_columns(&mut self) {
+        self.is_orthonormal = false;
+        for j in (1..self.unknowns()).rev() {
+            let (left, right) = self.rows.as_mut().split_at_col_mut(j);
             add_scaled(column_mut(left, j - 1), W::one(), column(right.as_ref(), 0));
         }
-        let energy: f64 = (0..n).map(|j| norm(&steps.unscaled(j)).powi(2)).sum();
-        Some((steps, n as f64 / energy))
-    }
-
-    /// The variance of each band under the Gaussian prior that best explains the data.
-    pub fn band_powers(&self, bands: &[u32], noise: &mut Noise, monitor: &dyn Monitor) -> Vec<f64> {
-        let mut powers = vec![1.0; band_sizes(bands).len()];
-        let (zeros, limit) = (
-            vec![W::zero(); bands.len()],
-            if powers.len() > 1 { 10 } else { 0 },
-        );
-        for iteration in 0..limit {
-            if !monitor.proceed(Progress::at(iteration, limit)) {
-                break;
-            }
-            let variances: Vec<f64> = bands.iter().map(|&band| powers[band as usize]).collect();
-            let whitened = self.whiten(&zeros, &variances, noise);
-            let column = |j| column(whitened.matrix(), j);
-            let score = |j| dot(column(j), whitened.residual()).modulus_sq();
-            let observed = band_sums(bands, powers.len(), score);
-            let expected = band_sums(bands, powers.len(), |j| real_dot(column(j), column(j)));
-            for (band, power) in powers.iter_mut().enumerate() {
-                *power = better_power(*power, observed[band], expected[band]);
-            }
-        }
-        powers
-    }
-
-    /// The rows of `F`, where the data lower the covariance `diag(variances)` of `x` by `Fᴴ F`.
-    pub fn explained(&self, variances: &[f64], noise: f64) -> Vec<W> {
-        let mut rows = self.rows.clone();
-        let lower = self.factor(self.rank(), variances, noise);
-        factor::solve_lower(lower.as_ref(), rows.as_mut());
-        let n = self.unknowns();
-        let entry = |k: usize| rows[(k / n, k % n)].scaled(variances[k % n]);
-        (0..self.rank() * n).map(entry).collect()
     }
 
     /// Minimises `Σ |x - means|² / variances + |y - A x|² / noise`; returns `x` and `|y - A x|`.

@@ -3,16 +3,21 @@
 //! Large coefficients of real signals cluster at edges. A first estimate shows where, and separate
 //! priors for calm and busy places then resolve more than one prior for the band can.
 
+use super::band_sizes;
 use crate::Scalar;
-use crate::solver::bayes::band_sizes;
 
 /// Smaller bands stay whole.
 const LEAST_SIZE: usize = 500;
 /// The shares of a band that are calmer than its second and its third class.
 const SHARES: [f64; 2] = [0.55, 0.85];
 
-/// Finer bands for an array of coefficients with this shape, if any band is large enough.
-pub fn refine<T: Scalar>(bands: &[u32], estimate: &[T], shape: &[usize]) -> Option<Vec<u32>> {
+/// Finer bands for an array of coefficients with this shape, if any band is large enough; and the
+/// band that each is part of.
+pub fn refine<T: Scalar>(
+    bands: &[u32],
+    estimate: &[T],
+    shape: &[usize],
+) -> Option<(Vec<u32>, Vec<u32>)> {
     let sizes = band_sizes(bands);
     if sizes.len() == 1 || sizes.iter().all(|&size| size < LEAST_SIZE as f64) {
         return None;
@@ -20,8 +25,8 @@ pub fn refine<T: Scalar>(bands: &[u32], estimate: &[T], shape: &[usize]) -> Opti
     let activity = surroundings(estimate, shape);
     let mut members = vec![Vec::new(); sizes.len()];
     (bands.iter().zip(&activity)).for_each(|(&band, &value)| members[band as usize].push(value));
-    let (mut classes, mut next) = (Vec::new(), 0);
-    for mut values in members {
+    let (mut classes, mut parents) = (Vec::new(), Vec::new());
+    for (band, mut values) in (0..).zip(members) {
         let size = values.len();
         let shares = if size < LEAST_SIZE {
             &[]
@@ -34,14 +39,14 @@ pub fn refine<T: Scalar>(bands: &[u32], estimate: &[T], shape: &[usize]) -> Opti
                 .1
         };
         let limits: Vec<f32> = shares.iter().map(|&share| limit(share)).collect();
-        classes.push((next, limits));
-        next += shares.len() as u32 + 1;
+        classes.push((parents.len() as u32, limits));
+        parents.extend(vec![band; shares.len() + 1]);
     }
     let class = |(&band, value): (&u32, f32)| {
         let (first, limits) = &classes[band as usize];
         first + limits.iter().filter(|&&limit| value > limit).count() as u32
     };
-    Some(bands.iter().zip(activity).map(class).collect())
+    Some((bands.iter().zip(activity).map(class).collect(), parents))
 }
 
 /// The energy around each entry, weighted by 1, 2, 1 along every axis, and without its own.

@@ -1,14 +1,15 @@
 //! Moves among a few entries, which cost nothing that grows with the problem.
 //!
 //! All that the data say about these entries, given the rest, lies in `Aᴴ C⁻¹ A` and `Aᴴ C⁻¹ r` for
-//! their columns. So they can be redrawn many times before the whole covariance `C` is updated.
+//! their columns. So they can be redrawn many times without touching the whole covariance `C`.
 
 use rand::RngExt;
 
+use super::algebra::whitened::cavity;
+use super::average::Sample;
+use super::mixture::{Cavity, Domain, Ladder, Window};
 use crate::Scalar;
 use crate::linalg::random::Generator;
-use crate::solver::bayes::mixture::{Cavity, Ladder, Window};
-use crate::solver::bayes::whitened::cavity;
 
 /// The most entries in a panel.
 pub const WIDTH: usize = 16;
@@ -27,13 +28,15 @@ pub struct Site<W> {
 }
 
 /// Some entries, and what the data say about them.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Panel<W> {
     /// The columns of `Aᴴ C⁻¹ A`.
     pub gram: [[W; WIDTH]; WIDTH],
     /// `Aᴴ C⁻¹ r`.
     pub scores: [W; WIDTH],
     pub sites: [Site<W>; WIDTH],
+    /// How far `ln det C + rᴴ C⁻¹ r` has changed.
+    pub deviance: f64,
 }
 
 impl<W: Scalar<Part = f64>> Panel<W> {
@@ -44,12 +47,9 @@ impl<W: Scalar<Part = f64>> Panel<W> {
     }
 
     /// Gives entry `i` a new site, by Sherman and Morrison's formula.
-    ///
-    /// With `u = C⁻¹ aᵢ`, it returns the multiples of `u uᴴ` that `C⁻¹` loses, and of `u` that
-    /// `C⁻¹ r` loses.
     #[inline(always)]
-    pub fn replace(&mut self, i: usize, new: Site<W>) -> (f64, W) {
-        let (c, old) = (self.reading(i).1, self.sites[i]);
+    fn replace(&mut self, i: usize, new: Site<W>) {
+        let ((reading, c), old) = (self.reading(i), self.sites[i]);
         // This form of the denominator stays positive.
         let ratio = (c + old.variance) / (c + new.variance);
         let factor = (new.variance - old.variance) * ratio;
@@ -60,11 +60,27 @@ impl<W: Scalar<Part = f64>> Panel<W> {
             subtract(&mut self.gram[k], own[k].conjugate().scaled(factor), &own);
         }
         self.sites[i] = new;
-        (factor, shift)
+        let misfit = |site: Site<W>| (reading - site.mean).modulus_sq() / (c + site.variance);
+        self.deviance += misfit(new) - misfit(old) - ratio.ln();
+    }
+
+    /// The posterior of the first `count` entries under the present sites; their scores follow the means.
+    pub fn sample(&self, count: usize, evidence: f64) -> Sample<W> {
+        let mean = |i: usize| self.sites[i].mean + self.scores[i].scaled(self.sites[i].variance);
+        let variance = |i: usize| 1.0 / (1.0 / self.sites[i].variance + 1.0 / self.reading(i).1);
+        Sample {
+            mean: (0..count)
+                .map(mean)
+                .chain(self.scores[..count].iter().copied())
+                .collect(),
+            variance: (0..count).map(variance).collect(),
+            noise: 0.0,
+            evidence,
+        }
     }
 
     #[inline(always)]
-    fn set_variance(&mut self, i: usize, drawn: f64) {
+    pub fn set_variance(&mut self, i: usize, drawn: f64) {
         let (reading, c) = self.reading(i);
         let variance = drawn.min(WIDEST_SITE * c);
         if variance < drawn || variance != self.sites[i].variance || drawn != self.sites[i].drawn {
@@ -76,6 +92,51 @@ impl<W: Scalar<Part = f64>> Panel<W> {
             };
             self.replace(i, site);
         }
+    }
+
+    /// Nothing tells apart columns that differ only by a phase, so any order of them is as likely.
+    pub fn share_among_twins(&self, sample: Sample<W>) -> Sample<W> {
+        let (mut shared, count) = (sample.clone(), sample.variance.len());
+        for i in 0..count {
+            let own = self.gram[i][i].real();
+            let is_near = |value: f64| (value - own).abs() <= 1e-6 * own;
+            let twins = Vec::from_iter((0..count).filter(|&k| {
+                is_near(self.gram[k][k].real()) && is_near(self.gram[k][i].modulus())
+            }));
+            if twins.len() > 1 && own > 0.0 {
+                let amount = |k: usize| {
+                    sample.mean[k] * self.gram[k][i].scaled(1.0 / self.gram[k][i].modulus())
+                };
+                let share = 1.0 / twins.len() as f64;
+                let mean = twins.iter().map(|&k| amount(k)).sum::<W>().scaled(share);
+                let squares = twins
+                    .iter()
+                    .map(|&k| sample.variance[k] + (amount(k) - mean).modulus_sq());
+                (shared.mean[i], shared.variance[i]) = (mean, share * squares.sum::<f64>());
+            }
+        }
+        shared
+    }
+
+    /// Widens the `first` entry, and then those of `count` that save the most deviance, while that is
+    /// more than their `cost`. Returns their number, unless they are too many to be sparse.
+    pub fn grow(&mut self, first: usize, count: usize, variance: f64, cost: f64) -> Option<usize> {
+        let mut next = first;
+        for size in 1..=WIDTH / 3 {
+            self.set_variance(next, variance);
+            let saving = |i: usize| {
+                let (reading, c) = self.reading(i);
+                reading.modulus_sq() * variance / (c * (c + variance)) - (variance / c).ln_1p()
+            };
+            let savings = (0..count)
+                .filter(|&i| self.sites[i].drawn < variance)
+                .map(|i| (saving(i), i));
+            match savings.max_by(|a, b| a.0.total_cmp(&b.0)) {
+                Some((saving, i)) if saving > cost => next = i,
+                _ => return self.deviance.is_finite().then_some(size),
+            }
+        }
+        None
     }
 
     /// Redraws the variance of entry `i` from a mixture, given all the others.
@@ -92,6 +153,7 @@ impl<W: Scalar<Part = f64>> Panel<W> {
         let (reading, c) = self.reading(i);
         let cavity = Cavity {
             square: reading.modulus_sq(),
+            is_negative: window.domain == Domain::Nonnegative && reading.real() < 0.0,
             variance: c,
             count: 1.0,
         };
@@ -165,7 +227,7 @@ impl<W: Scalar<Part = f64>> Panel<W> {
 
 /// `target -= factor · other`.
 #[inline(always)]
-pub fn subtract<W: Scalar>(target: &mut [W; WIDTH], factor: W, other: &[W; WIDTH]) {
+fn subtract<W: Scalar>(target: &mut [W; WIDTH], factor: W, other: &[W; WIDTH]) {
     for k in 0..WIDTH {
         target[k] -= factor * other[k];
     }
