@@ -82,3 +82,14 @@ def test_mistakes_are_named_and_wrong_maps_show_in_the_status(cli):
     assert "few.npy" in cli.error("mri scan.npy --maps few.npy -o out.npy")
     assert not Path("out.npy").exists()
     assert cli("mri scan.npy --maps wrong.npy -o out.npy", status=3)["status"] == "stalled"
+
+
+def test_recover_never_takes_barts_coils_for_separate_images(cli):
+    write_cfl("scan", np.moveaxis(KSPACE, 0, -1)[None])
+    np.save("mask", KSPACE[0] != 0)
+    line = "recover scan.cfl --fourier mask.npy --prior image -o out.npy"
+    assert "cosparse mri" in cli.error(line)
+    assert "maps were estimated" in cli.run(f"{line} --centered")[2]
+    assert miss(np.load("out.npy"), phantom(SHAPE)) < 0.05
+    np.save("scan", np.moveaxis(KSPACE, 0, -1))
+    assert "if it holds coils" in cli.run(line.replace(".cfl", ".npy") + " --centered")[2]

@@ -1,7 +1,5 @@
 """MRI from simulated k-space, against the phantom that it came from."""
 
-import warnings
-
 import dask
 import dask.array as da
 import numpy as np
@@ -50,13 +48,13 @@ def test_the_maps_are_the_true_ones_and_leave_the_phase_to_the_image():
     assert_allclose(estimate_maps(1j * KSPACE), maps, atol=1e-3)
 
 
-def folded():
+def folded(middle=24):
     """The phantom's sides lie beyond the field of view."""
     images = coil_maps((64, 80), 8) * phantom((64, 80))
     images = (
         np.roll(np.pad(images, [(0, 0), (0, 0), (12, 64)]), -26, 2).reshape(8, 64, 3, 52).sum(2)
     )
-    return with_noise(transform(images)) * lines(52, 3, 24), np.linalg.norm(images, axis=0)
+    return with_noise(transform(images)) * lines(52, 3, middle), np.linalg.norm(images, axis=0)
 
 
 def test_a_folded_field_of_view_gets_a_second_set():
@@ -66,6 +64,12 @@ def test_a_folded_field_of_view_gets_a_second_set():
     assert maps.shape == (2, *kspace.shape)
     assert miss(reconstruct(kspace, maps=maps).x, truth) < 0.03
     assert estimate_maps(kspace, sets=1).shape == kspace.shape
+
+
+@pytest.mark.parametrize("middle", [8, 12])
+def test_a_few_central_lines_show_a_fold(middle):
+    kspace, truth = folded(middle)
+    assert miss(reconstruct(kspace).x, truth) < 0.06
 
 
 def test_wrong_maps_are_not_vouched_for():
@@ -82,12 +86,18 @@ def test_shared_noise_and_a_dead_coil_do_little_harm():
     assert miss(reconstruct(kspace).x, TRUTH) < 0.5 * miss(reconstruct(independent).x, TRUTH)
 
 
-def test_a_spike_is_not_taken_for_the_noise():
+@pytest.mark.parametrize(("rows", "column", "size"), [(2, 3, 2), ([20, 21], 36, 1e4)])
+def test_a_spike_draws_no_stripes(rows, column, size):
     kspace = KSPACE.copy()
-    kspace[:, 2, 3] += 2
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", cs.ConvergenceWarning)
-        assert reconstruct(kspace).noise_std < 0.025
+    kspace[:, rows, column] += size
+    found = reconstruct(kspace)
+    assert miss(found.x, TRUTH) < 0.025
+    assert found.noise_std < 0.013
+
+
+def test_true_stripes_are_no_spike():
+    image = 1 + 0.5 * np.cos(2 * np.pi * 12 * np.arange(60) / 60) * np.ones((64, 1))
+    assert miss(reconstruct(with_noise(transform(image[None]))).x, image) < 0.02
 
 
 def test_many_coils_are_compressed():
@@ -128,6 +138,7 @@ def test_a_volume(readout):
     middle = np.meshgrid(*(lines(side, 99, 16) for side in sides), indexing="ij")
     keep = np.all(middle, axis=0) | (np.random.default_rng(0).random(sides) < 0.3)
     kspace = scan(shape, 4) * keep
+    kspace[:, 2, 9, 8:10] *= 1e3
     assert miss(reconstruct(kspace).x, phantom(shape)) < 0.03
     if readout == 1:
         assert miss(reconstruct(kspace, maps=estimate_maps(kspace)).x, phantom(shape)) < 0.03

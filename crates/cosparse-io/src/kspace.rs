@@ -22,6 +22,11 @@ fn is_in(path: &Path, codec: &Codec) -> bool {
     Codec::of(split_variable(path).0).is_ok_and(|own| own.name == codec.name)
 }
 
+/// Whether an array's file says that it has several coils, as only BART's can.
+pub fn has_coils(path: &Path, array: &Array) -> bool {
+    is_in(path, &bart::CODEC) && array.metadata.file_shape.get(COIL_AXIS) > Some(&1)
+}
+
 /// An array in BART's layout, with every axis up to that of the sets.
 fn with_bart_axes(array: Array) -> Array {
     let mut shape = array.shape.clone();

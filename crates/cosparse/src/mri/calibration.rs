@@ -9,8 +9,11 @@ use crate::{Monitor, Operator, Result, c32};
 
 /// The side of the box that calibrates. A larger one gives the same maps.
 const SIDE: usize = 24;
-/// A narrower box has too few patches, so it is completed first.
-const LEAST_SIDE: usize = 16;
+/// A narrower box has small patches, which give blunter maps, so it is completed first. That is by
+/// a model with one set, so not if the box shows that the field of view folds.
+const WIDE: usize = 16;
+/// The least side of a box that can show it, and its fewest samples.
+const LEAST: (usize, usize) = (8, 8 * SIDE);
 /// The side of the blurred image that completes it, and of the blurred volume.
 const BLURRED: [usize; 2] = [48, 32];
 /// Maps are periodic, and off the grid an object may reach the edge without folding. So there they
@@ -31,10 +34,14 @@ pub(super) fn calibrate(
     if samples.len() == len {
         return Ok(vec![c32::ONE; size(image)]);
     }
-    if let Some((sides, cells)) = full_box(sampling) {
+    let is_wide = |sides: Shape| (0..3).all(|axis| sides[axis] >= shape[axis].min(WIDE));
+    let full = full_box(sampling).filter(|&(sides, _)| is_wide(sides) || size(sides) >= LEAST.1);
+    if let Some((sides, cells)) = full {
         let espirit = Espirit::new(&picked(samples, len, &cells), sides, monitor)?;
         let sets = sets.unwrap_or_else(|| 1 + usize::from(espirit.is_folded()));
-        return espirit.maps(sets, image, [1.0; 3], monitor);
+        if is_wide(sides) || sets == 2 {
+            return espirit.maps(sets, image, [1.0; 3], monitor);
+        }
     }
     let cells = sampling.cells(shape.map(|side| side.min(NEEDED.1)));
     let share = cells.iter().flatten().count() as f64 / cells.len() as f64;
@@ -82,8 +89,8 @@ fn full_box(sampling: &Sampling) -> Option<(Shape, Vec<usize>)> {
         let samples = starts.flat_map(|start| &cells[start..start + sides[2]]);
         samples.copied().collect::<Option<Vec<usize>>>()
     };
-    let mut sides = most.map(|side| side.min(LEAST_SIDE));
-    for axis in (0..3 * (SIDE - LEAST_SIDE)).map(|turn| turn % 3) {
+    let mut sides = most.map(|side| side.min(LEAST.0));
+    for axis in (0..3 * (SIDE - LEAST.0)).map(|turn| turn % 3) {
         let mut wider = sides;
         wider[axis] += 1;
         if wider[axis] <= most[axis] && within(wider).is_some() {

@@ -1,10 +1,10 @@
 //! What the zeros of Cartesian k-space say about how it was sampled.
 
+use super::spikes;
 use crate::array::{Cut, Shape, point, rank, size};
 use crate::error::ensure;
-use crate::operator::kernel::lines::Axis;
 use crate::runtime::check;
-use crate::{Monitor, Result, Scalar, c32, c64};
+use crate::{Monitor, Result, c32};
 
 /// Along an axis of an image's k-space, the strongest line has at least this multiple of the mean
 /// power. Along one of slices or coils, it has less than the second.
@@ -15,7 +15,8 @@ const WIDE: usize = 32;
 /// The sampled places, with their count and their power in each plane across each axis.
 pub(super) struct Pattern {
     shape: Shape,
-    pub keep: Vec<bool>,
+    keep: Vec<bool>,
+    spikes: Vec<usize>,
     counts: [Vec<usize>; 3],
     powers: [Vec<f64>; 3],
 }
@@ -23,27 +24,27 @@ pub(super) struct Pattern {
 impl Pattern {
     /// A place is sampled if any coil is not zero there.
     pub fn new(kspace: &[c32], shape: Shape, monitor: &dyn Monitor) -> Result<Self> {
-        let (mut keep, width) = (vec![false; size(shape)], shape[2]);
-        let mut powers = shape.map(|side| vec![0.0; side]);
+        let (mut keep, mut totals) = (vec![false; size(shape)], vec![0.0; size(shape)]);
         for coil in kspace.chunks(size(shape)) {
             check(monitor)?;
-            for (row, (line, keep)) in coil.chunks(width).zip(keep.chunks_mut(width)).enumerate() {
-                let mut total = 0.0;
-                for ((value, kept), sum) in line.iter().zip(keep).zip(&mut powers[2]) {
-                    let power = value.cast::<c64>().norm_sqr();
-                    (*kept, *sum, total) = (*kept | (power > 0.0), *sum + power, total + power);
-                }
-                powers[0][row / shape[1]] += total;
-                powers[1][row % shape[1]] += total;
+            for ((value, kept), total) in coil.iter().zip(&mut keep).zip(&mut totals) {
+                (*kept, *total) = (*kept | (*value != c32::ZERO), *total + value.norm_sqr());
             }
         }
+        let spikes = spikes::find(&totals, shape, monitor)?;
+        spikes.iter().for_each(|&at| totals[at] = 0.0);
         let mut counts = shape.map(|side| vec![0; side]);
+        let mut powers = shape.map(|side| vec![0.0; side]);
         for at in (0..keep.len()).filter(|&at| keep[at]) {
-            (counts.iter_mut().zip(point(shape, at))).for_each(|(counts, i)| counts[i] += 1);
+            for (axis, i) in point(shape, at).into_iter().enumerate() {
+                counts[axis][i] += 1;
+                powers[axis][i] += f64::from(totals[at]);
+            }
         }
         Ok(Self {
             shape,
             keep,
+            spikes,
             counts,
             powers,
         })
@@ -89,7 +90,8 @@ impl Pattern {
         self.sampled(axis).into_iter().map(side).max().unwrap_or(1)
     }
 
-    /// The centred box that was scanned, without the zeros that only refine the image's grid.
+    /// The centred box that was scanned, without the zeros that only refine the image's grid. A margin
+    /// no wider than a gap between lines is not such zeros.
     pub fn band(&self) -> Shape {
         [0, 1, 2].map(|axis| {
             let (sampled, side) = (self.sampled(axis), self.shape[axis]);
@@ -98,15 +100,29 @@ impl Pattern {
                 .map(|pair| pair[1] - pair[0])
                 .max()
                 .unwrap_or(side);
-            let extent = self.extent(axis);
-            let is_fast = |&len: &usize| Axis { len, stride: 1 }.is_smooth();
-            let band = (extent + gap - 1..side).find(is_fast);
-            band.filter(|_| extent + 2 * gap < side).unwrap_or(side)
+            Some(self.extent(axis))
+                .filter(|extent| extent + 2 * gap < side)
+                .unwrap_or(side)
         })
     }
 
-    /// A volume's axis that is sampled in whole lines, and which lines those are.
-    pub fn readout(&self) -> Option<(usize, Vec<bool>)> {
+    /// The places to use: those without a spike. Across a `readout` they stand for whole lines.
+    pub fn usable(mut self, readout: Option<usize>) -> Vec<bool> {
+        self.spikes.iter().for_each(|&at| self.keep[at] = false);
+        let Some(axis) = readout else {
+            return self.keep;
+        };
+        let cut = Cut::new(self.shape, axis);
+        let mut lines = vec![true; self.keep.len() / cut.count()];
+        for slice in self.sampled(axis) {
+            (lines.iter_mut().zip(cut.positions(slice)))
+                .for_each(|(line, at)| *line &= self.keep[at]);
+        }
+        lines
+    }
+
+    /// A volume's axis that is sampled in whole lines.
+    pub fn readout(&self) -> Option<usize> {
         let (shape, mut axes) = (self.shape, [0, 1, 2]);
         axes.sort_by_key(|&axis| shape[axis]);
         let is_wide = |axis: usize| axis == axes[0] || shape[axes[0]] >= WIDE;
@@ -121,7 +137,7 @@ impl Pattern {
                 && sampled
                     .iter()
                     .all(|&slice| plane(slice).eq(lines.iter().copied()));
-            is_whole.then_some((axis, lines))
+            is_whole.then_some(axis)
         })
     }
 }

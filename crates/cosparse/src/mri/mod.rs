@@ -32,6 +32,7 @@ mod input;
 mod problem;
 mod sampling;
 mod scan;
+mod spikes;
 
 use self::input::{Geometry, check, single};
 use self::problem::{Problem, Solution};

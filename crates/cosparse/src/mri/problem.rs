@@ -83,12 +83,10 @@ impl<'a> Problem<'a> {
     ) -> Result<Solution> {
         let (Scan { sampling, .. }, coils) = (self.scan, self.whitening.back.ncols());
         let (pixels, idle) = (size(sampling.shape), &Stage::new(monitor, 0..0, 1));
-        let (maps, gain) = match given {
-            Some(maps) => self.whitened(maps),
-            None => (
-                calibrate(sampling, &self.samples, (None, sampling.shape), idle)?,
-                None,
-            ),
+        let (given, gain) = given.map(|maps| self.whitened(maps)).unzip();
+        let maps = match given {
+            Some(maps) => maps,
+            None => calibrate(sampling, &self.samples, (None, sampling.shape), idle)?,
         };
         let sets = maps.len() / (coils * pixels);
         let watched = Watched::new(&*sampling.operator, monitor);
@@ -141,14 +139,18 @@ impl<'a> Problem<'a> {
     }
 
     /// Maps of the virtual coils, with a typical length of 1, and what they were multiplied by for that.
-    fn whitened(&self, maps: Vec<c32>) -> (Vec<c32>, Option<f64>) {
+    fn whitened(&self, maps: Vec<c32>) -> (Vec<c32>, f64) {
         let (forward, pixels) = (self.whitening.forward.as_ref(), size(self.scan.part()));
         let sets = maps.chunks(self.scan.coils * pixels);
         let mut maps = Vec::from_iter(sets.flat_map(|set| mix(forward, set)));
         let seen = maps.iter().filter(|&&map| map != c32::ZERO).count() / forward.nrows();
-        let gain = Some((seen as f64).sqrt() / norm(&maps)).filter(|gain| gain.is_normal());
-        scale(&mut maps, gain.unwrap_or(1.0));
-        (maps, gain.or(Some(1.0)))
+        let gain = if seen > 0 {
+            (seen as f64).sqrt() / norm(&maps)
+        } else {
+            1.0
+        };
+        scale(&mut maps, gain);
+        (maps, gain)
     }
 
     /// The real coils' images as one, or the image that multiplies maps with this `gain`. It has the

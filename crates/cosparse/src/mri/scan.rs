@@ -6,6 +6,7 @@ use crate::array::{Cut, Region, Shape, median, size};
 use crate::linalg::vector::{norm, unit_of};
 use crate::noise::coils::{Whitening, covariance, principal};
 use crate::operator::Fourier;
+use crate::operator::kernel::lines::Axis;
 use crate::runtime::check;
 use crate::{Monitor, Operator, Result, Scalar, c32};
 
@@ -47,10 +48,14 @@ impl Scan {
         let pattern = Pattern::new(kspace, shape, monitor)?;
         pattern.check_axes(coils)?;
         let (band, readout) = (pattern.band(), pattern.readout());
-        let cut = readout.as_ref().map(|&(axis, _)| Cut::new(shape, axis));
+        let cut = readout.map(|axis| Cut::new(shape, axis));
         let [whole, band] = [shape, band].map(|all| cut.map_or(all, |cut| cut.plane_of(all)));
-        let keep = readout.map_or(pattern.keep, |(_, lines)| lines);
-        let grid = if kept { whole } else { band };
+        let keep = pattern.usable(readout);
+        let is_fast = |&len: &usize| Axis { len, stride: 1 }.is_smooth();
+        let grid = [0, 1, 2].map(|axis| {
+            let coarse = (band[axis]..whole[axis]).find(is_fast);
+            coarse.filter(|_| !kept).unwrap_or(whole[axis])
+        });
         let corner = [0, 1, 2].map(|axis| whole[axis] / 2 - grid[axis] / 2);
         let lines = Region::at(corner, grid).lines(whole);
         let within = Vec::from_iter(

@@ -4,12 +4,14 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use cosparse::operator::{Dense, Fourier};
-use cosparse::{Operator, Scalar};
+use cosparse::{Operator, Scalar, c32, mri};
+use cosparse_io::kspace::has_coils;
 use cosparse_io::{Array, Holes, Matrix, shape_text};
 
 use crate::failure::{Result, failure, require};
 use crate::input::{ColumnArguments, read_shared};
 use crate::options::Shape;
+use crate::progress::Bar;
 use crate::summary::Summary;
 
 #[derive(clap::Args)]
@@ -52,6 +54,8 @@ pub enum Sensing {
         centered: bool,
         /// One map after another.
         coils: Option<Array>,
+        /// If not, each input that has coils brings its own maps.
+        has_given_maps: bool,
     },
 }
 
@@ -120,6 +124,7 @@ impl Sensing {
             shape,
             keep,
             centered: arguments.centered,
+            has_given_maps: coils.is_some(),
             coils,
         })
     }
@@ -143,13 +148,13 @@ impl Sensing {
 
     /// The measurements in a file, as an array with a column for each problem.
     pub fn read_measurements(
-        &self,
+        &mut self,
         path: &Path,
         columns: &ColumnArguments,
         summary: &mut Summary,
     ) -> Result<Array> {
         match self {
-            &Self::Matrix {
+            &mut Self::Matrix {
                 size: [rows, cols], ..
             } => {
                 let y = columns.read(path, Holes::Refused, summary)?.squeezed();
@@ -161,19 +166,34 @@ impl Sensing {
                 Ok(in_columns(y, rows))
             }
             Self::Fourier {
-                shape, keep, coils, ..
+                shape,
+                keep,
+                centered,
+                coils,
+                has_given_maps,
             } => {
+                // What was not sampled may be NaN.
+                let y = columns.read(path, Holes::Any, summary)?.squeezed();
+                if !*has_given_maps {
+                    let estimate = || estimated_maps(&y, shape, keep, *centered);
+                    *coils = has_coils(path, &y).then(estimate).transpose()?;
+                    let is_stack = shape.len() > 1
+                        && y.shape()
+                            .split_last()
+                            .is_some_and(|(_, grid)| grid == shape);
+                    let note = match coils {
+                        Some(_) => Some("the coils' maps were estimated"),
+                        None => is_stack.then_some(
+                            "its last axis is taken for separate images; if it holds coils, give --coils or use `cosparse mri`",
+                        ),
+                    };
+                    summary.notes_on(path, note.map(String::from));
+                }
                 let count = coils
                     .as_ref()
                     .map(|maps| maps.size() / keep.len())
                     .filter(|&count| count > 1);
-                // What was not sampled may be NaN.
-                kept_samples(
-                    columns.read(path, Holes::Any, summary)?.squeezed(),
-                    shape,
-                    keep,
-                    count,
-                )
+                kept_samples(y, shape, keep, count)
             }
         }
     }
@@ -198,6 +218,7 @@ impl Sensing {
                 keep,
                 centered,
                 coils,
+                ..
             } => {
                 let samples = Fourier::new(shape, keep, *centered)?;
                 Box::new(match coils {
@@ -238,6 +259,35 @@ fn coils_first(array: Array, shape: &[usize]) -> Array {
         return array;
     }
     array.permuted(&Vec::from_iter([last].into_iter().chain(0..last)))
+}
+
+/// The maps of k-space whose last axis holds coils.
+fn estimated_maps(y: &Array, grid: &[usize], keep: &[bool], centered: bool) -> Result<Array> {
+    let mut kspace = coils_first(y.clone(), grid);
+    let shape = kspace.shape().to_vec();
+    require!(
+        centered && shape.get(1..) == Some(grid),
+        "it has several coils, whose maps can be estimated only from one full grid with --centered: \
+         give --coils, or use `cosparse mri`"
+    );
+    let sampled = |(&value, &is_kept): (&c32, &bool)| if is_kept { value } else { c32::ZERO };
+    let kspace = Vec::from_iter(
+        kspace
+            .entries()
+            .iter()
+            .zip(keep.iter().cycle())
+            .map(sampled),
+    );
+    let options = mri::Options {
+        monitor: &Bar::new("calibrating"),
+        ..Default::default()
+    };
+    let maps = mri::estimate_maps(&kspace, &shape, None, &options)?;
+    require!(
+        maps.len() == kspace.len(),
+        "its field of view folds, which needs two sets of maps: use `cosparse mri`"
+    );
+    Ok(Array::new(&shape, &maps))
 }
 
 /// The kept samples of k-space that holds only those, or the full grid.
