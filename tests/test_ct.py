@@ -167,6 +167,13 @@ def test_a_scan_that_no_slice_explains_is_not_converged():
             assert reconstruct(wrong, angles, center).status == "stalled"
 
 
+def test_a_given_axis_is_checked_though_a_bent_slice_would_fit_a_half_turn():
+    y = noisy(sinogram(arc(24), SIDE, 25.2, radius=20), 0.1)
+    assert reconstruct(y, arc(24), 25).converged
+    with pytest.warns(cs.ConvergenceWarning, match="contradicts"):
+        assert reconstruct(y, arc(24), 24).status == "stalled"
+
+
 Y = sinogram(arc(20), 32, radius=13)
 
 

@@ -22,6 +22,8 @@ const AIR: (f64, usize) = (0.02, 3);
 const SIGNIFICANT: f64 = 3.0;
 /// Views that leave the axis more open than this, relative to their own errors, do not fix it.
 const MOST_AMPLIFICATION: f64 = 100.0;
+/// Hardening and drift of the beam may move the centre of mass by so many detectors, or this share of all.
+const SLACK: (f64, f64) = (0.75, 0.003);
 /// The most views whose rays are compared with their opposites.
 const COMPARED_VIEWS: usize = 32;
 /// One detector in so many must have its opposite on the detector too.
@@ -41,6 +43,16 @@ pub fn find(sinogram: &Sinogram, geometry: &Geometry, monitor: &dyn Monitor) -> 
         by_opposites(sinogram, geometry, monitor)?
     };
     Ok(found.clamp(0.0, sinogram.detectors as f64 - 1.0))
+}
+
+/// Whether the views swing about another axis than the geometry's. On a half turn a slice can be
+/// bent to fit those, so its residual does not tell.
+pub fn is_contradicted(sinogram: &Sinogram, geometry: &Geometry) -> bool {
+    let slack = SLACK.0.max(SLACK.1 * sinogram.detectors as f64);
+    geometry.source_distance.is_none()
+        && sinogram.detectors >= LEAST_OVERLAP
+        && truncation::is_whole(sinogram)
+        && by_mass(sinogram, geometry).is_some_and(|found| (found - geometry.axis()).abs() > slack)
 }
 
 fn centre_of_mass(view: &[f64], air: f64) -> Option<f64> {

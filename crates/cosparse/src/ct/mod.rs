@@ -109,7 +109,16 @@ pub fn reconstruct<R: Real>(scan: &Scan<R>, options: &Options) -> Result<Reconst
                 },
             )
         }
-        center => reconstruct_about(scan, center?, options),
+        center => {
+            let mut found = reconstruct_about(scan, center?, options)?;
+            if options.center.is_some() && found.recovery.converged() {
+                let geometry = scan.geometry(options.center, options.source_distance)?;
+                if axis::is_contradicted(&scan.mean_row(&Unwatched)?, &geometry) {
+                    found.recovery.status = Status::Stalled;
+                }
+            }
+            Ok(found)
+        }
     }
 }
 

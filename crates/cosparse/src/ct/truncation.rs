@@ -11,14 +11,20 @@ use crate::array::quantile;
 const FARTHEST: f64 = 2.0;
 /// A view is markedly cut off if its end has this share of its peak. A disc then lacks 5% of its width.
 const MARKED: f64 = 0.3;
+/// An end below this share of the peak sees only air.
+const AIR: f64 = 0.05;
 /// The share of the views that may be wider than the rest by chance.
 const BY_CHANCE: f64 = 0.05;
 /// A view holds only noise if its peak is below so many times the noise's deviation.
 const FAINT: f64 = 6.0;
 
+fn is_empty(sinogram: &Sinogram) -> bool {
+    median(sinogram.views().map(peak)) <= FAINT * sinogram.roughness()
+}
+
 /// For each view, the value at each end as a share of its peak.
 fn shares(sinogram: &Sinogram) -> Vec<[f64; 2]> {
-    let is_empty = median(sinogram.views().map(peak)) <= FAINT * sinogram.roughness();
+    let is_empty = is_empty(sinogram);
     let of_view = |view: &[f64]| match is_empty || peak(view) == 0.0 {
         true => [0.0; 2],
         false => ends(view).map(|end| end.max(0.0) / peak(view)),
@@ -35,6 +41,11 @@ fn widest(sinogram: &Sinogram) -> [f64; 2] {
 
 pub fn is_marked(sinogram: &Sinogram) -> bool {
     widest(sinogram).iter().any(|&share| share > MARKED)
+}
+
+/// Whether there is an object, with air at both ends.
+pub fn is_whole(sinogram: &Sinogram) -> bool {
+    !is_empty(sinogram) && widest(sinogram).iter().all(|&share| share < AIR)
 }
 
 /// The radius of a disc whose chord at the distance 1 is this share of its diameter.
