@@ -98,6 +98,14 @@ def test_an_electrocardiogram_loses_its_hum_and_keeps_its_own_harmonics(step):
         assert snr(cs.denoise(noisy(clean, 0.002)), clean) > 35
 
 
+def test_a_heart_that_changes_its_pace_is_no_rumble():
+    t = np.arange(200_000)
+    beats = np.tile(HEART[:19_000, 0], 11)[: len(t)]
+    waves = beats + 3 * np.convolve(beats, np.hanning(301) / 150, "same")
+    lead = np.interp(t + 3000 * np.sin(t / 15_000), t, waves) * (1 + 0.4 * np.sin(t / 20_000))
+    assert snr(cs.denoise(noisy(lead, 0.002)), lead) > 35
+
+
 def test_a_cycle_in_a_series_without_pauses_is_no_hum():
     series = rumble(30_000) + np.sin(2 * np.pi * np.arange(30_000) / 24)
     assert "hum" not in cs.noise.learn(series).kinds
@@ -106,6 +114,28 @@ def test_a_cycle_in_a_series_without_pauses_is_no_hum():
 @pytest.mark.parametrize("clean", [MUSIC, MUSIC[20_000:60_000], plucked(300_000, 1), VOICE])
 def test_clean_sound_comes_back_all_but_unchanged(clean):
     assert snr(cs.denoise(clean), clean) > 30
+
+
+def chords(length=90_000):
+    """Low chords that never pause, whose partials are too close to be told apart."""
+    rng, t = np.random.default_rng(0), np.arange(length)
+    pitches = 0.016 * 2 ** (np.arange(24) / 12)
+    sound = sum(
+        np.sin(k * pitch * t + rng.uniform(0, 7)) * (1 + 2 * k * (t // 20_000 % 3 == i % 3)) / k**3
+        for i, pitch in enumerate(pitches)
+        for k in range(1, 9)
+    )
+    return sound / sound.std()
+
+
+def test_close_bass_notes_are_no_rumble():
+    assert snr(cs.denoise(chords()), chords()) > 30
+
+
+def test_rumble_goes_from_beneath_music_that_never_pauses():
+    clean = plucked(200_000, 1)
+    seen = clean + 0.3 * coloured(200_000, denominator=(1, -0.997))
+    assert snr(cs.denoise(seen), clean) > snr(seen, clean) + 4
 
 
 def test_two_long_lines_are_stereo():
@@ -219,6 +249,13 @@ def test_clipped_peaks_come_back_beyond_their_levels(clean, gain, low, high):
     assert snr(restored, clean) > snr(seen, clean) + gain
 
 
+def test_a_louder_click_does_not_hide_the_level():
+    clean = MUSIC[:30_000]
+    seen = clean.clip(-1.2, 1.2)
+    seen[[clean.argmax(), clean.argmin()]] = 3, -2
+    assert snr(cs.declip(seen), clean) > snr(seen, clean) + 12
+
+
 def test_each_channel_has_its_own_levels_which_dither_does_not_hide():
     clean = np.c_[MUSIC[:30_000], 100 + MUSIC[30_000:60_000]]
     seen = noisy(clean.clip([-1, 98.5], [1, 101.5]), 1e-4)
@@ -275,7 +312,7 @@ def test_attacks_heartbeats_and_plateaus_are_no_clicks(clean):
 
 def test_noise_beside_silence_is_no_crowd_of_spikes():
     bursts = coloured(60_000) * (np.arange(60_000) % 20_000 < 7000)
-    assert np.mean(cs.despike(bursts) != bursts) < 1e-3
+    assert_array_equal(cs.despike(bursts), bursts)
 
 
 def test_the_command_does_not_clip_again(cli):

@@ -98,6 +98,12 @@ pub fn mean(values: &[f32]) -> f32 {
     values.iter().sum::<f32>() / values.len() as f32
 }
 
+/// The sum of the squares about the mean.
+pub fn variation(values: &[f32]) -> f32 {
+    let level = mean(values);
+    values.iter().map(|value| (value - level).powi(2)).sum()
+}
+
 /// The means over so many values on each side, of those that there are.
 pub fn smoothed(values: &[f32], radius: usize) -> Vec<f32> {
     let (len, mut means) = (values.len(), vec![0.0; values.len()]);

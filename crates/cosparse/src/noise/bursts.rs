@@ -24,7 +24,11 @@ const LEAST_SHARE: f32 = 0.02;
 /// What is in fewer bins than this, and not most of the data, is one more tone among steady ones.
 const FEW_BINS: f32 = 6.0;
 /// Gaussian noise has a kurtosis of 3. Quiet frames with more than this still hold pulses.
-const PEAKED: f32 = 4.5;
+const PEAKED: f64 = 6.0;
+/// One frame in so many is quiet.
+const QUIETEST: usize = 8;
+/// A slow wave hides pulses, unless changes are taken; and hiss does, unless they span several samples.
+const LAGS: [usize; 2] = [4, 16];
 
 /// What the evidence holds of one source of a signal, in units of the contrast.
 pub struct Excerpt {
@@ -127,31 +131,27 @@ impl Excerpt {
         })
     }
 
-    /// The median kurtosis in the quieter third of the frames.
-    fn quiet_kurtosis(&self) -> f32 {
+    /// The median kurtosis of the changes in the frames where they are least, over the lag that shows most.
+    /// Under rumble, the frames' own power would not say which are quiet.
+    fn quiet_kurtosis(&self) -> f64 {
         let (len, hop) = self.frames();
-        let moments = |index: usize| {
-            let frame = &self.samples[index * hop..][..len];
-            let level = mean(frame);
-            let moment = |power: i32| {
-                frame
-                    .iter()
-                    .map(|value| f64::from(value - level).powi(power))
-                    .sum::<f64>()
-                    / len as f64
+        let live = live_frames(&self.samples, len, hop);
+        let median = |lag: usize| {
+            let moments = |index: &usize| {
+                let frame = &self.samples[index * hop..][..len];
+                let changes = frame.iter().zip(&frame[lag..]);
+                let squares = changes.map(|(a, b)| f64::from(b - a).powi(2));
+                let (second, fourth) = squares.fold((0.0, 0.0), |sums, square| {
+                    (sums.0 + square, sums.1 + square * square)
+                });
+                (second, (len - lag) as f64 * fourth / (second * second))
             };
-            (moment(2), (moment(4) / moment(2).powi(2)) as f32)
+            let mut frames: Vec<(f64, f64)> = live.iter().map(moments).collect();
+            frames.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let quiet = frames.iter().take(live.len() / QUIETEST);
+            quantile(&mut Vec::from_iter(quiet.map(|frame| frame.1)), 0.5)
         };
-        let mut frames = Vec::from_iter(
-            live_frames(&self.samples, len, hop)
-                .into_iter()
-                .map(moments),
-        );
-        frames.sort_by(|a, b| a.0.total_cmp(&b.0));
-        quantile(
-            &mut Vec::from_iter(frames[..frames.len() / 3].iter().map(|frame| frame.1)),
-            0.5,
-        )
+        LAGS.map(median).into_iter().fold(0.0, f64::max)
     }
 }
 

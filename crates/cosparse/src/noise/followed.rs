@@ -15,6 +15,8 @@ use crate::error::ensure;
 const SPANS: [usize; 3] = [1 << 18, 1 << 14, 1 << 22];
 /// Noise whose bands, and whose frames, are within this factor of each other is white.
 const FLAT: f32 = 1.5;
+/// Long frames that find this many times the deviation that patches do have only measured crowded partials.
+const CROWDED: f64 = 2.0;
 /// The entries in the spectrum that a model shows.
 const ENTRIES: usize = 257;
 
@@ -160,7 +162,11 @@ pub(super) fn learn_spectrum(evidence: &Evidence, noise: &mut Likelihood) {
     {
         let floors: Option<Vec<_>> = Excerpt::all(evidence).into_iter().map(between).collect();
         if let Some(floors) = floors.filter(|floors| !floors.is_empty()) {
-            insert_spectrum(&floors, evidence, noise);
+            let mut refined = noise.clone();
+            insert_spectrum(&floors, evidence, &mut refined);
+            if refined.typical_std() < CROWDED * noise.typical_std() {
+                *noise = refined;
+            }
         }
     }
 }

@@ -8,7 +8,7 @@ use std::f64::consts::TAU;
 
 use super::periodogram::hann;
 use super::tracking::live_frames;
-use crate::array::{ShortTime, Table, mean, quantile, runs, smoothed, widened};
+use crate::array::{ShortTime, Table, mean, quantile, runs, smoothed, variation, widened};
 use crate::linalg::vector::{add_combination, add_scaled, dot, dots};
 use crate::{Result, c64};
 
@@ -240,16 +240,10 @@ impl Track<'_> {
 
 /// The variance in the quietest spans of this length, over the mean of all but digital silence.
 fn quietness(signal: &[f32], span: usize) -> f32 {
-    let variance = |span: &[f32]| {
-        let level = mean(span);
-        span.iter()
-            .map(|value| (value - level).powi(2))
-            .sum::<f32>()
-    };
     let mut variances = Vec::from_iter(
         live_frames(signal, span, span)
             .into_iter()
-            .map(|index| variance(&signal[index * span..][..span])),
+            .map(|index| variation(&signal[index * span..][..span])),
     );
     variances.sort_by(f32::total_cmp);
     mean(&variances[..(PAUSE.1 * variances.len() as f64) as usize]) / mean(&variances)

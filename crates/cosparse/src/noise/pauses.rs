@@ -29,6 +29,11 @@ const UNSTEADY: (f32, f32) = (2.0, 4.0);
 pub const TONAL: (f32, f32) = (1.3, 2.0);
 /// The noise under such a band is at most this multiple of that in the next: a random walk's ratio.
 pub const RISE: f32 = (BAND.1 * BAND.1) as f32;
+/// A band of fewer bins than this is narrow: it cannot tell close notes from noise.
+pub const NARROW: usize = 40;
+/// Noise that is strong in such a band is rumble, which is stronger still beneath it. Between these
+/// ratios to the quietest bin there, the band's floor goes from noise to signal.
+const HUMP: (f32, f32) = (2.0, 8.0);
 /// The bins on each side among which steady tones are few.
 const AROUND: usize = 8;
 /// The bins of rumble. Between these shares of the power it goes from inaudible, and as likely to
@@ -73,15 +78,25 @@ pub fn floor(powers: &Table) -> Vec<f32> {
     if doubt > 0.0 {
         let [levels, means] =
             [between_tones, mean].map(|statistic| powers.by_bands(&bands, statistic));
-        let mut above = f32::INFINITY;
-        for (index, band) in bands.into_iter().enumerate().rev() {
-            let (own, is_signal) =
+        let (mut above, beneath) = (f32::INFINITY, least_so_far(&floor));
+        for (index, band) in bands.iter().enumerate().rev() {
+            let (own, mut is_signal) =
                 lowest_level(&levels.column(index), &means.column(index), band.len());
+            if band.len() < NARROW {
+                is_signal = is_signal.max(ramp(own / beneath[band.start.max(RUMBLE.0)], HUMP));
+            }
             let level = own * (RISE * above / own).min(1.0).powf(is_signal);
+            for k in band.clone() {
+                // The lowest band spans octaves, over which rumble may rise as a random walk does.
+                let walk = above * (1.5 * BAND.0 as f32 / k.max(1) as f32).powi(2);
+                let rumble = if index == 0 {
+                    walk.min(beneath[k])
+                } else {
+                    0.0
+                };
+                floor[k] *= (level.max(rumble) / floor[k]).min(1.0).powf(doubt);
+            }
             above = level;
-            floor[band]
-                .iter_mut()
-                .for_each(|power| *power *= (level / *power).min(1.0).powf(doubt));
         }
     }
     spare_the_lowest(&mut floor, powers.means().iter().sum());
@@ -92,7 +107,21 @@ pub fn floor(powers: &Table) -> Vec<f32> {
         .collect()
 }
 
-/// The same, for a signal that is steady tones and never pauses.
+/// For each bin, the least power up to it. The first holds any trend, and does not count.
+fn least_so_far(powers: &[f32]) -> Vec<f32> {
+    let mut least = powers[1];
+    let lowered = |&power: &f32| {
+        least = least.min(power);
+        least
+    };
+    [powers[1]]
+        .iter()
+        .chain(&powers[1..])
+        .map(lowered)
+        .collect()
+}
+
+/// As [`floor`], for a signal that is steady tones and never pauses.
 pub fn steady_floor(powers: &Table) -> Vec<f32> {
     let powers = powers.means();
     let last = powers.len() - 2 * AROUND - 1;

@@ -3,7 +3,7 @@
 //! That is Martin's minimum statistics (2001). The minimum is a morphological opening, which lags
 //! neither a rise nor a fall.
 
-use super::pauses::{RISE, TONAL, bands, between_tones, floor, ramp};
+use super::pauses::{NARROW, RISE, TONAL, bands, between_tones, floor, ramp};
 use crate::Result;
 use crate::array::{ShortTime, Table, mean, smoothed};
 
@@ -16,8 +16,6 @@ const SILENT: f32 = 0.9;
 const FRAMES: (usize, usize) = (3, 35);
 /// A level that lasts until an end of the signal need last only so many frames.
 const AT_AN_END: usize = 8;
-/// A band of fewer bins than this is narrow.
-const NARROW: usize = 40;
 
 /// The length of the frames in which a signal's noise is learned.
 pub fn frame_len(samples: usize) -> usize {

@@ -82,16 +82,13 @@ fn is_clipped(value: f64, (low, high): (f64, f64)) -> bool {
     value <= low || value >= high
 }
 
-/// What a sample says of the truth.
+/// What a sample says of the truth. By how much it passes a level is dither, or a click.
 fn bounds(value: f64, (low, high): (f64, f64)) -> [f64; 2] {
-    [
-        if value <= low {
-            f64::NEG_INFINITY
-        } else {
-            value
-        },
-        if value >= high { f64::INFINITY } else { value },
-    ]
+    match value {
+        _ if value <= low => [f64::NEG_INFINITY, low],
+        _ if value >= high => [high, f64::INFINITY],
+        _ => [value; 2],
+    }
 }
 
 fn of_signal<T: Scalar>(
@@ -137,7 +134,7 @@ fn of_signal<T: Scalar>(
             )
         };
         let [lower, upper] = [0, 1].map(|side| scaled(&|value| bounds(value, levels)[side]));
-        let start = scaled(&|value| value);
+        let start = scaled(&|value| value.max(levels.0).min(levels.1));
         let estimate = social::solve(
             &start,
             [&lower, &upper],

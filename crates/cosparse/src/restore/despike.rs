@@ -134,7 +134,7 @@ fn of_signal(signal: &[f64], monitor: &dyn Monitor) -> Result<Vec<bool>> {
     let are_crowded =
         (0..len).filter(|&at| lone[at]).filter(towers).count() as f64 > CROWDED * len as f64;
     for at in (0..len).filter(|&at| are_crowded || at.min(len - 1 - at) < clicks::BLIND) {
-        flags[at] |= lone[at];
+        flags[at] |= lone[at] && (are_crowded || towers(&at));
     }
     Ok(flags)
 }
