@@ -152,10 +152,11 @@ def lasso_problem(rows, cols, divisor, seed=0):
     return A, y, np.abs(A.T @ y).max() / divisor
 
 
-def dense_lasso(rows, cols, divisor, target):
+def dense_lasso(rows, cols, divisor, target, order="C"):
     A, y, lam = lasso_problem(rows, cols, divisor)
+    A, layout = np.asarray(A, order=order), ", column-major" * (order == "F")
     return harness.race(
-        f"lasso {rows}×{cols}, lam = max/{divisor}",
+        f"lasso {rows}×{cols}{layout}, lam = max/{divisor}",
         target,
         lambda x: lasso_gap(A, y, lam, x) <= 1e-6,
         lambda: cs.lasso(A, y, lam).x,
@@ -230,6 +231,8 @@ def rows(data):
     yield dense_lasso(100, 500, 50, target=2)
     yield dense_lasso(1000, 10000, 20, target=3)
     yield dense_lasso(1000, 10000, 100, target=3)
+    for order in "FC":
+        yield from (dense_lasso(3000, 800, divisor, 2, order) for divisor in (10, 100))
     yield fourier_lasso()
 
 

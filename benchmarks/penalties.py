@@ -12,6 +12,7 @@ import numpy as np
 import scipy.sparse
 import skglm
 import sklearn.linear_model
+import spams
 from skglm import datafits, penalties, solvers
 
 import cosparse as cs
@@ -71,6 +72,15 @@ def by_adelie(A, glm, lams, **options):
     return {name: [partial(run, path, t) for t in TOLERANCES[3:]] for name, path in paths.items()}
 
 
+def by_spams(A, y, lam, regul, loss="square", **options):
+    """Its accelerated proximal gradient, for ever more steps."""
+    Y = np.asfortranarray(y.reshape(len(y), -1))
+    start = np.zeros((A.shape[1], Y.shape[1]), order="F")
+    options |= {"lambda1": lam, "regul": regul, "loss": loss, "it0": 10**6}
+    steps = np.geomspace(10, 2000, 16).astype(int).tolist()
+    return [partial(spams.fistaFlat, Y, A, start, max_it=count, **options) for count in steps]
+
+
 def elastic_net(rng, A, share):
     y, m = response(rng, A), A.shape[0]
     lam, ridge = share * abs(A.T @ y).max(), 0.1
@@ -82,7 +92,11 @@ def elastic_net(rng, A, share):
         "celer": fitted(partial(celer.ElasticNet, **common), A, y),
         "skglm": fitted(partial(skglm.ElasticNet, **common), A, y),
         **by_adelie(A, adelie.glm.gaussian(y), descent(alpha, share), alpha=ratio),
+        "SPAMS": by_spams(A, y, lam, "elastic-net", lambda2=ridge),
     }
+    if not scipy.sparse.issparse(A):
+        lars = partial(spams.lasso, y[:, None], D=A, lambda1=lam, lambda2=ridge)
+        peers["SPAMS, LARS"] = [lambda: lars().toarray()]
     if A.shape[0] > A.shape[1]:
         peers["scikit-learn, Gram"] = fitted(partial(scikit, precompute=True), A, y)
 
@@ -105,6 +119,7 @@ def groups(rng, A, share):
         **by_adelie(A, adelie.glm.gaussian(y), descent(lam / m, share), **layout),
         "celer": fitted(partial(celer.GroupLasso, **common), A, y),
         "skglm": fitted(partial(skglm.GroupLasso, **common), A, y),
+        "SPAMS": by_spams(A, y, lam, "group-lasso-l2", size_group=GROUP),
     }
 
     def cost(x):
@@ -126,6 +141,7 @@ def joint(rng, A, share):
         path = partial(celer.homotopy.mtl_path, A, y, alphas=np.array([lam / m]))
         peers["celer"] = [lambda tol=tol: path(tol=tol)[1][..., 0].T for tol in TOLERANCES]
     peers |= by_adelie(A, glm, lams, penalty=np.ones(n))
+    peers["SPAMS"] = by_spams(A, y, lam, "l1l2")
 
     def cost(x):
         return squares(y - A @ x) + lam * np.linalg.norm(x, axis=1).sum()
@@ -143,6 +159,7 @@ def logistic(rng, A, share):
         "celer": fitted(partial(celer.LogisticRegression, **common), A, y),
         "skglm": by_skglm(A, signs, datafits.Logistic(), penalties.L1(lam / m), solvers.ProxNewton),
         "scikit-learn": fitted(partial(liblinear, **common), A, y),
+        "SPAMS": by_spams(A, signs, lam / m, "l1", "logistic", L0=0.25 / m),
     }
 
     def cost(x):

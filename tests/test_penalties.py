@@ -71,6 +71,20 @@ def test_the_lasso_meets_the_optimality_conditions(form, loss, ridge, groups, ta
     assert found.dual.shape == y.shape
 
 
+@pytest.mark.parametrize("loss", ["logistic", "poisson", "huber"])
+@pytest.mark.parametrize("options", [{}, {"groups": np.arange(20) // 2}, {"nonnegative": True}])
+def test_a_loss_converges_on_raw_features_with_a_large_common_offset(loss, options):
+    rng, (observe, slope, _) = np.random.default_rng(2), LOSSES[loss]
+    spread = rng.normal(size=(200, 20)) @ np.triu(np.ones((20, 20))) / 4
+    A, truth = (spread + 300) * np.geomspace(0.01, 100, 20), spread[:, 12] - spread[:, 5]
+    y = 1.0 * observe(truth + 1 + rng.normal(size=200))
+    found = cs.lasso(A, y, 0.01, loss=loss, knee=1 if loss == "huber" else None, **options)
+    slopes, labels = A.T @ slope(y, A @ found.x), options.get("groups", np.arange(20))
+    assert found.iterations < 100
+    assert lengths(slopes.clip(0) if "nonnegative" in options else slopes, labels).max() < 0.0102
+    assert_allclose(slopes @ found.x, 0.01 * lengths(found.x, labels).sum(), rtol=0.02)
+
+
 def test_complex_groups():
     (A, _, y), phases = problem((2,)), np.exp(1j * np.arange(60 * 40) ** 2).reshape(40, 60)
     found = cs.lasso(A * phases, y, 30, groups=LABELS, joint=True, tol=1e-10)

@@ -42,7 +42,8 @@ pub fn decode<T: Scalar>(
     );
     check_guesses(a, count, options)?;
     check_result_count(a, count)?;
-    let a = &Widened::for_measurements(a, if options.x0.is_none() { y } else { &[] })?;
+    let first = (options.x0.is_none() && count == 1).then(|| options.first_residual(y));
+    let a = &Widened::for_measurements(a, &first.unwrap_or_default())?;
     let (codes, monitor) = match codes(a, y, decoders, options) {
         Err(Error::Cancelled) => (None, &(|_: crate::Progress| false) as &dyn Monitor),
         codes => (codes.ok().flatten(), options.monitor),

@@ -1,12 +1,14 @@
 //! The options and input checks that the decoders share.
 
+use std::borrow::Cow;
+
 use crate::error::{ensure, ensure_nonnegative};
 use crate::linalg::vector::{cast, ensure_finite};
-use crate::noise::Loss;
+use crate::noise::{Loss, Misfit};
 use crate::prior::penalty::Groups;
 use crate::runtime::Unwatched;
 use crate::solver::columns::Widened;
-use crate::solver::l1::Terms;
+use crate::solver::l1::{Goal, Terms};
 use crate::{Monitor, Operator, Result, Scalar};
 
 /// Options of the l1 decoders. The defaults suit most problems.
@@ -88,15 +90,26 @@ impl<'a, T: Scalar> Options<'a, T> {
         self.groups.is_none() && !self.joint && self.ridge == 0.0 && self.loss == Loss::Squared
     }
 
-    /// What the solvers need of the options, for signals of so many entries.
-    pub(crate) fn terms(&self, columns: usize) -> Terms<'a> {
+    /// What the solvers need of the options, for these goals and signals of so many entries.
+    pub(crate) fn terms(&self, goals: &[Goal], columns: usize) -> Terms<'a> {
         Terms {
             weights: self.weights,
             nonnegative: self.nonnegative,
             groups: (!self.is_plain()).then_some((columns, self.groups)),
             ridge: self.ridge,
             loss: self.loss,
+            is_constrained: !matches!(goals, [Goal::Penalty(_), ..]),
         }
+    }
+
+    /// Minus the loss's gradient at zero, with whose correlations a solve starts.
+    pub(crate) fn first_residual<'y>(&self, y: &'y [T]) -> Cow<'y, [T]> {
+        if self.loss == Loss::Squared {
+            return Cow::Borrowed(y);
+        }
+        let (zeros, mut residual) = (vec![0.0; y.len()], vec![0.0; y.len()]);
+        Misfit::new(self.loss, cast(y), 1.0).residual(&zeros, &mut residual);
+        Cow::Owned(cast(&residual))
     }
 
     /// Checks the options and `y` for an l1 problem.

@@ -111,6 +111,17 @@ fn for_each_share<T: Scalar>(mut sides: MatMut<'_, T>, solve: &(dyn Fn(MatMut<'_
     parallel::for_each(cost, shares.into_iter(), solve);
 }
 
+/// `side = (gram + shift I)⁻¹ side`, unless that matrix is not positive.
+pub(crate) fn solve_positive(mut gram: Mat<f64>, shift: f64, side: &mut [f64]) -> Option<()> {
+    let count = side.len();
+    (0..count).for_each(|j| gram[(j, j)] += shift);
+    cholesky(gram.as_mut()).then_some(())?;
+    let mut side = MatMut::from_column_major_slice_mut(side, count, 1);
+    solve_lower(gram.as_ref(), side.as_mut());
+    solve_lower_adjoint(gram.as_ref(), side);
+    Some(())
+}
+
 /// The rising eigenvalues and the eigenvectors of a Hermitian matrix, given by its lower triangle.
 ///
 /// `None` if the iteration fails, as it does on NaN.

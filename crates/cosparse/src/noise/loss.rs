@@ -85,6 +85,15 @@ impl Loss {
         }
     }
 
+    /// The expected measurement at `z`.
+    pub fn mean(self, z: f64) -> f64 {
+        match self {
+            Self::Logistic => 1.0 / (1.0 + (-z).exp()),
+            Self::Poisson => z.exp(),
+            _ => z,
+        }
+    }
+
     /// Whether `z` is in the units of `y`, so that both may be rescaled.
     pub(crate) fn is_scalable(self) -> bool {
         matches!(self, Self::Squared | Self::Huber { .. })
@@ -128,19 +137,27 @@ impl Misfit {
     pub fn value(&self, z: &[f64]) -> f64 {
         let knee = self.knee;
         let total = match self.loss {
-            Loss::Logistic => self.sum(z, |y, z| {
-                let tail = exponential(-z.abs());
-                // The second term restores what the first one's sum has rounded off.
-                let softplus = ln(1.0 + tail) + (tail - ((1.0 + tail) - 1.0)) / (1.0 + tail);
-                softplus + if z > 0.0 { (1.0 - y) * z } else { -y * z }
-            }),
-            Loss::Poisson => self.sum(z, |y, z| {
-                let excess = z - ln(y);
-                match y > 0.0 {
-                    true => y * (exponential(excess) - 1.0 - excess),
-                    false => exponential(z),
-                }
-            }),
+            Loss::Logistic => self.sum(
+                z,
+                #[inline(always)]
+                |y, z| {
+                    let tail = exponential(-z.abs());
+                    // The second term restores what the first one's sum has rounded off.
+                    let softplus = ln(1.0 + tail) + (tail - ((1.0 + tail) - 1.0)) / (1.0 + tail);
+                    softplus + if z > 0.0 { (1.0 - y) * z } else { -y * z }
+                },
+            ),
+            Loss::Poisson => self.sum(
+                z,
+                #[inline(always)]
+                |y, z| {
+                    let excess = z - ln(y);
+                    match y > 0.0 {
+                        true => y * (exponential(excess) - 1.0 - excess),
+                        false => exponential(z),
+                    }
+                },
+            ),
             _ => self.sum(z, move |y, z| {
                 let held = (y - z).abs().min(knee);
                 held * ((y - z).abs() - 0.5 * held)
@@ -154,11 +171,16 @@ impl Misfit {
     pub fn residual(&self, z: &[f64], out: &mut [f64]) {
         let knee = self.knee;
         match self.loss {
-            Loss::Logistic => self.map(z, out, |y, z| {
-                let odds = exponential(-z.abs());
-                let rare = odds / (1.0 + odds);
-                if z > 0.0 { (y - 1.0) + rare } else { y - rare }
-            }),
+            Loss::Logistic => self.map(
+                z,
+                out,
+                #[inline(always)]
+                |y, z| {
+                    let odds = exponential(-z.abs());
+                    let rare = odds / (1.0 + odds);
+                    if z > 0.0 { (y - 1.0) + rare } else { y - rare }
+                },
+            ),
             Loss::Poisson => self.map(z, out, |y, z| y - exponential(z)),
             _ => self.map(z, out, move |y, z| (y - z).min(knee).max(-knee)),
         }
@@ -201,6 +223,16 @@ impl Misfit {
         self.curvature(&self.y, theta, 0.0)
     }
 
+    /// `θ`, with the probabilities or rates `y - θ` brought into their range.
+    pub fn confined(&self, theta: &[f64]) -> Vec<f64> {
+        let each = |(&y, &theta): (&f64, &f64)| match self.loss {
+            Loss::Logistic => theta.min(y).max(y - 1.0),
+            Loss::Poisson => theta.min(y),
+            _ => theta,
+        };
+        self.y.iter().zip(theta).map(each).collect()
+    }
+
     /// The largest multiple of `θ`, up to one, at which the conjugate is finite.
     pub fn reach(&self, theta: &[f64]) -> f64 {
         let share = |(&y, &theta): (&f64, &f64)| {
@@ -221,17 +253,23 @@ impl Misfit {
     #[inline(never)]
     pub fn dual_value(&self, theta: &[f64], scale: f64) -> f64 {
         let total = match self.loss {
-            Loss::Logistic => self.sum(theta, move |y, theta| {
-                entropy(y - scale * theta, 1.0 - y + scale * theta)
-            }),
-            Loss::Poisson => self.sum(theta, move |y, theta| {
-                let (step, mean) = (scale * theta, (y - scale * theta).max(0.0));
-                let (log_y, log_ratio) = (ln(y), ln(mean / y));
-                match y > 0.0 {
-                    true => step * (log_y - 1.0) - mean * log_ratio,
-                    false => mean * (1.0 - ln(mean)),
-                }
-            }),
+            Loss::Logistic => self.sum(
+                theta,
+                #[inline(always)]
+                move |y, theta| entropy(y - scale * theta, 1.0 - y + scale * theta),
+            ),
+            Loss::Poisson => self.sum(
+                theta,
+                #[inline(always)]
+                move |y, theta| {
+                    let (step, mean) = (scale * theta, (y - scale * theta).max(0.0));
+                    let (log_y, log_ratio) = (ln(y), ln(mean / y));
+                    match y > 0.0 {
+                        true => step * (log_y - 1.0) - mean * log_ratio,
+                        false => mean * (1.0 - ln(mean)),
+                    }
+                },
+            ),
             _ => self.sum(theta, move |y, theta| {
                 scale * theta * (y - 0.5 * scale * theta)
             }),

@@ -16,6 +16,7 @@ const REGULARISATION: f64 = 1e-8;
 
 struct Iterate {
     step: Vec<f64>,
+    /// These two are less those of the next iterate, if there is one.
     point: Vec<f64>,
     image: Vec<f32>,
     /// The step's products with itself and with those before it, the latest first.
@@ -30,6 +31,10 @@ impl Anderson {
     /// Remembers the `point` that a `step` has reached, and an `image` that is affine in it.
     pub fn push(&mut self, step: Vec<f64>, point: &[f64], image: &[f32]) {
         self.0.truncate(DEPTH - 1);
+        if let Some(last) = self.0.front_mut() {
+            add_scaled(&mut last.point, -1.0, point);
+            add_scaled(&mut last.image, -1.0, image);
+        }
         let steps = [&step]
             .into_iter()
             .chain(self.0.iter().map(|old| &old.step));
@@ -59,14 +64,11 @@ impl Anderson {
         let total: f64 = shares.iter().sum();
         // Combining differences leaves what has not moved exactly as it is.
         let (mut point, mut image) = (latest.point.clone(), latest.image.clone());
-        let (mut moved, mut moved_image) = (point.clone(), image.clone());
-        for (old, share) in self.0.iter().zip(shares).skip(1) {
-            moved.copy_from_slice(&old.point);
-            add_scaled(&mut moved, -1.0, &latest.point);
-            add_scaled(&mut point, share / total, &moved);
-            moved_image.copy_from_slice(&old.image);
-            add_scaled(&mut moved_image, -1.0, &latest.image);
-            add_scaled(&mut image, (share / total) as f32, &moved_image);
+        let mut older = 0.0;
+        for (old, share) in self.0.iter().zip(shares).skip(1).rev() {
+            older += share / total;
+            add_scaled(&mut point, older, &old.point);
+            add_scaled(&mut image, older as f32, &old.image);
         }
         Some((point, image))
     }

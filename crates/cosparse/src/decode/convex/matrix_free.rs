@@ -28,7 +28,7 @@ pub(super) fn solve<T: Scalar>(
     let tol = options.tol.unwrap_or(Standard::MATRIX_FREE_TOL);
     let standard = Standard::new::<T>(options.tol, Standard::MATRIX_FREE_TOL);
     let size = &[spectral_norm(a)?];
-    let (whole, terms) = (Repeated::new(a, y), options.terms(a.cols()));
+    let (whole, terms) = (Repeated::new(a, y), options.terms(goals, a.cols()));
     let problem = &Problem::new(&whole, size, y, terms, T::PRECISION, tol)?;
     let entries = a.rows().saturating_mul(a.cols());
     let can_form = entries <= LARGEST_FORMED;

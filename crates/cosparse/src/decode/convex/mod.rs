@@ -19,8 +19,8 @@ pub(super) use report::ensure_in_range;
 use super::batch::{check_result_count, unless_proceeding};
 use super::{Options, Recovery};
 use crate::error::{ensure, ensure_nonnegative};
-use crate::linalg::vector::{cast, converted, near_unit_norm};
-use crate::noise::{Loss, Misfit};
+use crate::linalg::vector::{cast, near_unit_norm};
+use crate::noise::Loss;
 use crate::prior::penalty::{Groups, L1Norm};
 use crate::solver::columns::{Repeated, Widened};
 use crate::solver::l1::Goal;
@@ -149,7 +149,7 @@ pub(super) fn path<T: Scalar>(
 pub fn lambda_max<T: Scalar>(a: &dyn Operator<T>, y: &[T], options: &Options<T>) -> Result<f64> {
     options.check_problem(a, y)?;
     let has_free = options.weights.is_some_and(|all| all.contains(&0.0));
-    let mut residual: Vec<T::Wide> = cast(y);
+    let mut residual: Vec<T::Wide> = cast(&options.first_residual(y));
     if has_free {
         let weights = only(a, options, |weight| weight == 0.0);
         let options = Options {
@@ -159,10 +159,6 @@ pub fn lambda_max<T: Scalar>(a: &dyn Operator<T>, y: &[T], options: &Options<T>)
         };
         residual = cast(&lasso(a, y, 1.0, &options)?.dual.unwrap_or_default());
         residual.resize(y.len(), T::Wide::default());
-    } else if options.loss != Loss::Squared {
-        let mut slopes = vec![0.0; y.len()];
-        Misfit::new(options.loss, cast(y), 1.0).residual(&slopes.clone(), &mut slopes);
-        residual = converted(slopes);
     }
     let (direction, unit) = near_unit_norm(&residual);
     let a = Widened::for_measurements(a, &cast(&residual))?;
@@ -221,7 +217,7 @@ fn measured<'a, T: Scalar>(
     options: &Options<T>,
 ) -> Result<Widened<'a, T>> {
     options.check_problem(a, y)?;
-    Widened::for_measurements(a, y)
+    Widened::for_measurements(a, &options.first_residual(y))
 }
 
 #[inline(never)]

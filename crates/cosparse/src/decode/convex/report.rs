@@ -47,7 +47,12 @@ pub(super) fn conclude<T: Scalar>(
     mut run: Run,
     standard: Standard,
 ) -> Result<Recovery<T>> {
+    let is_plain = problem.penalty.elastic.is_none();
     if standard.rounds {
+        if !is_plain {
+            // Rounding `x` spoils its residual far more than its objective.
+            point.dual.get_or_insert_with(|| point.residual.clone());
+        }
         // A misfit within the rounding of the user's data proves nothing.
         let rounding = 4.0 * f64::from(f32::EPSILON) * problem.y_norm;
         if let (Status::Infeasible, Goal::Residual(epsilon)) = (run.status, goal)
@@ -58,10 +63,10 @@ pub(super) fn conclude<T: Scalar>(
         // The solvers' units are powers of two, so this is the rounding that the user will get.
         point.x = cast::<T::Narrow, T>(&cast(&point.x));
     }
-    // The lasso's gap is defined by its residual, and a solver stopped early may have only a rough one.
+    // The plain lasso's gap is defined by its residual, and a solver stopped early may have only a rough one.
     let has_other_dual = point
         .dual
-        .take_if(|_| matches!(goal, Goal::Penalty(_)))
+        .take_if(|_| is_plain && matches!(goal, Goal::Penalty(_)))
         .is_some();
     if has_other_dual || standard.rounds || run.status != Status::Converged {
         problem.evaluate(&mut point)?;

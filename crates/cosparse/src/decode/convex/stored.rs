@@ -75,7 +75,10 @@ fn solve_wide<W: Scalar<Part = f64, Wide = W>>(
     if !options.is_plain() {
         return structured::solve(a, y, goals, options, (standard, tol));
     }
-    let (norms, terms) = (a.norms().unwrap_or_default(), options.terms(a.cols()));
+    let (norms, terms) = (
+        a.norms().unwrap_or_default(),
+        options.terms(goals, a.cols()),
+    );
     let problem = &Problem::new(a, norms, y, terms, standard.precision, tol)?;
     let pivots = if W::IS_COMPLEX { 1000 } else { 100 };
     let limit = options
@@ -102,7 +105,7 @@ fn solve_wide<W: Scalar<Part = f64, Wide = W>>(
         may_go_direct: options.max_iter.is_none() && options.x0.is_none(),
     };
     // A limit on the iterations is one on the time, which the reduction would not keep to.
-    let reduces = tall::suits(a, &goals)
+    let reduces = tall::suits(problem, a, &goals, &relay.start)
         && options.max_iter.is_none()
         && problem.judge(goals[goals.len() - 1], &relay.start)?.error > tol;
     let mut reduced = match reduces {

@@ -29,7 +29,7 @@ pub(super) fn solve<W: Scalar<Part = f64, Wide = W>>(
     options: &Options<W>,
     (standard, tol): (Standard, f64),
 ) -> Result<Vec<Recovery<W>>> {
-    let (whole, terms) = (Repeated::stored(a, y), options.terms(a.cols()));
+    let (whole, terms) = (Repeated::stored(a, y), options.terms(goals, a.cols()));
     let is_pursuit = matches!(goals, [Goal::Residual(_)]);
     let sizes = match is_pursuit {
         true => vec![spectral_norm(a)?],

@@ -17,6 +17,9 @@ use crate::{Monitor, Result, Scalar};
 
 /// The fewest columns that join at once.
 const FEWEST: usize = 40;
+/// The Gram matrix of more columns costs more than the sweeps that solve for one penalty: it takes a
+/// product for each pair, and they take a few dozen for each column.
+const MOST_VIOLATORS: usize = 160;
 /// With at least so many columns, a path is solved in stretches of so many penalties.
 const FEWEST_STRETCHED: usize = 128;
 const STRETCH: usize = 20;
@@ -26,11 +29,24 @@ type SolveSmall<W> =
     fn(&dyn Columns<W>, &[W], &[Goal], &Options<W>, Standard) -> Result<Vec<Recovery<W>>>;
 
 /// Whether the small problem is worth forming.
-pub(super) fn suits<W: Scalar>(a: &dyn Columns<W>, goals: &[Goal]) -> bool {
+pub(super) fn suits<W: Scalar>(
+    problem: &Problem<W>,
+    a: &dyn Columns<W>,
+    goals: &[Goal],
+    start: &Point<W>,
+) -> bool {
     // An exact fit leaves no residual to serve as the dual point.
     let has_residual = !matches!(goals, [Goal::Residual(0.0)]);
     let is_tall = a.rows() >= 3 * a.cols() && a.rows() * a.cols() >= 50_000;
-    is_tall && has_residual && a.sparse_column(0).is_none()
+    let are_few = || match goals {
+        [Goal::Penalty(lam)] => {
+            let mut violators = Vec::new();
+            problem.add_violators(&mut violators, start, *lam, MOST_VIOLATORS + 1);
+            violators.len() <= MOST_VIOLATORS
+        }
+        _ => true,
+    };
+    is_tall && has_residual && a.sparse_column(0).is_none() && are_few()
 }
 
 /// Evaluated points for the goals, each with the steps that it took. They may fall short, or lack.

@@ -43,6 +43,12 @@ impl Shrinkage {
         values.iter().map(|&v| self.allowed(v).modulus_sq()).sum()
     }
 
+    /// The penalty of a group with this squared length.
+    #[inline(always)]
+    pub fn cost(self, energy: f64) -> f64 {
+        self.threshold * energy.sqrt() + 0.5 * self.ridge * energy
+    }
+
     #[inline(always)]
     fn allowed<W: Scalar<Part = f64>>(self, value: W) -> W {
         match self.nonnegative {

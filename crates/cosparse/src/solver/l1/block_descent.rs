@@ -178,7 +178,7 @@ impl<W: Scalar<Part = f64>> Solver for BlockDescent<'_, W> {
             _ => lam,
         };
         let is_last = self.choose_set(&ratios, threshold) && threshold == lam;
-        let gain = match 0.5 * problem.tol / self.verdict.error {
+        let gain = match 0.25 * problem.tol / self.verdict.error {
             _ if !is_last => ROUGH_GAIN,
             // The ridge's gap is of the second order in the error.
             gain if self.verdict.is_smooth => gain.sqrt(),
@@ -187,9 +187,14 @@ impl<W: Scalar<Part = f64>> Solver for BlockDescent<'_, W> {
         self.descend(threshold, gain.clamp(FINEST_GAIN, 0.3));
         let last = self.point.x.clone();
         self.set.store(&mut self.point.x);
+        self.point.dual = None;
         problem.evaluate(&mut self.point)?;
-        self.verdict = problem.judge(Goal::Penalty(lam), &self.point)?;
-        let error = self.verdict.error;
+        let (verdict, proof) = problem.judge_with_proof(Goal::Penalty(lam), &self.point)?;
+        let error = verdict.error;
+        self.verdict = verdict;
+        if let Some(proof) = proof.filter(|_| error <= problem.tol) {
+            self.point = proof;
+        }
         Ok(self.patience.decide(problem, error, &self.point.x, &last))
     }
 }

@@ -10,18 +10,24 @@ use std::ops::Range;
 use num_traits::Zero;
 
 use super::block::{Curvature, Shrinkage};
-use super::column::{Column, Padded, combine, correlate, gather};
+use super::column::{Column, Padded, SHARE, combine, correlate, gather};
+use super::face::Face;
 use super::problem::{Point, Problem};
 use crate::Scalar;
 use crate::linalg::vector::{cast, norm, parts, parts_mut, real_dot};
 use crate::prior::penalty::ElasticGroups;
+use crate::runtime::parallel;
 use crate::solver::anderson::Anderson;
 use crate::solver::columns::Columns;
 
 /// One sweep in so many visits the zeros, which seldom move.
 const ZEROS_INTERVAL: usize = 3;
+/// The sweeps that extrapolation gets before Newton's method may try.
+const FEWEST_SWEEPS: usize = 24;
 /// The share of `|B d|²` below which single precision cannot rank two points.
 const RESOLUTION: f64 = 1e-6;
+/// A row whose curvature had a smaller share of the mean would turn rounding errors into long steps.
+const LEAST_CURVATURE: f64 = 1e-7;
 
 struct Block<W> {
     group: usize,
@@ -140,20 +146,27 @@ impl<'a, W: Scalar<Part = f64>> BlockSet<'a, W> {
 
     /// Weights each row by the root of its curvature.
     pub fn weigh(&mut self, curvatures: &[f64]) {
-        let roots: Vec<f32> = curvatures.iter().map(|&c| (c as f32).sqrt()).collect();
-        let mut entry = 0;
+        let least = LEAST_CURVATURE * curvatures.iter().sum::<f64>() / curvatures.len() as f64;
+        let roots: Vec<f32> = curvatures
+            .iter()
+            .map(|&c| c.max(least).sqrt() as f32)
+            .collect();
+        let (work, mut sources) = (self.work(), Vec::with_capacity(self.values.len()));
         for block in &mut self.blocks {
             block.curvature = None;
             for roots in roots.chunks(self.a.rows()) {
-                for column in &self.columns[block.columns.clone()] {
-                    if entry == self.weighted.len() {
-                        self.weighted.push(column.blank());
-                    }
-                    self.weighted[entry].set_weighted(column, roots);
-                    entry += 1;
-                }
+                let columns = self.columns[block.columns.clone()].iter();
+                sources.extend(columns.map(|column| (column, roots)));
             }
         }
+        let lacking = sources.iter().skip(self.weighted.len());
+        (self.weighted).extend(lacking.map(|source| source.0.blank()));
+        let shares = self.weighted.chunks_mut(SHARE).zip(sources.chunks(SHARE));
+        parallel::for_each(work, shares, |(outs, sources)| {
+            for (out, (column, roots)) in outs.iter_mut().zip(sources) {
+                out.set_weighted(column, roots);
+            }
+        });
     }
 
     /// The unweighted columns times a change in the values.
@@ -174,14 +187,15 @@ impl<'a, W: Scalar<Part = f64>> BlockSet<'a, W> {
     pub fn correlate(&mut self, change: &[W]) {
         let mut products = vec![W::Narrow::zero(); self.slopes.len()];
         let mut narrow = Padded::zeros(self.a.rows());
+        let mean_length = self.work() / products.len().max(1);
         for (task, change) in change.chunks(self.a.rows()).enumerate() {
             (narrow.entries_mut().iter_mut().zip(change)).for_each(|(out, d)| *out = d.cast());
             for [columns, entries] in self.runs(task) {
-                correlate(
-                    &self.columns[columns],
-                    narrow.entries(),
-                    &mut products[entries],
-                );
+                let (columns, outs) = (&self.columns[columns], &mut products[entries]);
+                let shares = columns.chunks(SHARE).zip(outs.chunks_mut(SHARE));
+                parallel::for_each(columns.len() * mean_length, shares, |(columns, outs)| {
+                    correlate(columns, narrow.entries(), outs)
+                });
             }
         }
         for ((slope, product), &size) in self.slopes.iter_mut().zip(products).zip(&self.sizes) {
@@ -213,15 +227,11 @@ impl<'a, W: Scalar<Part = f64>> BlockSet<'a, W> {
         }
     }
 
-    /// The penalty of some values; infinite if a sign is barred.
+    /// The penalty of some values, whose signs are allowed.
     pub fn penalty(&self, values: &[W], lam: f64) -> f64 {
-        if self.problem.penalty.nonnegative && values.iter().any(|value| value.real() < 0.0) {
-            return f64::INFINITY;
-        }
         let of_block = |block: &Block<W>| {
             let (by, Range { start, end }) = (self.shrinkage(block.weight, lam), &block.columns);
-            let energy = by.energy(&values[self.tasks * start..self.tasks * end]);
-            by.threshold * energy.sqrt() + 0.5 * by.ridge * energy
+            by.cost(by.energy(&values[self.tasks * start..self.tasks * end]))
         };
         self.blocks.iter().map(of_block).sum()
     }
@@ -230,6 +240,7 @@ impl<'a, W: Scalar<Part = f64>> BlockSet<'a, W> {
     /// `limit` times. Returns the sweeps taken, and that first length.
     pub fn settle(&mut self, lam: f64, limit: usize, enough: &dyn Fn(f64) -> f64) -> (usize, f64) {
         let (mut anderson, mut first, mut is_close) = (Anderson::default(), None, false);
+        let mut last_newton = 0;
         for count in 0.. {
             let skips_zeros = count % ZEROS_INTERVAL != 0 && !is_close;
             let step = self.sweep(lam, skips_zeros);
@@ -239,15 +250,20 @@ impl<'a, W: Scalar<Part = f64>> BlockSet<'a, W> {
             if (is_close && !skips_zeros) || count + 1 >= limit || !length.is_finite() {
                 return (count + 1, first);
             }
+            if !is_close && !skips_zeros && self.is_newton_due(count - last_newton) {
+                self.take_newton_steps(lam);
+                (anderson, last_newton) = (Anderson::default(), count);
+                continue;
+            }
             let offset = parts(self.offset.entries());
             anderson.push(parts(&step).to_vec(), parts(&self.values), offset);
-            let Some((values, other)) = anderson.extrapolate() else {
+            let Some((mut values, mut other)) = anderson.extrapolate() else {
                 continue;
             };
-            let cost = |values: &[W]| self.penalty(values, lam) - real_dot(values, &self.slopes);
+            let proposal = bytemuck::cast_slice_mut(&mut values);
+            let rise = self.confine(proposal, bytemuck::cast_slice_mut(&mut other), lam);
             let energy = real_dot(offset, offset);
-            let rise = cost(bytemuck::cast_slice(&values)) - cost(&self.values)
-                + 0.5 * (real_dot(&other, &other) - energy);
+            let rise = rise + 0.5 * (real_dot(&other, &other) - energy);
             let rounding = f64::EPSILON * real_dot(&self.values, &self.slopes).abs();
             if rise <= RESOLUTION * energy + 16.0 * rounding {
                 parts_mut(&mut self.values).copy_from_slice(&values);
@@ -255,6 +271,80 @@ impl<'a, W: Scalar<Part = f64>> BlockSet<'a, W> {
             }
         }
         unreachable!("the limit ends the loop")
+    }
+
+    /// Whether so many sweeps over a loss's model have cost as much as Newton's method would. The
+    /// squared loss has its own, on the whole problem.
+    fn is_newton_due(&self, sweeps: usize) -> bool {
+        if self.weighted.is_empty() || sweeps < FEWEST_SWEEPS {
+            return false;
+        }
+        let support = self.values.iter().filter(|&&x| x != W::zero()).count();
+        Face::cost(self.problem.rows(), support)
+            .is_some_and(|cost| cost <= 2 * sweeps * self.work())
+    }
+
+    /// Minimises a loss's model, which is real, over the non-zero entries.
+    fn take_newton_steps(&mut self, lam: f64) {
+        let (rows, height) = (self.a.rows(), self.room.entries().len());
+        let (mut face, mut held) = (Face::default(), Vec::new());
+        for block in &self.blocks {
+            let (first, count) = (held.len(), block.columns.len());
+            let entries = self.tasks * block.columns.start..self.tasks * block.columns.end;
+            for (i, entry) in entries.enumerate() {
+                if self.values[entry] == W::zero() {
+                    continue;
+                }
+                let (column, size, task) = (&self.weighted[entry], self.sizes[entry], i / count);
+                let product = column.dot(&self.offset.entries()[task * height..][..height]);
+                (face.slopes).push(self.slopes[entry].real() + size * product.real_f64());
+                face.x.push(self.values[entry].real());
+                let (start, room) = (face.columns.len(), self.room.entries_mut());
+                face.columns.resize(start + self.tasks * rows, 0.0);
+                column.add_to(room, Scalar::of(1.0));
+                for (out, value) in face.columns[start + task * rows..]
+                    .iter_mut()
+                    .zip(&mut room[..rows])
+                {
+                    *out = size * std::mem::take(value).real_f64();
+                }
+                held.push((entry, task));
+            }
+            (face.groups).push((first..held.len(), self.shrinkage(block.weight, lam)));
+        }
+        face.minimise();
+        for ((entry, task), value) in held.into_iter().zip(face.x) {
+            let step = std::mem::replace(&mut self.values[entry], W::of(value)) - W::of(value);
+            let offset = &mut self.offset.entries_mut()[task * height..][..height];
+            self.weighted[entry].add_to(offset, step.rescaled(self.sizes[entry]));
+        }
+    }
+
+    /// Sets to zero what an extrapolation has moved off a kink of the penalty, or across one: a few
+    /// such entries would outweigh all that it gains. Returns the rise in all but the quadratic.
+    fn confine(&self, values: &mut [W], offset: &mut [W::Narrow], lam: f64) -> f64 {
+        let (zero, height, mut rise) = (W::zero(), self.room.entries().len(), 0.0);
+        for block in &self.blocks {
+            let (by, count) = (self.shrinkage(block.weight, lam), block.columns.len());
+            let entries = self.tasks * block.columns.start..self.tasks * block.columns.end;
+            let along = |entry: usize| values[entry].real_product(self.values[entry]);
+            let has_crossed = by.threshold > 0.0 && entries.clone().map(along).sum::<f64>() <= 0.0;
+            let (mut before, mut after) = (0.0, 0.0);
+            for (i, entry) in entries.enumerate() {
+                let (old, new) = (self.values[entry], &mut values[entry]);
+                let is_barred = by.nonnegative && new.real_product(old) <= 0.0;
+                if (has_crossed || is_barred) && *new != zero {
+                    let column = self.weighted.get(entry);
+                    let column = column.unwrap_or(&self.columns[block.columns.start + i % count]);
+                    let step = std::mem::replace(new, zero).rescaled(self.sizes[entry]);
+                    column.add_to(&mut offset[i / count * height..][..height], step);
+                }
+                rise -= (*new - old).real_product(self.slopes[entry]);
+                (before, after) = (before + old.modulus_sq(), after + new.modulus_sq());
+            }
+            rise += by.cost(after) - by.cost(before);
+        }
+        rise
     }
 
     /// Minimises over each block in turn. Returns the step back, for unit columns.

@@ -3,7 +3,7 @@
 use super::problem::{Goal, Point, Problem};
 use crate::error::ensure;
 use crate::linalg::conjugate_gradients::ConjugateGradients;
-use crate::linalg::vector::{add_scaled, distance, norm, real_dot, viewed_as};
+use crate::linalg::vector::{add_scaled, converted, distance, norm, real_dot, viewed_as};
 use crate::prior::penalty::Penalty;
 use crate::prior::penalty::l1::dual_modulus;
 use crate::solver::Step;
@@ -29,24 +29,38 @@ pub(crate) struct Verdict {
 impl<T: Scalar> Problem<'_, T> {
     /// Judges a point during a solve. Its error is within `tol` only if that is proven.
     pub fn judge(&self, goal: Goal, point: &Point<T>) -> Result<Verdict> {
+        Ok(self.judge_with_proof(goal, point)?.0)
+    }
+
+    /// [`Problem::judge`], with the [certified](Self::certify) point if the verdict needed one.
+    pub(super) fn judge_with_proof(
+        &self,
+        goal: Goal,
+        point: &Point<T>,
+    ) -> Result<(Verdict, Option<Point<T>>)> {
         let mut verdict = self.measure(goal, point)?;
         if self.free.is_empty() || verdict.error > self.tol || self.is_exact_fit(&verdict) {
-            return Ok(verdict);
+            return Ok((verdict, None));
         }
         // Projecting costs many products, so try only when it is likely to succeed.
         let defect = self.free_defect(point) / norm(point.direction());
         if defect > self.projection_bar.get() && self.free_defect(point) > self.noise(point) {
             verdict.error = defect.max(2.0 * self.tol);
-            return Ok(verdict);
+            return Ok((verdict, None));
         }
         self.projection_bar.set(defect / 2.0);
-        self.certify(goal, &mut point.clone())
+        let mut proof = point.clone();
+        Ok((self.certify(goal, &mut proof)?, Some(proof)))
     }
 
     /// The final verdict. The point's direction is made feasible on the unpenalised entries.
     pub fn certify(&self, goal: Goal, point: &mut Point<T>) -> Result<Verdict> {
         if self.free.is_empty() {
             return self.measure(goal, point);
+        }
+        if self.penalty.elastic.is_some() {
+            // As a dual point, the residual is held to its own rounding, and not to that of `y`.
+            point.dual.get_or_insert_with(|| point.residual.clone());
         }
         let (first_noise, first_length) = (self.noise(point), norm(point.direction()));
         let (mut noise, mut bound) = (first_noise, Vec::<usize>::new());
@@ -271,14 +285,12 @@ impl<T: Scalar> Problem<'_, T> {
     fn project_off(&self, columns: &[usize], noise: f64, point: &mut Point<T>) -> Result<()> {
         let direction = point.dual.get_or_insert_with(|| point.residual.clone());
         let (mut spread, mut image) = (vec![T::zero(); self.cols()], direction.clone());
-        // Entries near the edge of a conjugate's domain must move the least.
-        let room = (self.misfit.as_ref()).map_or(Vec::new(), |m| m.room(&viewed_as(direction)));
         // The unknowns are the coefficients of unit columns.
         let per_size = |value: T, j: usize| value.scaled(Scalar::of(1.0 / self.size(j)));
-        let mut combine = |unknowns: &[T], image: &mut [T]| {
+        let mut combine = |unknowns: &[T], room: &[f64], image: &mut [T]| {
             (columns.iter().zip(unknowns)).for_each(|(&j, &value)| spread[j] = per_size(value, j));
             self.apply(&spread, image)?;
-            for (value, &room) in image.iter_mut().zip(&room) {
+            for (value, &room) in image.iter_mut().zip(room) {
                 *value = value.scaled(Scalar::of(room));
             }
             Ok::<(), crate::Error>(())
@@ -295,8 +307,10 @@ impl<T: Scalar> Problem<'_, T> {
             if is_flat(&slopes) {
                 break;
             }
+            // Entries near the edge of a conjugate's domain must move the least.
+            let room = (self.misfit.as_ref()).map_or(Vec::new(), |m| m.room(&viewed_as(direction)));
             let mut normal = |unknowns: &[T], out: &mut [T]| {
-                combine(unknowns, &mut image)?;
+                combine(unknowns, &room, &mut image)?;
                 self.adjoint(&image, &mut point.correlations)?;
                 gather(&point.correlations, out);
                 Ok(())
@@ -313,8 +327,11 @@ impl<T: Scalar> Problem<'_, T> {
                     None => PROJECTION_STEPS,
                 };
             }
-            combine(&unknowns, &mut image)?;
+            combine(&unknowns, &room, &mut image)?;
             add_scaled(direction, -T::one(), &image);
+            if let Some(misfit) = &self.misfit {
+                *direction = converted(misfit.confined(&viewed_as(direction)));
+            }
             self.adjoint(direction, &mut point.correlations)?;
             steps += 1;
         }

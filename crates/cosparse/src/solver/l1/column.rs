@@ -8,8 +8,8 @@ use crate::linalg::vectorized;
 use crate::runtime::parallel;
 use crate::solver::columns::Columns;
 
-/// Columns gathered in one thread's share.
-const SHARE: usize = 32;
+/// The columns in one thread's share.
+pub(super) const SHARE: usize = 32;
 
 /// A dense column, aligned and padded with zeros to whole cache lines.
 pub(super) struct Padded<N> {
@@ -42,7 +42,8 @@ impl<N: Scalar> Padded<N> {
 
 pub(super) enum Column<N> {
     Dense(Padded<N>),
-    Sparse(Vec<(u32, N)>),
+    /// Rows and values, padded with zeros to whole fours, so that a loop has only one end to predict.
+    Sparse(Vec<[(u32, N); 4]>),
 }
 
 impl<N: Scalar> Column<N> {
@@ -58,7 +59,7 @@ impl<N: Scalar> Column<N> {
     pub fn stored(&self, rows: usize) -> usize {
         match self {
             Self::Dense(_) => rows,
-            Self::Sparse(entries) => entries.len(),
+            Self::Sparse(fours) => rows.min(4 * fours.len()),
         }
     }
 
@@ -67,14 +68,14 @@ impl<N: Scalar> Column<N> {
     pub fn dot(&self, vector: &[N]) -> N {
         match self {
             Self::Dense(column) => dot(column.entries(), vector),
-            Self::Sparse(entries) => {
+            Self::Sparse(fours) => {
                 let term = |&(i, a): &(u32, N)| a.conjugate() * vector[i as usize];
-                // Summing four terms apart shortens the chain of additions.
-                let (fours, rest) = entries.as_chunks::<4>();
-                let fours = fours
-                    .iter()
-                    .map(|[a, b, c, d]| (term(a) + term(b)) + (term(c) + term(d)));
-                fours.sum::<N>() + rest.iter().map(term).sum::<N>()
+                let mut sum = N::zero();
+                for [a, b, c, d] in fours {
+                    // Summing four terms apart shortens the chain of additions.
+                    sum += (term(a) + term(b)) + (term(c) + term(d));
+                }
+                sum
             }
         }
     }
@@ -83,7 +84,12 @@ impl<N: Scalar> Column<N> {
     pub fn energy(&self) -> N::Part {
         match self {
             Self::Dense(column) => dot(column.entries(), column.entries()).real(),
-            Self::Sparse(entries) => entries.iter().map(|entry| entry.1.modulus_sq()).sum(),
+            Self::Sparse(fours) => {
+                let energy = |four: &[(u32, N); 4]| -> N::Part {
+                    four.iter().map(|entry| entry.1.modulus_sq()).sum()
+                };
+                fours.iter().map(energy).sum()
+            }
         }
     }
 
@@ -92,8 +98,12 @@ impl<N: Scalar> Column<N> {
     pub fn add_to(&self, vector: &mut [N], factor: N) {
         match self {
             Self::Dense(column) => add_scaled(vector, factor, column.entries()),
-            Self::Sparse(entries) => {
-                (entries.iter()).for_each(|&(i, a)| vector[i as usize] += a * factor)
+            Self::Sparse(fours) => {
+                for four in fours {
+                    for &(i, a) in four {
+                        vector[i as usize] += a * factor;
+                    }
+                }
             }
         }
     }
@@ -110,8 +120,12 @@ impl<N: Scalar> Column<N> {
                 },
             ),
             (Self::Sparse(out), Self::Sparse(source)) => {
-                out.clear();
-                out.extend((source.iter()).map(|&(i, a)| (i, a.scaled(factors[i as usize]))));
+                out.clone_from(source);
+                for four in out {
+                    for (i, a) in four {
+                        *a = a.scaled(factors[*i as usize]);
+                    }
+                }
             }
             _ => unreachable!("a matrix's columns are all of one kind"),
         }
@@ -176,10 +190,15 @@ fn gather_share<W: Scalar<Part = f64>>(
 ) -> Vec<Column<W::Narrow>> {
     let sparse = |&j: &usize| {
         let ((rows, values), size) = (a.sparse_column(j)?, a.norms()?[j]);
-        let values = values
-            .into_iter()
-            .map(|value| value.scaled(1.0 / size).cast());
-        Some(Column::Sparse(rows.iter().copied().zip(values).collect()))
+        let mut fours = vec![[(0, W::Narrow::default()); 4]; rows.len().div_ceil(4)];
+        for (k, entry) in fours.as_flattened_mut().iter_mut().enumerate() {
+            match values.get(k) {
+                Some(value) => *entry = (rows[k], value.scaled(1.0 / size).cast()),
+                // Updates of a row that all columns shared would wait for each other.
+                None => entry.0 = rows[k % rows.len()],
+            }
+        }
+        Some(Column::Sparse(fours))
     };
     if let Some(columns) = indices.iter().map(sparse).collect() {
         return columns;

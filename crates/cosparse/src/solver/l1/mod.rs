@@ -8,6 +8,7 @@ mod block_set;
 mod certificate;
 mod column;
 mod coordinate;
+mod face;
 mod primal_dual;
 mod problem;
 mod proximal;

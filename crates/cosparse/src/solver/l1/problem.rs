@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 
-use crate::linalg::vector::{cast, converted, largest, norm, scale, unit_of, viewed_as};
+use crate::linalg::vector::{
+    cast, converted, largest, near_unit_norm, norm, scale, unit_of, viewed_as,
+};
 use crate::noise::{Loss, Misfit};
 use crate::prior::penalty::l1::{dual_modulus, shrink};
 use crate::prior::penalty::{Groups, L1Norm};
@@ -39,6 +41,8 @@ pub(crate) struct Terms<'a> {
     pub groups: Option<(usize, Option<&'a [i64]>)>,
     pub ridge: f64,
     pub loss: Loss,
+    /// Whether a goal may be a constraint.
+    pub is_constrained: bool,
 }
 
 /// The data of a problem; the [`Goal`] is apart, since it changes along a path.
@@ -148,7 +152,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
             projection_bar: Cell::new(1e-2),
             weight_unit,
         };
-        if problem.misfit.is_none() {
+        if terms.is_constrained {
             problem.penalised_norm = problem.norm_off_free_columns()?;
         }
         Ok(problem)
@@ -251,19 +255,21 @@ impl<'a, T: Scalar> Problem<'a, T> {
             dual: None,
             correlations,
         };
-        if let Some(misfit) = &self.misfit {
-            // No solution fits worse than zero does, and an exponential of such a guess may overflow.
-            point.image.resize(self.rows(), T::zero());
-            let at_zero = misfit.value(&viewed_as(&point.image));
-            self.apply(&point.x, &mut point.image)?;
-            if misfit.value(&viewed_as(&point.image)) > at_zero {
-                point.x.fill(T::zero());
+        let Some(misfit) = &self.misfit else {
+            match guess {
+                Some(_) => self.evaluate(&mut point)?,
+                None => self.adjoint(&self.y, &mut point.correlations)?,
             }
+            return Ok(point);
+        };
+        point.image.resize(self.rows(), T::zero());
+        let at_zero = misfit.value(&viewed_as(&point.image));
+        self.apply(&point.x, &mut point.image)?;
+        // No solution fits worse than zero does, and an exponential of such a guess may overflow.
+        if misfit.value(&viewed_as(&point.image)) > at_zero {
+            point.x.fill(T::zero());
         }
-        match guess.is_some() || self.misfit.is_some() {
-            true => self.evaluate(&mut point)?,
-            false => self.adjoint(&self.y, &mut point.correlations)?,
-        }
+        self.evaluate(&mut point)?;
         Ok(point)
     }
 
@@ -274,9 +280,13 @@ impl<'a, T: Scalar> Problem<'a, T> {
             let mut residual = vec![0.0; self.rows()];
             misfit.residual(&viewed_as(&point.image), &mut residual);
             point.residual = converted(residual);
-        } else {
-            self.residual(&point.x, &mut point.residual)?;
+            // At unit size it neither overflows nor underflows, and its product may be known.
+            let (direction, unit) = near_unit_norm(point.direction());
+            self.adjoint(&direction, &mut point.correlations)?;
+            scale(&mut point.correlations, unit);
+            return Ok(());
         }
+        self.residual(&point.x, &mut point.residual)?;
         self.correlate(point)
     }
 

@@ -7,9 +7,9 @@
 //! highly efficient semismooth Newton augmented Lagrangian method for solving lasso problems", 2018.
 
 use super::problem::{Goal, Point, Problem};
-use crate::linalg::factor::{cholesky, lower_gram, solve_lower, solve_lower_adjoint};
+use crate::linalg::factor::{lower_gram, solve_positive};
 use crate::linalg::vector::{add_scaled, dot, norm, parts, parts_mut};
-use crate::linalg::{Mat, MatMut, MatRef, matrix};
+use crate::linalg::{MatRef, matrix};
 use crate::runtime::checkpoint;
 use crate::solver::{Solver, Step};
 use crate::{Monitor, Result, Scalar, Status};
@@ -269,7 +269,7 @@ impl Dual {
             // Woodbury's identity leaves a smaller system.
             let (mut side, mut image) = (vec![0.0; b.ncols()], vec![0.0; rows]);
             matrix::adjoint(b, gradient, &mut side);
-            solve(lower_gram(b.transpose()), 1.0 + rounding, &mut side)?;
+            solve_positive(lower_gram(b.transpose()), 1.0 + rounding, &mut side)?;
             matrix::apply(b, &side, &mut image);
             add_scaled(&mut direction, 1.0, &image);
             return Some(direction);
@@ -285,17 +285,6 @@ impl Dual {
             }
             shift += DAMPING * norm(gradient) / size + 4.0 * f64::EPSILON * slack;
         }
-        solve(hessian, shift, &mut direction).map(|()| direction)
+        solve_positive(hessian, shift, &mut direction).map(|()| direction)
     }
-}
-
-/// `side = (gram + shift I)⁻¹ side`, unless that matrix is not positive.
-fn solve(mut gram: Mat<f64>, shift: f64, side: &mut [f64]) -> Option<()> {
-    let count = side.len();
-    (0..count).for_each(|j| gram[(j, j)] += shift);
-    cholesky(gram.as_mut()).then_some(())?;
-    let mut side = MatMut::from_column_major_slice_mut(side, count, 1);
-    solve_lower(gram.as_ref(), side.as_mut());
-    solve_lower_adjoint(gram.as_ref(), side);
-    Some(())
 }
