@@ -12,8 +12,6 @@ use crate::runtime::parallel;
 const SHARE: usize = 1 << 16;
 /// The columns that are added to a sum at once.
 const GROUP: usize = 8;
-/// The most partial sums of a matrix-vector product.
-const MOST_PARTS: usize = 8;
 
 /// Column `j` of a column-major matrix.
 #[inline(always)]
@@ -131,7 +129,7 @@ fn combine_columns<T: Scalar>(a: MatRef<'_, T>, x: &[T], out: &mut [T]) {
     };
     out.fill(T::zero());
     let cost = out.len() * x.iter().filter(|&&x| x != T::zero()).count();
-    let parts = (cost / (2 * SHARE)).min(x.len() / 8).min(MOST_PARTS) / 2 * 2;
+    let parts = parallel::partial_sums(cost, out.len()).min(x.len() / GROUP);
     if parts < 2 {
         return add_range(0..x.len(), out);
     }

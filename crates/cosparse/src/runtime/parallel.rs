@@ -1,13 +1,13 @@
 //! One private pool of threads, in which the calling thread works too.
 //!
-//! One loop at a time holds the pool. A loop inside another, or on a second calling thread, runs
-//! serially instead of waiting. Split work by its size and never by [`thread_count`], so that
-//! results do not depend on the number of threads.
+//! A loop takes the helpers that are idle when it starts, and never waits for others. So one inside
+//! another, or on a second calling thread, gets what the first has left over. Split work by its size
+//! and never by [`thread_count`], so that results do not depend on the number of threads.
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, LockResult, Mutex, MutexGuard, PoisonError, RwLock, TryLockError};
+use std::sync::{Arc, LockResult, Mutex, PoisonError, RwLock, TryLockError};
 use std::time::{Duration, Instant};
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
@@ -23,11 +23,13 @@ const LINGER: Duration = Duration::from_micros(300);
 static LOOPS: AtomicUsize = AtomicUsize::new(0);
 /// Zero until chosen.
 static THREAD_COUNT: AtomicUsize = AtomicUsize::new(0);
-static POOL: Mutex<Option<Pool>> = Mutex::new(None);
+static POOL: Mutex<Option<Arc<Pool>>> = Mutex::new(None);
 
 struct Pool {
     workers: ThreadPool,
     process: u32,
+    /// The workers that no loop has reserved.
+    idle: AtomicUsize,
 }
 
 /// Sets how many threads work, up to 1024. Zero restores the default: `COSPARSE_NUM_THREADS`, or
@@ -132,15 +134,26 @@ pub fn map<R: Send>(cost: usize, count: usize, work: impl Fn(usize) -> R + Sync)
     results.into_iter().flatten().collect()
 }
 
+/// How many partial sums a reduction is split into, if `cost` goes into a result of `len` numbers.
+///
+/// They are added up serially, so the count grows as the root of the work for each number.
+pub(crate) fn partial_sums(cost: usize, len: usize) -> usize {
+    let parts = ((cost / len.max(1)).isqrt() / 4).max(2);
+    (parts.min(2 * cost / SMALLEST_SHARED_COST) / 2 * 2).max(1)
+}
+
 fn next<I: Iterator>(queue: &Mutex<I>) -> Option<I::Item> {
     unpoisoned(queue.lock()).next()
 }
 
 /// Runs `drain` on this thread and, if that pays, on the pool's too.
 fn share(cost: usize, items: usize, drain: &(dyn Fn() + Sync), poll: &dyn Fn()) {
-    let helpers = thread_count().min(items).saturating_sub(1);
-    let held = (cost >= SMALLEST_SHARED_COST && helpers > 0).then(hold_pool);
-    let Some(Some(pool)) = held.as_ref().and_then(Option::as_deref) else {
+    let wanted = if cost < SMALLEST_SHARED_COST {
+        0
+    } else {
+        items.saturating_sub(1)
+    };
+    let Some((pool, helpers)) = reserve(wanted) else {
         return drain();
     };
     // SAFETY: helpers reach `drain` only under the read lock. `Host` takes it away under the write
@@ -149,6 +162,8 @@ fn share(cost: usize, items: usize, drain: &(dyn Fn() + Sync), poll: &dyn Fn()) 
     let host = Host(Arc::new(Invitation {
         work: RwLock::new(Some(lent)),
         panic: Mutex::new(None),
+        reserved: AtomicUsize::new(helpers),
+        pool: Arc::clone(&pool),
     }));
     let number = LOOPS.load(Ordering::Relaxed) + 1;
     for _ in 0..helpers {
@@ -186,15 +201,22 @@ type Work = &'static (dyn Fn() + Sync);
 struct Invitation {
     work: RwLock<Option<Work>>,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
+    /// The workers that it has yet to hand back to the pool.
+    reserved: AtomicUsize,
+    pool: Arc<Pool>,
 }
 
 impl Invitation {
     fn accept(&self) {
         if let Ok(held) = self.work.try_read()
             && let Some(work) = *held
-            && let Err(panic) = catch_unwind(AssertUnwindSafe(work))
         {
-            *unpoisoned(self.panic.lock()) = Some(panic);
+            if let Err(panic) = catch_unwind(AssertUnwindSafe(work)) {
+                *unpoisoned(self.panic.lock()) = Some(panic);
+            }
+            // Still under the lock, so that the host's next loop finds this worker idle.
+            self.reserved.fetch_sub(1, Ordering::Relaxed);
+            self.pool.idle.fetch_add(1, Ordering::Relaxed);
         }
     }
 }
@@ -205,6 +227,8 @@ struct Host(Arc<Invitation>);
 impl Drop for Host {
     fn drop(&mut self) {
         *unpoisoned(self.0.work.write()) = None;
+        let unused = self.0.reserved.load(Ordering::Relaxed);
+        self.0.pool.idle.fetch_add(unused, Ordering::Relaxed);
     }
 }
 
@@ -212,21 +236,58 @@ fn unpoisoned<G>(lock: LockResult<G>) -> G {
     lock.unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The pool, unless it is in use. Never blocking also keeps a child safe that was forked meanwhile.
-fn hold_pool() -> Option<MutexGuard<'static, Option<Pool>>> {
+/// The pool, and up to so many of its idle workers; nothing if there are none.
+fn reserve(wanted: usize) -> Option<(Arc<Pool>, usize)> {
+    let size = thread_count() - 1;
+    if wanted.min(size) == 0 {
+        return None;
+    }
+    // Never blocking keeps a child safe that was forked while another thread was here.
     let mut held = match POOL.try_lock() {
         Ok(held) => held,
         Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
         Err(TryLockError::WouldBlock) => return None,
     };
-    let (process, size) = (std::process::id(), thread_count().max(2) - 1);
+    let process = std::process::id();
     // After a fork the workers are gone, and dropping the pool would try to wake them.
     std::mem::forget(held.take_if(|pool| pool.process != process));
     held.take_if(|pool| pool.workers.current_num_threads() != size);
     if held.is_none() {
         let builder = ThreadPoolBuilder::new().num_threads(size);
-        let workers = builder.thread_name(|i| format!("cosparse-{i}")).build();
-        *held = workers.ok().map(|workers| Pool { workers, process });
+        let workers = builder
+            .thread_name(|i| format!("cosparse-{i}"))
+            .build()
+            .ok()?;
+        let idle = AtomicUsize::new(size);
+        *held = Some(Arc::new(Pool {
+            workers,
+            process,
+            idle,
+        }));
     }
-    Some(held)
+    let pool = held.as_ref()?;
+    // Only the holder of the lock takes workers, so these are still idle below.
+    let helpers = wanted.min(pool.idle.load(Ordering::Relaxed));
+    pool.idle.fetch_sub(helpers, Ordering::Relaxed);
+    (helpers > 0).then(|| (Arc::clone(pool), helpers))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn loops_within_loops_do_every_item_once() {
+        let inner = |i: usize| map(usize::MAX, 50, |k| i * k).iter().sum::<usize>();
+        for _ in 0..200 {
+            assert_eq!(map(usize::MAX, 3, inner), [0, 1225, 2450]);
+        }
+    }
+
+    #[test]
+    fn partial_sums_grow_with_the_work_and_stay_a_small_part_of_it() {
+        assert_eq!(partial_sums(1000, 10), 1);
+        let parts = partial_sums(1 << 30, 1 << 13);
+        assert!(parts >= 64 && parts << 13 < (1 << 30) / 100);
+    }
 }

@@ -12,13 +12,11 @@ use crate::linalg::vector::cast;
 use crate::linalg::{MatMut, MatRef, vectorized};
 use crate::model::Signals;
 use crate::runtime::check;
-use crate::runtime::parallel::{SerialTask, for_each_beside};
+use crate::runtime::parallel::{SerialTask, for_each_beside, partial_sums};
 use crate::{Error, Monitor, Result};
 
 /// Signals in one pair of matrix products.
 const BLOCK: usize = 128;
-/// The most partial sums of a gradient.
-const MOST_PARTS: usize = 8;
 /// Enough that rounding the weights to whole tickets hardly changes them.
 const FEWEST_TICKETS: usize = 1 << 18;
 
@@ -170,9 +168,9 @@ impl<'a> Objective<'a> {
         let (rows, len, count) = (frame.rows, self.signals.signal_len(), self.weights.len());
         let entries: Vec<f32> = cast(&frame.to_samples(len).values);
         let operator = faer::Mat::from_fn(rows, len, |i, j| entries[i * len + j]);
-        let parts = (count / (2 * BLOCK))
-            .clamp(1, MOST_PARTS)
-            .next_power_of_two();
+        let parts = partial_sums(rows * len * count, rows * len)
+            .min(count.div_ceil(2 * BLOCK))
+            .max(1);
         let sum_part = |part: usize| {
             let (mut value, mut gradient) = (0.0, vec![0.0f32; rows * len]);
             let mut products = vec![0.0; rows * BLOCK];

@@ -12,8 +12,8 @@ use crate::runtime::parallel;
 
 /// Threads share the adjoint's columns in this many runs.
 const RUNS: usize = 32;
-/// The partial sums of a very wide matrix's product.
-const PARTS: usize = 4;
+/// A matrix with so many times more columns than rows is multiplied in partial sums.
+const WIDE: usize = 32;
 /// The least mean length of a column for each thread that takes some of its rows.
 const SEARCHED: usize = 4;
 
@@ -22,7 +22,7 @@ impl<T: Scalar> SparseColumns<'_, T> {
     pub fn multiply(&self, x: &[T], out: &mut [T]) {
         let count = self.starts.len() - 1;
         let width = x.len() / count;
-        if out.len() * PARTS * 8 <= x.len() {
+        if out.len() * WIDE <= x.len() {
             return self.multiply_wide(x, out);
         }
         // Each sum keeps its order however the rows are shared, so this may count the threads.
@@ -39,8 +39,10 @@ impl<T: Scalar> SparseColumns<'_, T> {
     fn multiply_wide(&self, x: &[T], out: &mut [T]) {
         let (count, len) = (self.starts.len() - 1, out.len());
         let width = x.len() / count;
-        let sums = parallel::map(self.rows.len() * width, PARTS, |part| {
-            let (first, end) = (part * count / PARTS, (part + 1) * count / PARTS);
+        let cost = self.rows.len() * width;
+        let parts = parallel::partial_sums(cost, len);
+        let sums = parallel::map(cost, parts, |part| {
+            let (first, end) = (part * count / parts, (part + 1) * count / parts);
             let (starts, x) = (&self.starts[first..=end], &x[first * width..end * width]);
             let mut sum = vec![T::zero(); len];
             arch().dispatch(Scatter(

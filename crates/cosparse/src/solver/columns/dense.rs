@@ -55,7 +55,7 @@ pub(super) fn norms_and_product<T: Scalar>(a: MatRef<'_, T>, y: &[T]) -> (Vec<f6
     let (rows, cols) = a.shape();
     if matrix::is_column_major(a) {
         let mut pairs = vec![(0.0, T::zero()); cols];
-        let width = cols.div_ceil(8);
+        let width = (1usize << 15).div_ceil(rows.max(1));
         let shares = pairs.chunks_mut(width).enumerate();
         parallel::for_each(rows * cols, shares, |(part, pairs)| {
             for (j, pair) in pairs.iter_mut().enumerate() {
@@ -66,11 +66,9 @@ pub(super) fn norms_and_product<T: Scalar>(a: MatRef<'_, T>, y: &[T]) -> (Vec<f6
         return pairs.into_iter().unzip();
     }
     // Whole rows are read fastest.
-    let parts = if rows * cols < 1 << 17 {
-        1
-    } else {
-        (rows / 16).clamp(1, 4)
-    };
+    let parts = parallel::partial_sums(rows * cols, 2 * cols)
+        .min(rows.div_ceil(16))
+        .max(1);
     let mut sums = parallel::map(rows * cols, parts, |part| {
         let (first, end) = (part * rows / parts, (part + 1) * rows / parts);
         let y = y.get(first..end).unwrap_or_default();
@@ -186,11 +184,11 @@ pub(super) fn gram<T: Scalar>(
     last: &[T::Wide],
     monitor: &dyn Monitor,
 ) -> Option<Mat<T::Wide>> {
-    const MOST_PARTS: usize = 4;
     const BAND: usize = 256;
     let (rows, size) = (a.nrows(), columns.len() + 1);
     let bands = rows.div_ceil(BAND);
-    let parts = (bands / 8).clamp(1, MOST_PARTS / 2) * 2;
+    // Each part holds a whole Gram matrix, and all together no more than half of the columns do.
+    let parts = (bands / 8).min(rows / (4 * size)).max(1) * 2;
     let sum_part = |part: usize, monitor: &dyn Monitor| {
         let mut sum = Mat::<T::Wide>::zeros(size, size);
         let mut entries = vec![T::Wide::default(); BAND * size];

@@ -9,8 +9,6 @@ use crate::runtime::parallel;
 const BAND: usize = 1 << 14;
 /// So many vectors fit in a few registers.
 const FEW: usize = 16;
-/// The most partial sums.
-const MOST_PARTS: usize = 8;
 
 /// `Aᴴ` of each vector.
 pub(super) fn correlate<T: Scalar>(a: MatRef<'_, T>, vectors: &[T]) -> Vec<T> {
@@ -49,7 +47,7 @@ pub(super) fn subtract_and_correlate<T: Scalar>(
     }
     let (height, share) = (
         (BAND / cols).max(1).next_multiple_of(4),
-        rows.div_ceil(MOST_PARTS),
+        rows.div_ceil(parallel::partial_sums(2 * rows * cols, cols)),
     );
     let mut sums = vec![T::Wide::default(); cols * rows.div_ceil(share)];
     let parts = residuals.chunks_mut(share).zip(sums.chunks_mut(cols));
