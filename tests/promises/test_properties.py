@@ -1,6 +1,7 @@
 """What holds for every problem, tried on random shapes, conditioning, sparsity and scalar types."""
 
 import pickle
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -257,3 +258,20 @@ def test_reports_on_groups_ridges_and_losses_are_true():
         assert not structured.fault(problem, found), problem
         converged += found.converged
     assert converged >= 140
+
+
+@pytest.mark.parametrize(
+    "seed", [102167, 103012, 105837, 118805, 141756, 153212, 159296, 159744, 168150, 174499]
+)
+def test_rounding_never_passes_for_a_solution(seed):
+    """In each of these it can hide a better point, or one that fits; those are Clarabel's."""
+    problem, better = (
+        problem_for(seed),
+        {103012: 17.1, 118805: 1.386e-5, 153212: 9.28e13, 168150: 7.31e-8},
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", cs.ConvergenceWarning)
+        found = problem.solve()
+    assert found.status != "infeasible"
+    assert not any(map(judge.fault, judge.claims(problem, found)))
+    assert not (found.converged and np.max(found.objective) > 1.01 * better.get(seed, np.inf))

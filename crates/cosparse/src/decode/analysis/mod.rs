@@ -3,6 +3,7 @@
 //! Source: Nam, Davies, Elad and Gribonval, "The cosparse analysis model and algorithms", 2013.
 
 mod denoise;
+mod double;
 mod plan;
 mod problem;
 mod rounds;
@@ -11,8 +12,8 @@ use super::{Options, bpdn, lasso};
 use crate::error::ensure_nonnegative;
 use crate::operator::{Adjoint, Product};
 use crate::solver::splitting::Misfit;
-use crate::{Operator, Recovery, Result, Scalar};
-use problem::AnalysisProblem;
+use crate::{Error, Operator, Recovery, Result, Scalar, Status};
+use problem::{AnalysisProblem, SMALL};
 
 /// The prior on `Ω x`.
 #[derive(Clone, Copy, Debug)]
@@ -105,7 +106,44 @@ fn solve<T: Scalar>(
     let omega = prior.omega;
     let is_basis = omega.has_orthonormal_rows() && omega.has_orthonormal_columns();
     if !is_basis || prior.isotropic || prior.reweight || options.nonnegative {
-        return problem.solve();
+        let (is_small, slack) = (problem.is_small(), problem.limits().0);
+        let mut found = problem.solve()?;
+        let is_single = T::PRECISION > f64::EPSILON;
+        let is_open = is_single
+            && is_small
+            && a.rows() * a.cols() <= SMALL
+            && found.gap.is_none()
+            && !prior.reweight;
+        match (found.status, misfit) {
+            (Status::Converged, _) if is_open && found.iterations > 0 => {
+                match double::solve((a, y), prior, (misfit, lam), options, (&found.x, slack)) {
+                    Err(Error::Cancelled) => found.status = Status::Cancelled,
+                    finer => double::prefer(&mut found, finer?, (a, y), slack)?,
+                }
+            }
+            // The solver's variables stretch some directions, and may lose others that `A` does see.
+            (Status::Infeasible, Misfit::Within(epsilon)) => {
+                let Options {
+                    nonnegative,
+                    max_iter,
+                    monitor,
+                    ..
+                } = *options;
+                let plain = Options {
+                    nonnegative,
+                    max_iter,
+                    monitor,
+                    ..Options::default()
+                };
+                let fit = bpdn(a, y, epsilon, &plain)?;
+                if fit.status != Status::Infeasible && fit.residual_norm < 0.9 * found.residual_norm
+                {
+                    found.status = Status::Stalled;
+                }
+            }
+            _ => (),
+        }
+        return Ok(found);
     }
     // In an orthonormal basis this is the plain l1 problem, which always has a duality gap.
     let synthesis = Product::new(a, Adjoint(omega))?;

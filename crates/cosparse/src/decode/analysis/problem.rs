@@ -14,7 +14,7 @@ use crate::solver::{Run, Units};
 use crate::{Error, Operator, Recovery, Result, Scalar, Status, c64};
 
 /// Up to this many entries in `Ω`'s matrix, iterations are so cheap that the defaults ask for more.
-const SMALL: usize = 1 << 18;
+pub const SMALL: usize = 1 << 18;
 
 /// A problem whose input is sound.
 pub struct AnalysisProblem<'a, T: Scalar> {
@@ -126,9 +126,13 @@ impl<'a, T: Scalar> AnalysisProblem<'a, T> {
         is_plain && self.misfit == Misfit::Squared && self.a.has_orthonormal_columns()
     }
 
+    pub fn is_small(&self) -> bool {
+        self.prior.omega.rows().saturating_mul(self.a.cols()) <= SMALL
+    }
+
     /// The tolerance and the iteration limit.
-    fn limits(&self) -> (f64, usize) {
-        let is_small = self.prior.omega.rows().saturating_mul(self.a.cols()) <= SMALL;
+    pub fn limits(&self) -> (f64, usize) {
+        let is_small = self.is_small();
         let tol = match T::PRECISION < 1e-10 {
             true if is_small => 1e-6,
             true if self.has_gap() || self.misfit != Misfit::Squared => 1e-5,

@@ -78,6 +78,17 @@ pub(super) fn solve<T: Scalar>(
                         &options,
                         Standard::MATRIX_FREE_TOL,
                     )?;
+                    for (found, goal) in rest.iter_mut().zip(&goals[position..]) {
+                        // The entries carry the products' rounding, which a long dual point magnifies.
+                        let dual = found.dual.as_deref().map_or(0.0, norm);
+                        let doubt = dual * T::PRECISION * size[0] * norm(&found.x);
+                        if matches!(goal, Goal::Residual(_))
+                            && found.converged()
+                            && doubt > 0.1 * found.objective
+                        {
+                            found.status = Status::Stalled;
+                        }
+                    }
                     rest[0].iterations += recovery.iterations;
                     recoveries.extend(rest);
                     break;

@@ -75,8 +75,12 @@ pub(super) fn conclude<T: Scalar>(
         Status::Cancelled | Status::Infeasible => problem.measure(goal, &point)?,
         _ => problem.certify(goal, &mut point)?,
     };
+    let is_hidden = matches!(goal, Goal::Residual(epsilon) if !standard.rounds
+        && problem.blur(&point.x) > 4.0 * (problem.residual_allowance(epsilon) - epsilon) + problem.rounding());
     run.status = match run.status {
         Status::Cancelled | Status::Infeasible => run.status,
+        // An `x` can be so large that rounding hides whether it fits.
+        Status::Converged if is_hidden => Status::Stalled,
         _ if verdict.error <= standard.accepted => Status::Converged,
         Status::Converged => Status::Stalled,
         status => status,

@@ -141,6 +141,12 @@ impl<T: Scalar> Problem<'_, T> {
         (32.0 * self.rounding()).min(1e-6 * self.y_norm)
     }
 
+    /// How far rounding may move `A x`.
+    pub fn blur(&self, x: &[T]) -> f64 {
+        let square = |(j, x): (usize, &T)| x.modulus_sq().real_f64() * self.size(j).powi(2);
+        self.precision * x.iter().enumerate().map(square).sum::<f64>().sqrt()
+    }
+
     /// A residual this small is rounding error.
     pub fn rounding(&self) -> f64 {
         32.0 * self.precision * self.y_norm
@@ -244,7 +250,10 @@ impl<T: Scalar> Problem<'_, T> {
                 self.penalised_norm,
             ));
         }
-        if objective == 0.0 || (penalty == 0.0 && residual_norm <= self.exact_fit()) {
+        let is_exact = penalty == 0.0
+            && residual_norm <= self.exact_fit()
+            && residual_norm <= self.rounding() + 16.0 * self.blur(&point.x);
+        if objective == 0.0 || is_exact {
             (gap, dual_scale) = (0.0, 0.0);
         }
         let error = if gap.is_nan() {
