@@ -111,3 +111,11 @@ def test_a_file_that_exhausts_memory_does_not_stop_a_batch():
     assert done.returncode == 2
     assert "memory" in json.loads(done.stdout)[0]["error"]
     assert os.listdir("out") == ["mask.npy"]
+
+
+def test_a_pattern_that_the_shell_left_is_a_batch(cli):
+    for name in "a1.npy", "b1.npy", ".c1.npy":
+        np.save(name, np.arange(3.0))
+    subprocess.run([*COMMAND, "convert", "*1.npy", "-o", "copies"], check=True)
+    assert sorted(path.name for path in Path("copies").iterdir()) == ["a1.npy", "b1.npy"]
+    assert "no file matches" in cli.error("convert *1.png -o copies")

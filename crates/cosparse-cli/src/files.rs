@@ -1,7 +1,7 @@
 //! Which files a command reads and writes: one of each, or batches and folders.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf, is_separator};
+use std::path::{Component, Path, PathBuf, is_separator};
 
 use cosparse_io::{data_file, is_readable, result_name, split_variable};
 
@@ -70,7 +70,11 @@ impl Paths {
 
 impl Plan<'_> {
     pub fn is_batch(&self) -> bool {
-        self.inputs.len() > 1 || self.inputs.iter().any(|input| input.is_dir())
+        self.inputs.len() > 1
+            || self
+                .inputs
+                .iter()
+                .any(|input| input.is_dir() || pattern(input).is_some())
     }
 
     /// Checks every output, then does the job for each input. One that fails does not stop the rest.
@@ -169,11 +173,34 @@ pub fn create_folder(path: &Path) -> Result<()> {
     std::fs::create_dir_all(path).map_err(|error| failure!("{error}").about(path))
 }
 
-/// Replaces each folder by the files that can be read, in order of name. A note names the rest, but
-/// for those that are hidden.
+/// A path with wildcards that the shell has left, as those of Windows do.
+fn pattern(path: &Path) -> Option<&str> {
+    // Windows starts a long path with `\\?\`.
+    let is_wild = |part| matches!(part, Component::Normal(name) if name.to_string_lossy().contains(['*', '?']));
+    let is_pattern = path.components().any(is_wild) && !split_variable(path).0.exists();
+    path.to_str().filter(|_| is_pattern)
+}
+
+/// Replaces each pattern by its matches, and each folder by the files that can be read, in order of
+/// name. A note names a folder's other files, but for those that are hidden.
 pub fn expand(paths: &[PathBuf], notes: &mut Summary) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for path in paths {
+        if let Some(pattern) = pattern(path) {
+            let options = glob::MatchOptions {
+                require_literal_leading_dot: true,
+                ..glob::MatchOptions::new()
+            };
+            let matches = glob::glob_with(pattern, options)
+                .map_err(|error| failure!("{error}").about(path))?;
+            let matches = matches.collect::<std::result::Result<Vec<_>, _>>();
+            let matches = matches.map_err(|error| failure!("{error}").about(path))?;
+            if matches.is_empty() {
+                return Err(failure!("no file matches").about(path));
+            }
+            files.extend(matches);
+            continue;
+        }
         if !path.is_dir() {
             files.push(path.clone());
             continue;

@@ -1,7 +1,7 @@
 //! Writing a file whole or not at all: beside its place at first, then renamed into it.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::{NamedTempFile, TempPath};
@@ -57,13 +57,30 @@ pub(crate) fn stage(path: &Path, write: Writer) -> Result<Staged> {
     // Waiting for the disk matters if a power cut could cost an earlier file, and on network file
     // systems, which have no nameless files and may report a full disk only now.
     if (earlier.is_some() || temporary.is_some()) && file.metadata()?.len() > 0 {
-        file.sync_all()?;
+        file.sync_all().or_else(unless_refused)?;
     }
     Ok(Staged {
         file,
         temporary,
         place,
     })
+}
+
+/// Some shares and sticks refuse to wait for the disk, and write the data all the same.
+fn unless_refused(error: io::Error) -> io::Result<()> {
+    // `ERROR_INVALID_FUNCTION` and `ERROR_NOT_SUPPORTED`; `ENOTTY` and `ENOTSUP`.
+    let codes: &[i32] = match std::env::consts::OS {
+        "windows" => &[1, 50],
+        "macos" => &[25, 45],
+        _ => &[],
+    };
+    let is_refusal = matches!(
+        error.kind(),
+        ErrorKind::Unsupported | ErrorKind::InvalidInput
+    ) || error
+        .raw_os_error()
+        .is_some_and(|code| codes.contains(&code));
+    if is_refusal { Ok(()) } else { Err(error) }
 }
 
 fn folder(place: &Path) -> &Path {
