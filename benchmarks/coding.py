@@ -41,10 +41,8 @@ def race(atoms, signals, **coding):
         "epsilon": partial(spams.omp, eps=value**2, lambda1=0.0),
         "lam": partial(spams.lasso, lambda1=value),
     }[name]
-    # A single signal is coded in a dictionary that is at hand, and a batch in a new one.
-    held = cs.Dictionary(atoms) if len(signals) == 1 else None
     runs = (
-        lambda: (held or cs.Dictionary(atoms)).encode(signals, **coding),
+        lambda: cs.Dictionary(atoms).encode(signals, **coding),
         lambda: peer(signals.T, atoms.T),
     )
     ours, theirs = runs[0]()[:500], runs[1]().T.tocsr()[:500]

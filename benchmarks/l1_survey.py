@@ -62,16 +62,19 @@ def describe(rows, cols, density=None, count=1, dtype=float, order="C"):
 
 
 def race(name, accurate, ours, peers):
-    """``peers`` maps a name to its runs, loosest first. A slow peer counts for the time it took."""
+    """``peers`` maps a name to its runs, loosest first. A slow peer counts for its best time."""
     time.sleep(0.1)  # idle BLAS threads spin for a while
     our_time, times, chosen = quick_time(ours), {}, {}
     assert accurate(ours()), name
     for peer, runs in peers.items():
         for run in runs:
+            limit = min([HOPELESS * our_time + 0.002, *(2 * t for t in times.values())])
             start = time.perf_counter()
             result = run()
             seconds = time.perf_counter() - start
-            if seconds > min([HOPELESS * our_time + 0.002, *(2 * t for t in times.values())]):
+            if seconds > limit:  # It may have been compiling, or met a slow spell.
+                seconds = min(seconds, quick_time(run))
+            if seconds > limit:
                 times[peer] = seconds
                 break
             if accurate(result):

@@ -2,11 +2,13 @@
 
 import subprocess
 import sys
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import bm3d
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, optimize
 from scipy.io import wavfile
 from skimage import restoration
 
@@ -14,6 +16,17 @@ import cosparse as cs
 import harness
 from harness import Row, best_time, duration
 from pictures import berkeley, margin, middle, noisy, psnr
+
+
+def tuned(score, low, high):
+    """Return the best score of a parameter: on a logarithmic grid, then near its best point."""
+    grid = np.linspace(np.log(low), np.log(high), 11)
+    scores = [score(np.exp(point)) for point in grid[1:-1]]
+    around = grid[np.argmax(scores) + np.array([0, 2])]
+    best = optimize.minimize_scalar(
+        lambda point: -score(np.exp(point)), bounds=around, options={"xatol": 0.03}
+    )
+    return max(-best.fun, *scores)
 
 
 def inpainting(images):
@@ -26,6 +39,12 @@ def inpainting(images):
     return margin(workload, np.mean(ours), "biharmonic", np.mean(theirs), 0.5)
 
 
+def wiener(clean, blurred, kernel, balance):
+    """The filter wraps around, so the picture is mirrored first."""
+    padded = np.pad(blurred, 32, "symmetric")
+    return psnr(clean, restoration.wiener(padded, kernel, balance, clip=False)[32:-32, 32:-32])
+
+
 def deblurring(images):
     taps = np.exp(-(np.arange(-7, 8) ** 2) / (2 * 1.6**2))
     kernel = np.outer(taps, taps) / taps.sum() ** 2
@@ -33,9 +52,7 @@ def deblurring(images):
     for seed, clean in enumerate(images):
         blurred = noisy(ndimage.convolve(clean, kernel), 2, seed)
         ours.append(psnr(clean, cs.deblur(blurred, kernel)))
-        balances = np.geomspace(1e-4, 0.1, 16)
-        filtered = (restoration.wiener(blurred, kernel, each, clip=False) for each in balances)
-        theirs.append(max(psnr(clean, estimate) for estimate in filtered))
+        theirs.append(tuned(partial(wiener, clean, blurred, kernel), 1e-5, 1))
     workload = f"deblurring {len(images)} Berkeley images, Gaussian 1.6, noise 2/255"
     return margin(workload, np.mean(ours), "Wiener, tuned", np.mean(theirs), 1.3)
 
@@ -62,7 +79,7 @@ def mri(data, crop):
     brain = brain * (255 / brain.max())
     kspace, A = np.fft.fft2(brain, norm="ortho"), cs.operators.Fourier(keep)
     ours = psnr(brain, abs(cs.recover(A, kspace[keep], prior="image").x))
-    theirs = max(psnr(brain, total_variation(kspace, keep, lam)) for lam in (0.02, 0.1, 0.5))
+    theirs = tuned(lambda lam: psnr(brain, total_variation(kspace, keep, lam)), 1e-3, 10)
     yield margin("brain slice, 20% of k-space", ours, "total variation, tuned", theirs, 1.5)
 
     limit = best_time(lambda: bm3d.bm3d(noisy(crop, 25) / 255, 0.1))
@@ -85,11 +102,13 @@ def signal_rows(name, clean, gap):
     """Denoise at 10 dB, and fill gaps of ``gap`` samples or traces along the first axis."""
     level = clean.std() / np.sqrt(10)
     observed = noisy(clean, level)
-    shrunk = (
-        restoration.denoise_wavelet(observed, level, wavelet, rescale_sigma=False)
-        for wavelet in ("db1", "db4", "sym8")
-    )
-    theirs = max(snr(clean, estimate) for estimate in shrunk)
+
+    def shrunk(wavelet, method, mode, told):
+        options = {"wavelet": wavelet, "method": method, "mode": mode, "rescale_sigma": False}
+        return snr(clean, restoration.denoise_wavelet(observed, told, **options))
+
+    ways = product(("db1", "db4", "sym8"), ("BayesShrink", "VisuShrink"), ("soft", "hard"))
+    theirs = max(tuned(partial(shrunk, *way), level / 10, 4 * level) for way in ways)
     ours = snr(clean, cs.denoise(observed))
     yield margin(f"denoising {name}, from 10 dB", ours, "wavelets, tuned", theirs, 0)
 
