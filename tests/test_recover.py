@@ -253,13 +253,13 @@ def test_regression_ignores_the_units_of_each_feature_and_knows_its_error():
     X = rng.standard_normal((400, 30)) + 2 * rng.standard_normal((400, 1)) + 5
     X[:, 7], X[:, 8] = 3, np.nextafter(0.1, X[:, 0] - 5)
     y = X[:, :3] @ [2, -1, 0.5] + 10 + 0.5 * rng.standard_normal(400)
-    found, intercept, uncertainty = regress(X[:80], y[:80])
+    [(found, intercept, uncertainty)] = regress(X[:80], y[:80])
     scores = (X[80:] @ found.x + intercept - y[80:]) / uncertainty.predict(X[80:])
     assert np.sqrt(np.mean(scores**2)) == pytest.approx(1, abs=0.25)
     assert uncertainty.predict(X[80:]).mean() < 0.65
     assert found.x[7] == found.x[8] == 0
     units = 2.0 ** rng.integers(-20, 20, 30)
-    np.testing.assert_allclose(regress(X[:80] * units, y[:80])[0].x * units, found.x)
+    np.testing.assert_allclose(regress(X[:80] * units, y[:80])[0][0].x * units, found.x)
 
 
 @pytest.mark.filterwarnings("ignore::cosparse.ConvergenceWarning")

@@ -150,9 +150,9 @@ def test_an_unconverged_fit_warns_as_both_libraries_do():
 def test_nan_is_refused_with_its_position(name):
     X, y = regression(20, 6)
     X[13, 2] = np.nan
-    model = getattr(cs.sklearn, name)()
+    model, y = getattr(cs.sklearn, name)(), 1.0 * (y > np.median(y))
     takes_sparse = name != "AnalysisOperatorLearning"
-    frames = [] if name == "CompressibleRegressor" else [pd.DataFrame]  # It fills in their gaps.
+    frames = [] if name.startswith("Compressible") else [pd.DataFrame]  # They fill in its gaps.
     for layout in (np.asarray, *frames, *[sparse.csc_array] * takes_sparse):
         with pytest.raises(ValueError, match=r"X contains NaN or infinity at index \[13, 2\]"):
             model.fit(layout(X), y)

@@ -1,12 +1,13 @@
 """Recovery with a prior: ``recover``, and the decoders for compressible priors."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arrays import Array
+from ._arrays import Array, as_count, as_labels
 from ._models import Model
 from ._noise import NoiseArgument, as_native_noise
 from ._progress import ProgressArgument
@@ -25,6 +26,8 @@ def recover(
     noise: NoiseArgument = None,
     noise_std: float | None = None,
     nonnegative: bool = False,
+    groups: ArrayLike | None = None,
+    joint: bool = False,
     max_iter: int | None = None,
     progress: ProgressArgument = None,
 ) -> Recovery:
@@ -51,6 +54,12 @@ def recover(
         In its place, the root mean square of white noise on a measurement.
     nonnegative
         Whether the signal is real and nowhere negative.
+    groups
+        An integer label for each coefficient. Those with equal labels share a variance, so they are
+        large or small together.
+    joint
+        Whether the problems of a batch share their variances too, as signals with one support do.
+        They are then one problem, with one report.
     max_iter
         The most rounds of a fit; by default 300.
     progress
@@ -60,13 +69,22 @@ def recover(
     -------
     Recovery
         The signal ``x``, its error bars ``std``, ``noise``, ``noise_std``, ``prior``, and the
-        ``method`` that the evidence favoured. ``objective`` is the expected squared error.
+        ``method`` that the evidence favoured. ``objective`` is the expected squared error, and
+        ``inclusion`` the probability that each coefficient, or each group, matters.
     """
     if not (prior is None or isinstance(prior, Prior | MultivariateLomax | Model | str)):
         raise TypeError(f'prior must be a distribution, a learned model or "image", not {prior!r}')
     operator = as_operator(A)
     transforms = [] if basis is None else [as_basis(basis, operator.input_shape)]
     problem = Problem(operator, y, progress, *transforms)
+    shape = transforms[0].output_shape if transforms else operator.input_shape
+    labels = None if groups is None else as_labels(groups, shape)
+    parts = problem.parts
+    is_split = parts is not None and (parts.splits(transforms[0]) if transforms else parts.splits_x)
+    if is_split and (labels is not None or not isinstance(prior, MultivariateLomax | Model | str)):
+        # The two parts of a complex coefficient matter together.
+        labels = (np.arange(math.prod(shape)) if labels is None else labels).repeat(2)
+    limit = None if max_iter is None else as_count(max_iter, "max_iter")
     reports = _core.recover.recover(
         problem,
         problem.native_of(transforms[0]) if transforms else None,
@@ -74,8 +92,18 @@ def recover(
         prior if isinstance(prior, MultivariateLomax) else None,
         as_native_model(prior) if isinstance(prior, Model | str) else None,
         as_native_noise(noise),
-        (noise_std, bool(nonnegative), max_iter),
+        (
+            noise_std,
+            bool(nonnegative),
+            limit,
+            None if labels is None else labels.tolist(),
+            bool(joint),
+        ),
     )
+    if reports.get("inclusion") is not None:
+        rows = reports["inclusion"].reshape(len(reports["_effects"]), -1).T
+        batch = rows.shape[1:] if "statuses" in reports else ()
+        reports["inclusion"] = rows.reshape((shape if groups is None else rows.shape[:1]) + batch)
     return problem.finish(reports)
 
 
@@ -92,14 +120,26 @@ class Uncertainty(NamedTuple):
 
 
 def regress(
-    X: object, y: ArrayLike, *, progress: ProgressArgument = None
-) -> tuple[Recovery, Any, Uncertainty]:
-    """Return the coefficients, intercept and uncertainty of a regression of ``y`` on ``X``."""
-    problem = Problem(X, y, progress)
+    X: object,
+    y: ArrayLike,
+    weights: Array | None = None,
+    loss: str = "squared",
+    *,
+    progress: ProgressArgument = None,
+) -> list[tuple[Recovery, Any, Uncertainty]]:
+    """Return the coefficients, intercept and uncertainty of each model of ``y`` given ``X``.
+
+    Under the logistic loss ``y`` holds classes from 0, and each of three or more has a model.
+    """
+    problem = Problem(X, y if loss == "squared" else np.asarray(y, float), progress)
     if problem.is_batch:
         raise ValueError("y must hold one target for each sample")
-    report, intercept, uncertainty = _core.recover.regress(problem)
-    return problem.finish(report), intercept[0], Uncertainty(*uncertainty)
+    core, listed = _core.recover, None if weights is None else weights.tolist()
+    if loss == "logistic":
+        fits = core.classify(problem, listed)
+    else:
+        fits = [(core.regress if loss == "squared" else core.regress_counts)(problem, listed)]
+    return [(problem.finish(fit), offset[0], Uncertainty(*doubt)) for fit, offset, doubt in fits]
 
 
 def reweighted(

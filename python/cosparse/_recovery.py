@@ -2,12 +2,14 @@
 
 import math
 import warnings
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from . import _core
 from ._arrays import Array, Shape, as_array, as_rows, contiguous, working_dtype
 from ._noise import wrapped
 from ._progress import ProgressArgument, as_callback
@@ -18,6 +20,7 @@ from .priors._arguments import refuse_nonfinite
 
 Status: TypeAlias = Literal["converged", "iteration_limit", "stalled", "infeasible", "cancelled"]
 Reports: TypeAlias = dict[str, Any]
+Effects: TypeAlias = list[list[tuple[int, float]]]
 
 _CAUSES = {
     "iteration_limit": "it reached the iteration limit: raise max_iter or tol, if there is one",
@@ -71,11 +74,41 @@ class Recovery:
     """The status of each problem of a batch."""
     noise: Any = field(default=None, repr=False)
     """The noise's model, where it is learned. For a batch, a tuple."""
+    inclusion: Array | None = field(default=None, repr=False)
+    """For each coefficient, or each group in the order of the labels, the probability that it
+    matters, where that is learned. A joint batch has one for all its signals."""
+    _effects: Any = field(default=(), repr=False)
 
     @property
     def converged(self) -> bool:
         """Whether the result, or every result of a batch, meets the tolerance."""
         return self.status == "converged"
+
+    def select(self, fdr: float = 0.05) -> Any:
+        """Return the most entries of which a share of at most ``fdr`` is expected not to matter.
+
+        They are flat indices into ``inclusion``, the likeliest first. A batch has a tuple of them.
+        """
+        return self._each(lambda chances, _: np.array(_core.recover.select(chances, fdr), np.intp))
+
+    def credible_sets(self, coverage: float = 0.95) -> Any:
+        """Return the smallest sets in which, with this probability, at least one entry matters.
+
+        Each is an array of flat indices into ``inclusion``, the likeliest first. Near twins that
+        the data cannot tell apart share a set. A batch has a tuple of such lists.
+        """
+
+        def find(chances: Array, effects: Effects) -> list[Array]:
+            return list(map(np.array, _core.recover.credible_sets(chances, effects, coverage)))
+
+        return self._each(find)
+
+    def _each(self, function: Callable[[Array, Effects], Any]) -> Any:
+        if self.inclusion is None:
+            raise ValueError(f"a result of {self.method} has no probabilities of inclusion")
+        columns = self.inclusion.reshape(-1, len(self._effects)).T
+        results = tuple(map(function, columns, self._effects))
+        return results if self.statuses else results[0]
 
 
 class Problem:
@@ -140,7 +173,7 @@ class Problem:
             fields[name] = values
         if "noise" in fields:
             models = tuple(model and wrapped(model) for model in fields["noise"])
-            fields["noise"] = models if batch else models[0]
+            fields["noise"] = models if "statuses" in fields else models[0]
         # The constructor of a frozen class would take longer than a small solve.
         recovery = object.__new__(Recovery)
         vars(recovery).update(fields)

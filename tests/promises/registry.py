@@ -181,6 +181,16 @@ def mixed_alpha(unit, gain):
     return {"alpha": l1 + l2, "l1_ratio": l1 / (l1 + l2)}
 
 
+def chances(X):
+    labels = np.arange(np.shape(X)[0] if np.ndim(X) else 0) % 2
+    return cs.sklearn.CompressibleClassifier().fit(X, labels).predict_proba(X)
+
+
+def two_classes(size):
+    X = measurements(size)["A"]
+    return {"X": X + X.std() * np.outer(np.arange(len(X)) % 2, np.arange(X.shape[1]) < 8)}
+
+
 ONE_FOLD = [(slice(None), slice(None))]
 REGRESSORS = [
     regressor("sklearn.CompressibleRegressor", cs.sklearn.CompressibleRegressor),
@@ -189,6 +199,17 @@ REGRESSORS = [
     regressor("sklearn.LassoCV", partial(cs.sklearn.LassoCV, alphas=5, eps=1e-5, cv=ONE_FOLD)),
     regressor("sklearn.MultiTaskLasso", cs.sklearn.MultiTaskLasso, alpha, as_tasks=True),
 ]
+CLASSIFIER = Entry(
+    "sklearn.CompressibleClassifier",
+    "classifier",
+    two_classes,
+    chances,
+    small=24,
+    shared=60,
+    degree=0,
+    takes_complex=False,
+    keeps_precision=False,
+)
 
 
 def picture(size):
@@ -426,7 +447,7 @@ OPERATORS = [
     Entry(f"operators.{name}", "operator", picture, partial(there_and_back, build), 12, 300)
     for name, build in BUILDERS.items()
 ]
-ENTRIES = DECODERS + REGRESSORS + RESTORERS + MODELS + STATISTICS + OPERATORS
+ENTRIES = DECODERS + REGRESSORS + [CLASSIFIER] + RESTORERS + MODELS + STATISTICS + OPERATORS
 
 
 def scan(size):

@@ -203,7 +203,7 @@ impl Printer {
     }
 }
 
-/// One fact a line, with the values aligned. A list of records takes a line for each.
+/// One fact a line, with the values aligned. A list of records or of lists takes a line for each.
 fn as_lines(facts: &Map<String, Value>) -> String {
     // For a reader, the status and the noise's summary say it all.
     let shown = || {
@@ -220,7 +220,12 @@ fn as_lines(facts: &Map<String, Value>) -> String {
                     .filter_map(|side| Some(side.as_u64()? as usize))
                     .collect::<Vec<_>>(),
             ),
-            Value::Array(records) if records.iter().all(Value::is_object) => {
+            Value::Array(items) if items.is_empty() => "none".into(),
+            Value::Array(records)
+                if records
+                    .iter()
+                    .all(|item| item.is_object() || item.is_array()) =>
+            {
                 joined(records.iter().map(as_text), &format!("\n{:width$}", ""))
             }
             _ => as_text(value),

@@ -93,6 +93,14 @@ pub fn report<T: Number>(py: Python<'_>, mut all: Vec<Recovery<T>>, is_batch: bo
     fields.set_item(intern!(py, "dual"), joined(py, dual.collect()))?;
     let std = all.iter_mut().map(|each| each.std.take());
     fields.set_item(intern!(py, "std"), joined(py, std.collect()))?;
+    if all.iter().any(|each| each.inclusion.is_some()) {
+        let inclusion = all.iter_mut().map(|each| each.inclusion.take());
+        fields.set_item("inclusion", joined(py, inclusion.collect()))?;
+        fields.set_item(
+            "_effects",
+            Vec::from_iter(all.iter_mut().map(|each| std::mem::take(&mut each.effects))),
+        )?;
+    }
     if is_batch {
         let names = all.iter().map(|each| each.status.name());
         fields.set_item("statuses", PyTuple::new(py, names)?)?;

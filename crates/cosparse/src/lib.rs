@@ -67,7 +67,7 @@ pub use learn::{learn_analysis_operator, learn_dictionary};
 pub use linalg::{MatRef, Real, Scalar, c32, c64};
 pub use noise::Loss;
 pub use operator::{Dense, Operator, Sparse, View};
-pub use recover::recover;
+pub use recover::{classify, recover, regress};
 pub use restore::{deblur, denoise, despike, inpaint};
 pub use runtime::{Monitor, Progress, Unwatched, parallel};
 pub use solver::Status;

@@ -1,11 +1,13 @@
-from typing import Any
+from typing import Any, TypeAlias
 
 from .._arrays import Array
-from .._recovery import Problem, Reports
+from .._recovery import Effects, Problem, Reports
 from ..priors import MultivariateLomax, Prior
 from .learn import Model
 from .noise import Noise
 from .operators import Native
+
+Fitted: TypeAlias = tuple[dict[str, Any], Array, tuple[int, Array, float]]
 
 def recover(
     problem: Problem,
@@ -14,11 +16,13 @@ def recover(
     lomax: MultivariateLomax | None,
     model: Model | None,
     noise: Noise | None,
-    settings: tuple[float | None, bool, int | None],
+    settings: tuple[float | None, bool, int | None, list[int] | None, bool],
 ) -> Reports: ...
-def regress(
-    problem: Problem,
-) -> tuple[dict[str, Any], Array, tuple[int, Array, float]]: ...
+def regress(problem: Problem, weights: list[float] | None) -> Fitted: ...
+def regress_counts(problem: Problem, weights: list[float] | None) -> Fitted: ...
+def classify(problem: Problem, weights: list[float] | None) -> list[Fitted]: ...
+def select(inclusion: Array, fdr: float) -> list[int]: ...
+def credible_sets(inclusion: Array, effects: Effects, coverage: float) -> list[list[int]]: ...
 def predictive_std(samples: Native, features: int, errors: Array, noise: float) -> Array: ...
 def reweighted(
     problem: Problem,

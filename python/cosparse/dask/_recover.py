@@ -9,6 +9,7 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _recover
 from .._arrays import Array, DType, Shape, as_rows, working_dtype
@@ -68,6 +69,7 @@ def recover(
     noise: NoiseArgument = None,
     noise_std: float | None = None,
     nonnegative: bool = False,
+    groups: ArrayLike | None = None,
     max_iter: int | None = None,
 ) -> LazyRecovery:
     """Spread `cosparse.recover` over a batch, the last axis of ``y``: one task for each chunk.
@@ -88,7 +90,7 @@ def recover(
     # A user's operator may change, so two calls never share their results.
     graph = Graph(measured, uuid.uuid4().hex)
     options = {"basis": transform, "prior": prior, "noise": noise, "noise_std": noise_std}
-    limits = {"nonnegative": nonnegative, "max_iter": max_iter}
+    limits = {"nonnegative": nonnegative, "groups": groups, "max_iter": max_iter}
     job = graph.share("job", {"A": operator, **options, **limits})
     parts = [graph.add("recover", _solve, job, graph.read(at), at=at) for _, at in graph.chunks()]
     return LazyRecovery(
@@ -136,6 +138,8 @@ def _joined(parts: list[Recovery]) -> Recovery:
             joined["status"] = next((each for each in values if each != "converged"), "converged")
         elif field.name == "method":
             joined["method"] = ", ".join(dict.fromkeys(", ".join(values).split(", ")))
+        elif field.name == "_effects":
+            joined["_effects"] = [each for batch in values for each in batch]
         elif field.name in ("prior", "band_priors", "statuses", "noise") and any(values):
             # A part in which no problem has a prior holds one blank for all.
             batches = (v or (v,) * len(p.statuses) for v, p in zip(values, parts, strict=True))

@@ -7,13 +7,14 @@ except ImportError as error:
         "cosparse.sklearn needs scikit-learn 1.6 or later: pip install 'cosparse[sklearn]'"
     ) from error
 
+from ._compressible import CompressibleClassifier, CompressibleRegressor
 from ._lasso import ElasticNet, Lasso, MultiTaskLasso
 from ._lasso_cv import LassoCV
 from ._learners import AnalysisOperatorLearning, DictionaryLearning
-from ._regressor import CompressibleRegressor
 
 __all__ = [
     "AnalysisOperatorLearning",
+    "CompressibleClassifier",
     "CompressibleRegressor",
     "DictionaryLearning",
     "ElasticNet",

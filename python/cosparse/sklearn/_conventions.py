@@ -8,11 +8,13 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn import exceptions
 from sklearn.utils.validation import validate_data
 
 from .. import _recovery
+from .._arrays import Array, as_real_array
 
 RandomState: TypeAlias = "int | np.random.RandomState | None"
 FLOATS = [np.float64, np.float32]
@@ -42,6 +44,17 @@ def validated(estimator: object, *data: object, **options: Any) -> Any:
                 message = f"Input {name} contains NaN or infinity at index {position}"
                 raise ValueError(message) from None
         raise
+
+
+def as_weights(sample_weight: ArrayLike | None, samples: int) -> Array:
+    """Return each sample's weight."""
+    given = np.asarray(1 if sample_weight is None else sample_weight)
+    weights = as_real_array(given if given.ndim else np.repeat(given, samples), "sample_weight")
+    if weights.shape != (samples,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {samples} samples")
+    if not (np.all(weights >= 0) and 0 < weights.sum() < np.inf):
+        raise ValueError("sample_weight must be finite, not negative, and not all zero")
+    return weights
 
 
 def check_choice(value: Any, name: str, choices: tuple[object, ...]) -> None:

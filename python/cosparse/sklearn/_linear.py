@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._arrays import Array, as_real_array, working_dtype
 from .._decoders import lasso
-from ._conventions import check_choice, validated, warning_both
+from ._conventions import as_weights, check_choice, validated, warning_both
 
 
 class Design:
@@ -118,12 +118,7 @@ class PenalisedRegressor(RegressorMixin, BaseEstimator):
 
 def as_shares(sample_weight: ArrayLike | None, samples: int) -> Array:
     """Return the samples' weights, which sum to one."""
-    given = np.asarray(1 if sample_weight is None else sample_weight)
-    weights = as_real_array(given if given.ndim else np.repeat(given, samples), "sample_weight")
-    if weights.shape != (samples,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {samples} samples")
-    if not (np.all(weights >= 0) and 0 < weights.sum() < np.inf):
-        raise ValueError("sample_weight must be finite, not negative, and not all zero")
+    weights = as_weights(sample_weight, samples)
     return np.asarray(weights / weights.sum())
 
 

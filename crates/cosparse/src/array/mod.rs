@@ -29,7 +29,7 @@ pub(crate) use planes::{
 pub use planes::{Shape, Stack};
 pub(crate) use runs::{runs, widened};
 pub(crate) use short_time::ShortTime;
-pub(crate) use table::{Table, mean, smoothed};
+pub(crate) use table::{Table, mean, smoothed, variation};
 pub use tiles::Tiling;
 pub(crate) use tiles::{Region, Tile};
 pub(crate) use trend::without_trend;

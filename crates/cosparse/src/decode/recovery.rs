@@ -35,6 +35,12 @@ pub struct Recovery<T: Scalar> {
     pub prior: Option<Prior>,
     /// The prior learned for each band of a multiscale basis, coarsest first.
     pub band_priors: Vec<Prior>,
+    /// For each coefficient, or each group in the order of the labels, the probability that it matters,
+    /// where that is learned. See [`select`](crate::recover::select).
+    pub inclusion: Option<Vec<f64>>,
+    /// For each likely effect among like columns, the entries that may carry it and their
+    /// probabilities. See [`credible_sets`](crate::recover::credible_sets).
+    pub effects: Vec<Vec<(usize, f64)>>,
     /// Draws of the estimate's error, where a regression needs them.
     pub(crate) errors: Vec<Vec<T>>,
 }
@@ -62,6 +68,8 @@ impl<T: Scalar> Recovery<T> {
             std: None,
             prior: None,
             band_priors: Vec::new(),
+            inclusion: None,
+            effects: Vec::new(),
             errors: Vec::new(),
         }
     }

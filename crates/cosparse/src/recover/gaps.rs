@@ -48,7 +48,7 @@ impl<T: Scalar> Signal<'_, T> {
     /// Whether some of it is not measured, and most measurements see only a few coefficients.
     pub fn has_gaps(&self, task: &Task<T>) -> Result<bool> {
         let (m, n) = (self.a.rows(), self.a.cols());
-        if m < FEWEST_ROWS || task.bands.iter().all(|&band| band == 0) {
+        if m < FEWEST_ROWS || task.sharing.is_some() || task.bands.iter().all(|&band| band == 0) {
             return Ok(false);
         }
         let mut seen = vec![T::zero(); n];

@@ -6,10 +6,11 @@
 
 use super::task::{Outcome, Task};
 use super::{start, steps};
-use crate::operator::Scaled;
+use crate::operator::{Repeated, Scaled};
 use crate::solver::Run;
-use crate::solver::bayes::algebra::{Algebra, Factored, Iterative, PROBES, Plan, System};
-use crate::solver::bayes::{Propagation, Rounds, Start, activity, sampling};
+use crate::solver::bayes::algebra::{Algebra, Factored, Iterative, PROBES, Plan, Related, System};
+use crate::solver::bayes::effects::{self, Selection};
+use crate::solver::bayes::{BATCH, Likeness, Propagation, Rounds, Start, activity, sampling};
 use crate::{Result, Scalar, Status};
 
 /// The most rounds of a fit, unless the caller says otherwise.
@@ -34,7 +35,12 @@ pub struct Inference<'t, T: Scalar> {
 
 pub fn solve<T: Scalar>(task: &Task<T>) -> Result<Outcome<T::Wide>> {
     let with_steps = steps::are_plausible(task)?;
-    let plan = Plan::new(task.a, task.units, with_steps, task.monitor)?;
+    let plan = Plan::new(
+        (task.a, task.signals()),
+        task.units,
+        with_steps,
+        task.monitor,
+    )?;
     let (start, least_noise) = start::first(task, plan.operator())?;
     let limited = |max_iter: usize| Task {
         max_iter,
@@ -53,7 +59,7 @@ pub fn solve<T: Scalar>(task: &Task<T>) -> Result<Outcome<T::Wide>> {
         start.clone(),
         with_steps,
     )?;
-    let (Outcome { posterior, run, .. }, count) = (&outcome, task.a.rows().min(task.a.cols()));
+    let (Outcome { posterior, run, .. }, count) = (&outcome, task.y.len().min(task.bands.len()));
     if run.status == Status::Cancelled
         || run.iterations == task.max_iter
         || posterior.is_exact(T::PRECISION)
@@ -109,7 +115,10 @@ fn fit<T: Scalar>(
         plan.exact / plan.step
     };
     if affordable.is_infinite() || (affordable > WORTH_POOLING.0 && plan.exact > WORTH_POOLING.1) {
-        let scaled = Scaled::new(T::of(1.0 / task.units.gain), plan.operator())?;
+        let scaled = Scaled::new(
+            T::of(1.0 / task.units.gain),
+            Repeated::new(plan.operator(), task.y),
+        )?;
         let mut algebra = plan.iterative(&scaled, task.y, task.bands, task.monitor)?;
         let (status, is_coherent) =
             inference.pool(&mut algebra, affordable, start.beliefs.bands() > 1)?;
@@ -144,6 +153,7 @@ fn fit<T: Scalar>(
         }
     }
     let mut algebra = System::of(plan.operator(), task.y, task.units, task.monitor)?;
+    inference.state.noise.bound(algebra.weak_power());
     let is_fresh = inference.run.iterations == 0 && start.beliefs.bands() == 1;
     if is_fresh && plan.covariance > WORTH_POOLING_REDUCED.0 && algebra.is_well_conditioned() {
         algebra.pooling = Some(vec![1.0; task.bands.len()]);
@@ -172,7 +182,7 @@ impl<'t, T: Scalar> Inference<'t, T> {
     }
 
     /// Goes on to the end, with an algebra that takes over.
-    fn finish(&mut self, algebra: &mut dyn Algebra<T::Wide>) -> Result<()> {
+    pub fn finish(&mut self, algebra: &mut dyn Algebra<T::Wide>) -> Result<()> {
         if self.run.status != Status::Cancelled {
             self.state.resume(false);
             self.rounds(algebra, self.task.max_iter)?;
@@ -269,6 +279,7 @@ impl<'t, T: Scalar> Inference<'t, T> {
         } = &mut self.state;
         let goes_on = self.run.status == Status::Converged
             && self.run.iterations < self.task.max_iter
+            && self.task.sharing.is_none()
             && !self.task.is_rough;
         let finer =
             goes_on.then(|| activity::refine(bands, &posterior.mean, self.task.a.input_shape()));
@@ -294,6 +305,24 @@ impl<'t, T: Scalar> Inference<'t, T> {
             let (sites, noise) = (&self.state.sites.variances, outcome.posterior.noise);
             algebra.fit(&mut outcome.posterior.mean, sites, noise)?;
             outcome.errors = self.errors(algebra)?;
+            if self.task.sharing.is_none() && !outcome.selection.inclusion.is_empty() {
+                // Pooled sites do not tell the entries apart, but the posteriors do.
+                let Propagation {
+                    posterior,
+                    readings,
+                    ..
+                } = &self.state;
+                let shares = posterior
+                    .variance
+                    .iter()
+                    .zip(readings)
+                    .map(|(v, (_, c))| v / c);
+                if let Some(most) = algebra.most_compared() {
+                    let likeness =
+                        Likeness::new(algebra, shares.collect(), most, self.task.monitor)?;
+                    self.select(&mut outcome, &likeness, algebra)?;
+                }
+            }
         }
         Ok(outcome)
     }
@@ -321,18 +350,19 @@ impl<'t, T: Scalar> Inference<'t, T> {
         let is_square = task.a.rows() == task.a.cols()
             && task.noise.is_learned()
             && !task.expects_noise
+            && task.sharing.is_none()
             && task.given.is_none();
         outcome.evidence =
-            (is_square && self.state.noise.share() < 0.5).then(|| self.state.evidence());
-        let most = task.a.rows().min(task.a.cols()).div_ceil(2);
-        if sampling::correct(
-            &mut outcome.posterior,
-            &self.state,
-            algebra,
-            most,
-            task.monitor,
-        )? {
-            outcome.method = "gibbs_sampling";
+            (is_square && self.state.noise.share() < 0.5).then(|| self.state.settled_evidence());
+        // The members of a group stand or fall together, so no other column can take the place of one.
+        if task.sharing.is_none_or(|sharing| sharing.is_by_rows()) {
+            let (likeness, posterior) = (self.likeness(algebra)?, &mut outcome.posterior);
+            if task.signals() == 1
+                && sampling::correct(posterior, &self.state, algebra, &likeness, task.monitor)?
+            {
+                outcome.method = "gibbs_sampling";
+            }
+            self.select(&mut outcome, &likeness, algebra)?;
         }
         match evidence {
             Some(evidence) => steps::weigh(outcome, evidence, task, algebra),
@@ -340,15 +370,71 @@ impl<'t, T: Scalar> Inference<'t, T> {
         }
     }
 
-    fn errors(&self, algebra: &dyn Algebra<T::Wide>) -> Result<Vec<Vec<T::Wide>>> {
+    fn likeness(&self, algebra: &dyn Related<T::Wide>) -> Result<Likeness> {
+        let most = self
+            .task
+            .a
+            .rows()
+            .min(self.task.a.cols())
+            .div_ceil(2)
+            .max(BATCH);
+        Likeness::new(algebra, self.state.shares(), most, self.task.monitor)
+    }
+
+    fn select(
+        &self,
+        outcome: &mut Outcome<T::Wide>,
+        likeness: &Likeness,
+        algebra: &mut dyn Related<T::Wide>,
+    ) -> Result<()> {
+        let Outcome {
+            selection,
+            posterior,
+            method,
+            ..
+        } = outcome;
+        if selection.inclusion.is_empty() {
+            return Ok(());
+        }
+        effects::share(
+            selection,
+            (posterior, *method == "gibbs_sampling"),
+            (&self.state, likeness),
+            algebra,
+            self.task.monitor,
+        )
+    }
+
+    /// Shares the inclusion out among like columns, with an algebra that has taken no round.
+    pub fn select_afresh(
+        &mut self,
+        outcome: &mut Outcome<T::Wide>,
+        algebra: &mut dyn Factored<T::Wide>,
+    ) -> Result<()> {
+        self.state.readings = algebra.cavities(&self.state.sites, &mut self.state.noise)?;
+        self.select(outcome, &self.likeness(algebra)?, algebra)
+    }
+
+    pub fn errors(&self, algebra: &dyn Algebra<T::Wide>) -> Result<Vec<Vec<T::Wide>>> {
         match self.task.wants_errors {
             true => self.state.errors(algebra),
             false => Ok(Vec::new()),
         }
     }
 
-    fn outcome(&self, method: &'static str, is_exact: bool) -> Outcome<T::Wide> {
+    pub fn outcome(&self, method: &'static str, is_exact: bool) -> Outcome<T::Wide> {
+        let Propagation {
+            posterior,
+            bands,
+            readings,
+            ..
+        } = &self.state;
+        let mut selection = Selection::default();
+        if !(self.task.is_rough || readings.is_empty()) {
+            selection.inclusion = posterior.beliefs.inclusion(bands, readings);
+        }
         Outcome {
+            selection,
             posterior: self.state.estimate(is_exact),
             errors: Vec::new(),
             evidence: None,

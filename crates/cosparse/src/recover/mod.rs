@@ -1,19 +1,28 @@
 //! The main entry point: recovery with a prior and a noise level learned from the measurements.
 
+mod classify;
 mod gaps;
+mod generalized;
 mod inference;
 mod intercept;
+mod joint;
 mod modelled;
 mod regress;
 mod reweighting;
+mod samples;
+mod selection;
 mod spread;
 mod stacking;
+mod standard;
 mod start;
 mod steps;
 mod task;
 mod uncertainty;
 
-pub use regress::{Regression, regress};
+pub use classify::{Classification, classify};
+pub use generalized::regress_counts;
+pub use regress::{Regression, regress, regress_weighted};
+pub use selection::{credible_sets, select};
 pub use uncertainty::Uncertainty;
 
 use std::f64::consts::FRAC_1_SQRT_2;
@@ -22,6 +31,7 @@ use self::gaps::Signal;
 use self::modelled::with_model;
 use self::reweighting::Fitter;
 use self::task::Task;
+use crate::decode::batch::check_result_count;
 use crate::decode::check_measurements;
 use crate::decode::compressible::{lomax_map, residual_norm};
 use crate::error::{ensure, ensure_nonnegative};
@@ -29,10 +39,11 @@ use crate::linalg::vector::{converted, norm, parts};
 use crate::model::Model;
 use crate::model::cascade::Cascade;
 use crate::noise::Noise;
-use crate::operator::{Adjoint, Product, check_basis, real_part};
+use crate::operator::{Adjoint, Product, Repeated, check_basis, real_part};
+use crate::prior::penalty::Groups;
 use crate::prior::{MultivariateLomax, Prior};
 use crate::runtime::{Stages, Unwatched};
-use crate::solver::bayes::{self, Given};
+use crate::solver::bayes::{self, Given, Sharing};
 use crate::solver::{Run, Units};
 use crate::{Error, Monitor, Operator, Recovery, Result, Scalar, Status};
 
@@ -66,6 +77,12 @@ pub struct Settings<'a, T: Scalar> {
     pub noise_std: Option<f64>,
     /// Whether the signal is real and nowhere negative.
     pub nonnegative: bool,
+    /// A label for each coefficient. Those with equal labels share a variance, so they are large or
+    /// small together.
+    pub groups: Option<&'a [i64]>,
+    /// Whether `y` holds the measurements of several signals, one after the other, whose coefficients
+    /// share their variances. So then does the report's `x`.
+    pub joint: bool,
     /// The most rounds of a fit.
     pub max_iter: Option<usize>,
     /// Watches the solve, and may cancel it.
@@ -80,6 +97,8 @@ impl<T: Scalar> Default for Settings<'_, T> {
             noise: None,
             noise_std: None,
             nonnegative: false,
+            groups: None,
+            joint: false,
             max_iter: None,
             monitor: &Unwatched,
         }
@@ -109,34 +128,61 @@ pub fn recover<T: Scalar>(
     y: &[T],
     settings: &Settings<T>,
 ) -> Result<Recovery<T>> {
-    check_measurements(a, y)?;
+    let signals = if settings.joint {
+        y.len().div_ceil(a.rows().max(1)).max(1)
+    } else {
+        1
+    };
+    let whole = &Repeated::times(a, signals);
+    check_measurements(if signals > 1 { whole } else { a }, y)?;
+    check_result_count(a, signals)?;
     a.check()?;
+    let (labels, count) = (
+        settings.groups.map(<[i64]>::len),
+        settings.basis.map_or(a.cols(), Operator::rows),
+    );
+    ensure!(
+        labels.is_none_or(|labels| labels == count),
+        "groups has {} labels, but there are {count} coefficients",
+        labels.unwrap_or(0)
+    );
+    ensure!(
+        (signals == 1 && labels.is_none())
+            || matches!(settings.prior, Belief::Learned | Belief::Distribution(_)),
+        "groups and joint share the variances of a learned or a scalar prior, but this prior has none"
+    );
     ensure_nonnegative("noise_std", settings.noise_std.unwrap_or(0.0))?;
     ensure!(settings.max_iter != Some(0), "max_iter must be at least 1");
-    let monitor = &Stages::new(settings.monitor);
-    let fitter = Fitter {
-        fit: &under_white_noise,
-        rows_have_order: true,
+    let settings = &Settings {
+        monitor: &Stages::new(settings.monitor),
+        ..*settings
     };
-    let mut recovery = reweighting::recover(
-        a,
-        y,
-        &Settings {
-            monitor,
-            ..*settings
-        },
-        fitter,
-    )?;
+    let mut recovery = match signals {
+        1 => under_any_noise(a, y, settings)?,
+        _ => joint::recover(a, y, settings)?,
+    };
     let projected = |x: &T| T::of(x.real_f64().max(0.0));
     if settings.nonnegative && recovery.x.iter().any(|x| *x != projected(x)) {
         // Where the prior is not on the entries, a projection can only come closer to the truth.
         recovery.x.iter_mut().for_each(|x| *x = projected(x));
-        recovery.residual_norm = residual_norm(a, y, &recovery.x)?;
+        recovery.residual_norm = residual_norm(whole, y, &recovery.x)?;
     }
     Ok(recovery)
 }
 
-/// Solves under white noise, whatever the settings' model.
+fn under_any_noise<T: Scalar>(
+    a: &dyn Operator<T>,
+    y: &[T],
+    settings: &Settings<T>,
+) -> Result<Recovery<T>> {
+    let fitter = Fitter {
+        fit: &under_white_noise,
+        rows_have_order: true,
+    };
+    reweighting::recover(a, y, settings, fitter)
+}
+
+/// Solves for one or more signals under white noise, whatever the settings' model.
 fn under_white_noise<T: Scalar>(
     a: &dyn Operator<T>,
     y: &[T],
@@ -159,14 +205,18 @@ fn under_white_noise<T: Scalar>(
             let product = Product::new(a, Adjoint(basis))?;
             let mut recovery =
                 recover_coefficients(&product, Some(Signal { a, basis }), y, settings)?;
-            let mut signal = vec![T::zero(); a.cols()];
-            basis.adjoint(&recovery.x, &mut signal)?;
+            let signals = y.len() / a.rows();
+            let mut signal = vec![T::zero(); signals * n];
+            Repeated::times(basis, signals).adjoint(&recovery.x, &mut signal)?;
             recovery.x = signal;
             if stages.cancelled() {
                 recovery.std = None;
             } else if let Some(std) = &recovery.std {
                 let noise_std = recovery.noise_std.unwrap_or(0.0);
-                recovery.std = Some(spread::of_signal(a, basis, std, noise_std, &stages)?);
+                let each = std
+                    .chunks(basis.rows())
+                    .map(|std| spread::of_signal(a, basis, std, noise_std, &stages));
+                recovery.std = Some(each.collect::<Result<Vec<_>>>()?.concat());
             }
             recovery
         }
@@ -219,6 +269,7 @@ fn fit_real_part<T: Scalar>(
         prior,
         noise_std,
         nonnegative,
+        groups,
         max_iter,
         monitor,
         ..
@@ -228,6 +279,7 @@ fn fit_real_part<T: Scalar>(
         prior,
         noise_std: halved,
         nonnegative,
+        groups,
         max_iter,
         monitor,
         ..Settings::default()
@@ -241,6 +293,8 @@ fn fit_real_part<T: Scalar>(
         std: real.std.map(converted),
         noise_std: noise_std.or(real.noise_std.map(|std| std / FRAC_1_SQRT_2)),
         prior: real.prior,
+        inclusion: real.inclusion,
+        effects: real.effects,
         ..Recovery::new(
             converted(real.x),
             real.method,
@@ -263,7 +317,8 @@ fn fit_coefficients<T: Scalar>(
         Belief::Distribution(prior) => Some(prior),
         _ => None,
     };
-    let (m, n) = (a.rows(), a.cols());
+    let (whole, groups) = (&Repeated::new(a, y), Groups::new(a.cols(), settings.groups));
+    let (m, n, signals) = (whole.rows(), whole.cols(), y.len() / a.rows());
     let nothing = |status| {
         let run = Run {
             status,
@@ -272,16 +327,36 @@ fn fit_coefficients<T: Scalar>(
         let mut recovery = Recovery::new(vec![T::zero(); n], "zero", run, 0.0, norm(y));
         recovery.noise_std = settings.noise_std.or(Some(norm(y) / (m as f64).sqrt()));
         recovery.std = Some(vec![T::Real::of(0.0); n]);
-        recovery.prior = known;
+        (recovery.prior, recovery.inclusion) = (known, Some(vec![0.0; groups.count()]));
         recovery
     };
-    let mut recovery = match Units::of(a, y)? {
-        None => nothing(Status::Converged),
+    let mut recovery = match Units::of(whole, y)? {
+        // Either y is zero, or A is, and then only noise can account for y.
+        None => nothing(match settings.noise_std {
+            Some(std) if norm(y) > 2.0 * std * (m as f64).sqrt() => Status::Stalled,
+            _ => Status::Converged,
+        }),
         Some(units) => {
             let bands = settings
                 .basis
                 .filter(|_| known.is_none())
                 .and_then(Operator::bands);
+            // A group has one prior, which is that of its first member's band.
+            let band = |j: usize| {
+                groups
+                    .members(groups.of(j))
+                    .next()
+                    .zip(bands.as_ref())
+                    .map_or(0, |(first, bands)| bands[first])
+            };
+            let bands = if settings.groups.is_none() {
+                bands.unwrap_or_else(|| vec![0; a.cols()])
+            } else {
+                (0..a.cols()).map(band).collect()
+            };
+            let sharing = (signals > 1 || settings.groups.is_some())
+                .then(|| Sharing::new(&groups, signals))
+                .flatten();
             let noise = settings
                 .noise_std
                 .map(|std| (std / units.measurement).powi(2));
@@ -289,7 +364,8 @@ fn fit_coefficients<T: Scalar>(
                 a,
                 y,
                 units,
-                bands: &bands.unwrap_or_else(|| vec![0; n]),
+                bands: &bands.repeat(signals),
+                sharing: sharing.as_ref(),
                 given: known.map(|prior| {
                     Given::new(
                         &|size| prior.magnitude_sf(size * units.signal()),
@@ -319,7 +395,7 @@ fn fit_coefficients<T: Scalar>(
     if exact
         && recovery.status == Status::Stalled
         && recovery.residual_norm > 1e-2 * norm(y)
-        && is_least_squares(a, y, &recovery.x)?
+        && is_least_squares(whole, y, &recovery.x)?
     {
         recovery.status = Status::Infeasible;
     }

@@ -52,6 +52,8 @@ pub(super) fn with_model<T: Scalar>(
         Recovery {
             x,
             std: None,
+            inclusion: None,
+            effects: Vec::new(),
             ..codes
         }
     } else {

@@ -4,7 +4,7 @@ use super::task::Task;
 use crate::decode::{Options, basis_pursuit};
 use crate::linalg::random::{gaussian, generator};
 use crate::linalg::vector::norm;
-use crate::operator::Scaled;
+use crate::operator::{Repeated, Scaled};
 use crate::solver::bayes::{Beliefs, Start, band_sizes, band_sums, phases};
 use crate::{Operator, Result, Scalar};
 
@@ -14,11 +14,13 @@ const FLAT: f64 = 0.36;
 const DEVIATIONS: f64 = 2.0;
 /// With more rows, propagation finds every sparse fit that basis pursuit does.
 const MOST_PURSUED: usize = 100;
+/// How much stronger than it looks the coarsest band is first taken to be.
+const COARSE_ODDS: f64 = 16.0;
 
 /// Sites as wide as `Aᴴ y` suggests for each band. Where the singular values are too alike to tell
 /// noise from signal well, also the least variance of noise that they do show.
 pub fn first<T: Scalar>(task: &Task<T>, a: &dyn Operator<T>) -> Result<(Start, Option<f64>)> {
-    let a: &dyn Operator<T> = &Scaled::new(T::of(1.0 / task.units.gain), a)?;
+    let a: &dyn Operator<T> = &Scaled::new(T::of(1.0 / task.units.gain), Repeated::new(a, task.y))?;
     let (m, n, bands) = (a.rows(), a.cols(), task.bands);
     let (mut powers, mut generator) = (vec![1.0; band_sizes(bands).len()], generator(1));
     let mut least_noise = None;
@@ -34,6 +36,8 @@ pub fn first<T: Scalar>(task: &Task<T>, a: &dyn Operator<T>) -> Result<(Start, O
         let unit = energies(&a.image(&phases(&mut generator, n))?)?;
         let ratio = |(seen, unit): (&f64, &f64)| (seen / (unit + 1e-30)).clamp(1e-8, n as f64);
         powers = seen.iter().zip(&unit).map(ratio).collect();
+        // So where the data cannot tell the coarsest band from another, it is the coarsest.
+        powers[0] *= COARSE_ODDS;
     } else if m <= n && task.noise.is_learned() {
         // The means of the squared singular values, and of their squares.
         let (count, mut first, mut second) = (
@@ -61,7 +65,7 @@ pub fn first<T: Scalar>(task: &Task<T>, a: &dyn Operator<T>) -> Result<(Start, O
             least_noise = Some(share.clamp(0.0, 1.0) * n as f64 / m as f64);
         }
     }
-    let start = Start {
+    let mut start = Start {
         variances: bands.iter().map(|&band| powers[band as usize]).collect(),
         beliefs: Beliefs::new(task.given.clone(), task.nonnegative, &powers, [m.min(n), n]),
         noise: if least_noise.is_some() {
@@ -70,6 +74,7 @@ pub fn first<T: Scalar>(task: &Task<T>, a: &dyn Operator<T>) -> Result<(Start, O
             task.noise
         },
     };
+    start.beliefs.sharing = task.sharing.cloned();
     Ok((
         start,
         least_noise.filter(|_| task.given.is_none() && !task.expects_noise),
@@ -83,6 +88,7 @@ pub fn at_sparse_fit<T: Scalar>(task: &Task<T>, start: &Start) -> Result<Option<
     if T::IS_COMPLEX
         || !(4..=MOST_PURSUED.min(n - 1)).contains(&m)
         || task.given.is_some()
+        || task.sharing.is_some()
         || task.is_rough
     {
         return Ok(None);

@@ -9,7 +9,7 @@ use super::task::{Outcome, Task};
 use crate::linalg::random::{gaussian, generator};
 use crate::linalg::vector::{cast, norm, rescaled};
 use crate::solver::bayes::algebra::{Factored, running_sums};
-use crate::solver::bayes::{Beliefs, Posterior, Start, phases};
+use crate::solver::bayes::{Beliefs, Posterior, Start, phases, visibility};
 use crate::{Result, Scalar, Status};
 
 /// With fewer unknowns, no plateau could stand out.
@@ -26,7 +26,8 @@ const MOST_ROUNDS: usize = 100;
 /// or their opposites.
 pub fn are_plausible<T: Scalar>(task: &Task<T>) -> Result<bool> {
     let (a, n) = (task.a, task.a.cols());
-    let is_open = task.given.is_none() && task.bands.iter().all(|&band| band == 0);
+    let is_open =
+        task.given.is_none() && task.sharing.is_none() && task.bands.iter().all(|&band| band == 0);
     if !is_open || n < FEWEST || !a.input_shape().contains(&n) {
         return Ok(false);
     }
@@ -114,8 +115,20 @@ pub fn weigh<T: Scalar>(
                 / errors.len() as f64
         };
         let variances = Vec::from_iter((0..n).map(variance));
+        let mean = running_sums(&mean);
+        // No entry is zero under this prior, so one matters as far as it stands clear of zero.
+        for (j, inclusion) in entries.selection.inclusion.iter_mut().enumerate() {
+            let contrast = 0.25 * (mean[j].modulus_sq() / variances[j] - 1.0).max(0.0);
+            *inclusion += share * (visibility(contrast * contrast) - *inclusion);
+        }
+        entries
+            .selection
+            .effects
+            .iter_mut()
+            .flatten()
+            .for_each(|entry| entry.1 *= 1.0 - share);
         entries.posterior.mix(
-            &running_sums(&mean),
+            &mean,
             &variances,
             noise,
             if share > 0.99 { 1.0 } else { share },

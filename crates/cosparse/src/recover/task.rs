@@ -2,18 +2,22 @@
 
 use crate::decode::compressible::residual_norm;
 use crate::linalg::vector::norm;
+use crate::operator::Repeated;
 use crate::prior::{Family, Prior};
 use crate::runtime::Stages;
-use crate::solver::bayes::{Given, Noise, Posterior};
+use crate::solver::bayes::effects::Selection;
+use crate::solver::bayes::{Given, Noise, Posterior, Sharing};
 use crate::solver::{Run, Units};
 use crate::{Operator, Recovery, Result, Scalar};
 
 /// A problem with no basis, and what is known about it in its [`Units`].
 pub struct Task<'a, T: Scalar> {
     pub a: &'a dyn Operator<T>,
+    /// The measurements of each signal, one after the other.
     pub y: &'a [T],
     pub units: Units,
     pub bands: &'a [u32],
+    pub sharing: Option<&'a Sharing>,
     pub given: Option<Given>,
     pub nonnegative: bool,
     pub noise: Noise,
@@ -30,6 +34,8 @@ pub struct Task<'a, T: Scalar> {
 /// A posterior in the task's [`Units`], and how it was found.
 pub struct Outcome<W> {
     pub posterior: Posterior<W>,
+    /// Empty if it is not known.
+    pub selection: Selection,
     /// Draws of the mean's error, if they are wanted.
     pub errors: Vec<Vec<W>>,
     /// The logarithm of the data's probability, up to a constant, where that is known and wanted.
@@ -49,10 +55,15 @@ impl<W> Outcome<W> {
 }
 
 impl<T: Scalar> Task<'_, T> {
+    pub fn signals(&self) -> usize {
+        self.y.len() / self.a.rows()
+    }
+
     /// The outcome in the caller's units.
     pub fn report(&self, outcome: Outcome<T::Wide>, known: Option<Prior>) -> Result<Recovery<T>> {
         let Outcome {
             mut posterior,
+            selection,
             errors,
             method,
             run,
@@ -66,10 +77,12 @@ impl<T: Scalar> Task<'_, T> {
         }
         let (x, unit) = (self.units.restore(&posterior.mean), self.units.signal());
         let expected_error = posterior.variance.iter().sum::<f64>() * unit * unit;
-        let residual_norm = residual_norm(self.a, self.y, &x)?;
+        let residual_norm = residual_norm(&Repeated::new(self.a, self.y), self.y, &x)?;
         let mut recovery = Recovery::new(x, method, run, expected_error, residual_norm);
         let std = |variance: &f64| T::Real::of(variance.sqrt() * unit);
         recovery.std = Some(posterior.variance.iter().map(std).collect());
+        recovery.inclusion = Some(selection.inclusion).filter(|inclusion| !inclusion.is_empty());
+        recovery.effects = selection.effects;
         recovery.errors = errors
             .iter()
             .map(|error| self.units.restore(error))

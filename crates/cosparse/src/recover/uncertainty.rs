@@ -1,10 +1,10 @@
 //! The error bars of a regression's predictions.
 
 use crate::error::ensure;
-use crate::linalg::vector::{cast, norm};
-use crate::linalg::{Mat, MatRef, matrix};
+use crate::linalg::MatRef;
+use crate::linalg::vector::norm;
 use crate::noise::{Likelihood, Observation};
-use crate::runtime::parallel;
+use crate::operator::image_energies;
 use crate::{Operator, Recovery, Result, Scalar};
 
 /// Two intervals, in standard deviations, and the shares of a Gaussian that they cover.
@@ -124,41 +124,11 @@ impl<W: Scalar<Part = f64, Wide = W>> Uncertainty<W> {
         samples: &dyn Operator<T>,
         factor: f64,
     ) -> Result<Vec<f64>> {
-        const CHUNK: usize = 1024;
-        let (m, n, width) = (samples.rows(), samples.cols(), self.features + 1);
+        let (n, width) = (samples.cols(), self.features + 1);
         let draws = MatRef::from_column_major_slice(&self.errors, width, self.errors.len() / width);
         let offset = |k: usize| if n < width { draws[(n, k)] } else { W::zero() };
-        let Some(stored) = samples.matrix() else {
-            let mut sums = vec![0.0; m];
-            for k in 0..draws.ncols() {
-                let draw = cast(&matrix::column(draws, k)[..n]);
-                let terms = sums.iter_mut().zip(samples.image(&draw)?.into_owned());
-                terms.for_each(|(sum, x)| {
-                    *sum += (x.cast::<W>() + offset(k)).scaled(factor).modulus_sq()
-                });
-            }
-            return Ok(sums);
-        };
-        let of_chunk = |chunk: usize| {
-            let (start, count) = (chunk * CHUNK, CHUNK.min(m - chunk * CHUNK));
-            let rows = Mat::<W>::from_fn(count, n, |i, j| stored[(start + i, j)].cast());
-            let mut images = Mat::from_fn(count, draws.ncols(), |_, k| offset(k));
-            matrix::add_product(
-                images.as_mut(),
-                W::one(),
-                rows.as_ref(),
-                draws.subrows(0, n),
-            );
-            let sum = |i: usize| {
-                images
-                    .row(i)
-                    .iter()
-                    .map(|x| x.scaled(factor).modulus_sq())
-                    .sum::<f64>()
-            };
-            Vec::from_iter((0..count).map(sum))
-        };
-        Ok(parallel::map(m * n * draws.ncols() / 16, m.div_ceil(CHUNK), of_chunk).concat())
+        let offsets = Vec::from_iter((0..draws.ncols()).map(offset));
+        image_energies(samples, draws.subrows(0, n), &offsets, factor)
     }
 
     /// The standard deviation of a new target about its prediction, for each row of `samples`.

@@ -67,9 +67,10 @@ pub struct DecoderArguments {
     /// Add --ridge |x|^2 / 2 to the lasso: the elastic net
     #[arg(long, value_name = "R", value_parser = amount)]
     ridge: Option<f64>,
-    /// The lasso's misfit: squared, logistic, poisson or huber [default: squared]
+    /// The lasso's misfit: squared, logistic, poisson or huber; the first three also for --target
+    /// [default: squared]
     #[arg(long, value_name = "NAME")]
-    loss: Option<Loss>,
+    pub loss: Option<Loss>,
     /// Where the huber loss turns linear [default: 1.345 robust deviations of y]
     #[arg(long, value_name = "K", value_parser = amount)]
     knee: Option<f64>,
@@ -97,6 +98,28 @@ pub struct DecoderArguments {
 }
 
 impl DecoderArguments {
+    /// All but `--loss`, which a regression takes too.
+    pub const NOT_FOR_TABLES: [&str; 18] = [
+        "method",
+        "basis",
+        "prior",
+        "q",
+        "scale",
+        "s",
+        "noise",
+        "noise_std",
+        "lam",
+        "ridge",
+        "knee",
+        "groups",
+        "joint",
+        "epsilon",
+        "sparsity",
+        "nonnegative",
+        "tol",
+        "max_iter",
+    ];
+
     pub fn files(&self) -> Vec<Option<&Path>> {
         vec![self.prior.as_deref(), self.groups.as_deref()]
     }
@@ -117,8 +140,8 @@ impl DecoderArguments {
             ("ridge", self.ridge.is_some(), &[Lasso]),
             ("loss", self.loss.is_some(), &[Lasso]),
             ("knee", self.knee.is_some(), &[Lasso]),
-            ("groups", self.groups.is_some(), &[Bp, Bpdn, Lasso]),
-            ("joint", self.joint, &[Bp, Bpdn, Lasso]),
+            ("groups", self.groups.is_some(), &[Auto, Bp, Bpdn, Lasso]),
+            ("joint", self.joint, &[Auto, Bp, Bpdn, Lasso]),
             ("tol", self.tol.is_some(), &[Bp, Bpdn, Lasso]),
             (
                 "max-iter",
@@ -280,6 +303,7 @@ impl<'a> Decoder<'a> {
             Method::Bp | Method::Bpdn => all(batch::Decoder::Bpdn(epsilon.unwrap_or_default())),
             Method::Lasso => all(batch::Decoder::Lasso(lam.unwrap_or_default())),
             Method::Omp => all(batch::Decoder::Omp { sparsity, epsilon }),
+            Method::Auto if joint => self.automatic(a, &y, basis, monitor).map(|one| vec![one]),
             method => batch::each(a, &y, monitor, |y, _, monitor| match method {
                 Method::Reweighted => self.reweighted(a, y, monitor),
                 Method::Lomax => self.lomax(a, y, monitor),
@@ -320,6 +344,8 @@ impl<'a> Decoder<'a> {
                 noise: self.arguments.noise.as_ref(),
                 noise_std,
                 nonnegative: self.arguments.nonnegative,
+                groups: self.groups.as_deref(),
+                joint: self.arguments.joint,
                 max_iter: self.arguments.max_iter,
                 monitor,
             },

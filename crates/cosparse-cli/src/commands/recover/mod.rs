@@ -16,6 +16,7 @@ pub(super) use self::report::describe;
 use self::sensing::{Sensing, SensingArguments};
 use crate::failure::{Result, require};
 use crate::files::{Files, Job};
+use crate::options::amount;
 use crate::progress::Bar;
 use crate::summary::Printer;
 
@@ -35,11 +36,18 @@ pub struct Recover {
     /// Also write each entry's error bar to this file
     #[arg(long, value_name = "FILE")]
     std: Option<PathBuf>,
+    /// Also write the probability that each coefficient, or each group, matters to this file
+    #[arg(long, value_name = "FILE")]
+    inclusion: Option<PathBuf>,
     #[command(flatten, next_help_heading = "What was measured")]
     sensing: SensingArguments,
     /// FILE is a table: regress this column, by name or number, on the others and an intercept
-    #[arg(long, value_name = "COLUMN", conflicts_with_all = ["DecoderArguments", "std"])]
+    #[arg(long, value_name = "COLUMN", conflicts_with_all = ["std", "inclusion"])]
+    #[arg(conflicts_with_all = DecoderArguments::NOT_FOR_TABLES)]
     target: Option<String>,
+    /// The false discovery rate at which a table's columns are selected [default: 0.05]
+    #[arg(long, value_name = "RATE", value_parser = amount, conflicts_with_all = ["matrix", "fourier"])]
+    fdr: Option<f64>,
     #[command(flatten, next_help_heading = "How to recover it")]
     decoder: DecoderArguments,
 }
@@ -49,22 +57,28 @@ impl Recover {
         let plan = self.files.plan();
         if let Some(target) = &self.target {
             return plan.for_each(&[], printer, &mut |job| {
-                regression::run(job, target, &self.files.columns)
+                let (loss, fdr) = (
+                    self.decoder.loss.unwrap_or_default(),
+                    self.fdr.unwrap_or(0.05),
+                );
+                regression::run(job, target, &self.files.columns, loss, fdr)
             });
         }
         let decoder = Decoder::new(&self.decoder, printer.shared())?;
-        require!(
-            self.std.is_none() || !plan.is_batch(),
-            "--std takes one input at a time"
-        );
-        require!(
-            self.std.is_none() || decoder.has_error_bars(),
-            "only --method auto has error bars for --std, and not with a model as --prior"
-        );
+        for (option, path) in [("std", &self.std), ("inclusion", &self.inclusion)] {
+            require!(
+                path.is_none() || !plan.is_batch(),
+                "--{option} takes one input at a time"
+            );
+            require!(
+                path.is_none() || decoder.has_error_bars(),
+                "only --method auto has error bars for --{option}, and not with a model as --prior"
+            );
+        }
         let mut sensing = Sensing::read(&self.sensing, printer.shared())?;
         let shared = [self.sensing.files(), self.decoder.files()].concat();
         plan.for_each(&shared, printer, &mut |job| {
-            if let Some(path) = &self.std {
+            for path in self.std.iter().chain(&self.inclusion) {
                 job.guard.claim(path, None)?;
                 job.guard.check_columns(path, &[])?;
             }
@@ -104,6 +118,14 @@ impl Recover {
         if let Some(path) = &self.std {
             cosparse_io::check_format(path, &shape, &numbers, false)?;
         }
+        if let Some(path) = &self.inclusion {
+            cosparse_io::check_format(
+                path,
+                &[signal_shape.iter().product(), problems],
+                &numbers,
+                false,
+            )?;
+        }
         let a = sensing.operator::<T>()?;
         job.summary.add("measurements", a.rows());
         job.summary.add("unknowns", a.cols());
@@ -119,14 +141,37 @@ impl Recover {
         if let Some(path) = &self.std {
             match recoveries
                 .iter()
-                .map(|recovery| recovery.std.as_deref())
+                .map(|recovery| {
+                    recovery
+                        .std
+                        .as_deref()
+                        .map(|std| Vec::from_iter(std.chunks(a.cols())))
+                })
                 .collect::<Option<Vec<_>>>()
             {
-                Some(bars) => job
-                    .summary
-                    .write("std", path, side_by_side(&shape, &bars, &y))?,
+                Some(bars) => {
+                    job.summary
+                        .write("std", path, side_by_side(&shape, &bars.concat(), &y))?
+                }
                 None => job.summary.note(format!(
                     "{}: not written, since the method that was chosen has no error bars",
+                    path.display()
+                )),
+            }
+        }
+        if let Some(path) = &self.inclusion {
+            let each = recoveries
+                .iter()
+                .map(|recovery| recovery.inclusion.as_deref());
+            match each.collect::<Option<Vec<_>>>() {
+                Some(all) => {
+                    let shape = &[all[0].len(), all.len()][..all.len().min(2)];
+                    let row = |j| all.iter().map(move |inclusion| inclusion[j]);
+                    let array = Array::new(shape, &Vec::from_iter((0..shape[0]).flat_map(row)));
+                    job.summary.write("inclusion", path, array)?;
+                }
+                None => job.summary.note(format!(
+                    "{}: not written, since the method that was chosen has no such probabilities",
                     path.display()
                 )),
             }

@@ -4,12 +4,12 @@
 //! sparse ones. They are averaged by their likelihoods. Neighbouring bands pull on each other, as
 //! strongly as they turn out to be alike, so that a small or poorly measured band stays sensible.
 
-use super::Given;
 use super::algebra::UNSEEN;
 use super::bands::Alignment;
-use super::mixture::{Cavity, Domain, Moments, Window};
+use super::mixture::{Cavity, Domain, Moments, Window, visibility};
 use super::student::{Anchor, Readings, Shape, Student};
 use super::table::Table;
+use super::{Given, Sharing};
 use crate::linalg::{Scalar, vectorized};
 
 /// The log-likelihood that exact zeros must gain, to be as credible as their absence.
@@ -30,6 +30,7 @@ const MOST_UNTABLED: usize = 1500;
 pub struct Beliefs {
     given: Option<Given>,
     is_nonnegative: bool,
+    pub sharing: Option<Sharing>,
     /// For each band, the model without and with exact zeros.
     models: Vec<[Student; 2]>,
     /// The probability of the latter.
@@ -66,6 +67,7 @@ impl Beliefs {
         let mut beliefs = Self {
             given,
             is_nonnegative,
+            sharing: None,
             models: powers.iter().map(start).collect(),
             sparse_share: 0.0,
             log_odds_against: LOG_ODDS_AGAINST_ZEROS,
@@ -87,6 +89,7 @@ impl Beliefs {
         let n = self.energy as usize;
         *self = Self {
             depth: self.depth,
+            sharing: self.sharing.take(),
             ..Self::new(self.given.take(), self.is_nonnegative, powers, [n, n])
         };
     }
@@ -94,6 +97,11 @@ impl Beliefs {
     /// The number of bands.
     pub fn bands(&self) -> usize {
         self.models.len()
+    }
+
+    /// The number of signals that share their variances.
+    pub fn signals(&self) -> usize {
+        self.sharing.as_ref().map_or(1, |sharing| sharing.signals)
     }
 
     /// Learns from each band's cavities by `rate` of a full step.
@@ -107,8 +115,17 @@ impl Beliefs {
         };
         self.window = Window::new(least / self.depth, most, domain);
         let width = self.window.len();
-        self.rows.resize(self.cavities.len() * width, 0.0);
-        self.window.likelihoods(&self.cavities, &mut self.rows);
+        if let Some(sharing) = &self.sharing {
+            let shared = sharing.likelihoods(&self.window, &self.cavities);
+            self.rows.clear();
+            for cavity in &self.cavities {
+                self.rows
+                    .extend(&shared[cavity.group as usize * width..][..width]);
+            }
+        } else {
+            self.rows.resize(self.cavities.len() * width, 0.0);
+            self.window.likelihoods(&self.cavities, &mut self.rows);
+        }
         if self.given.is_none() {
             self.fit(bands, rate);
         }
@@ -152,7 +169,7 @@ impl Beliefs {
     /// Learns from every entry's reading and its variance, by `rate` of a full step.
     ///
     /// Returns the table of each band that is large enough for one.
-    fn learn_from<W: Scalar<Part = f64>>(
+    pub(super) fn learn_from<W: Scalar<Part = f64>>(
         &mut self,
         bands: &[u32],
         readings: &[(W, f64)],
@@ -165,14 +182,15 @@ impl Beliefs {
             (*size, *least) = (*size + 1, variance.min(*least));
             alignment.add(reading, variance);
         }
-        let table =
-            |&(size, least): &(usize, f64)| (size > MOST_UNTABLED).then(|| Table::new(least));
+        let table = |&(size, least): &(usize, f64)| {
+            (size > MOST_UNTABLED && self.sharing.is_none()).then(|| Table::new(least))
+        };
         let mut tables = Vec::from_iter(extents.iter().map(table));
         let mut cavities = vec![Vec::new(); self.bands()];
-        for (&band, &reading) in bands.iter().zip(readings) {
+        for (j, (&band, &reading)) in bands.iter().zip(readings).enumerate() {
             match &mut tables[band as usize] {
                 Some(table) => table.add(self.cavity(reading)),
-                None => cavities[band as usize].push(self.cavity(reading)),
+                None => cavities[band as usize].push(self.member(j, reading)),
             }
         }
         for (cavities, table) in cavities.iter_mut().zip(&tables) {
@@ -223,7 +241,52 @@ impl Beliefs {
             is_negative: self.is_nonnegative && reading.real() < 0.0,
             variance,
             count: 1.0,
+            group: 0,
         }
+    }
+
+    /// The cavity of entry `j`. The members of a group count as one between them.
+    fn member<W: Scalar<Part = f64>>(&self, j: usize, reading: (W, f64)) -> Cavity {
+        let mut cavity = self.cavity(reading);
+        if let Some(Sharing { labels, sizes, .. }) = &self.sharing {
+            (cavity.group, cavity.count) = (labels[j], 1.0 / sizes[labels[j] as usize]);
+        }
+        cavity
+    }
+
+    /// For each entry, or each group, the probability that it matters given its readings alone.
+    pub fn inclusion<W: Scalar<Part = f64>>(
+        &self,
+        bands: &[u32],
+        readings: &[(W, f64)],
+    ) -> Vec<f64> {
+        let (window, width) = (&self.window, self.window.len());
+        let of_row = |row: &[f64], band: u32, sharpness: f64| {
+            let (mut visible, mut total) = (0.0, 0.0);
+            let weights = &self.weights[band as usize];
+            for ((likelihood, weight), v) in row.iter().zip(weights).zip(&window.variances) {
+                total += likelihood * weight;
+                visible += likelihood * weight * visibility(sharpness * v * v);
+            }
+            visible / total
+        };
+        let Some(sharing) = &self.sharing else {
+            let mut row = vec![0.0; width];
+            let of_entry = |(&reading, &band): (&(W, f64), &u32)| {
+                window.likelihoods(&[self.cavity(reading)], &mut row);
+                of_row(&row, band, reading.1.powi(-2))
+            };
+            return readings.iter().zip(bands).map(of_entry).collect();
+        };
+        let cavities = Vec::from_iter((0..bands.len()).map(|j| self.member(j, readings[j])));
+        let mut groups = vec![(0, 0.0); sharing.sizes.len()];
+        for (cavity, &band) in cavities.iter().zip(bands) {
+            let group = &mut groups[cavity.group as usize];
+            *group = (band, group.1 + cavity.variance.powi(-2));
+        }
+        let rows = sharing.likelihoods(window, &cavities);
+        let of_group = |(row, (band, sharpness))| of_row(row, band, sharpness);
+        rows.chunks_exact(width).zip(groups).map(of_group).collect()
     }
 
     /// The same priors for finer bands, each of which is part of one of these `parents`.
@@ -249,7 +312,15 @@ impl Beliefs {
     /// They do if neither a Gaussian nor Student's t explains them as well without that noise. Where it
     /// is the lesser part of the cavities, it is enough that they are far from Gaussian.
     pub fn show_noise(&self, noise: f64, measurements: usize) -> bool {
-        let (cavities, half) = (&self.cavities, self.window.half());
+        // The members of a group have the same prior as if they stood alone.
+        let alone = |&c: &Cavity| Cavity {
+            count: c.count.max(f64::from(self.sharing.is_some())),
+            ..c
+        };
+        let (cavities, half) = (
+            &Vec::from_iter(self.cavities.iter().map(alone)),
+            self.window.half(),
+        );
         let sum = |cavities: &[Cavity], term: &dyn Fn(&Cavity) -> f64| {
             cavities.iter().map(|c| c.count * term(c)).sum::<f64>()
         };
@@ -281,6 +352,7 @@ impl Beliefs {
             ..c
         };
         let (quiet, mut rival) = (Vec::from_iter(seen.iter().map(lessened)), self.clone());
+        rival.sharing = None;
         rival.restart(&[power]);
         rival.log_odds_against = f64::INFINITY;
         (0..15).for_each(|_| rival.learn(std::slice::from_ref(&quiet), self.window.domain, 1.0));

@@ -43,6 +43,8 @@ pub struct Cavity {
     pub variance: f64,
     /// How many entries it stands for.
     pub count: f64,
+    /// Its group, if entries share their variances.
+    pub group: u32,
 }
 
 /// An entry's posterior.
@@ -198,6 +200,14 @@ impl Window {
     }
 }
 
+/// How far an entry with a variance matters, given the sum of `(variance / c)²` over its readings'
+/// variances `c`. That sum measures how well they tell it from zero. An entry of about its own error's
+/// size is there as often as the prior likes, whatever the data say, so the step comes later.
+#[inline(always)]
+pub fn visibility(contrast: f64) -> f64 {
+    1.0 - 1.0 / (1.0 + contrast * contrast / 64.0)
+}
+
 /// The sum of the lanes, half by half.
 #[inline(always)]
 pub fn total([a, b, c, d, e, f, g, h]: [f64; LANES]) -> f64 {
@@ -206,6 +216,6 @@ pub fn total([a, b, c, d, e, f, g, h]: [f64; LANES]) -> f64 {
 
 /// `exp(-x)` to eight digits, for `x ≥ 0`; it levels off at 1e-130.
 #[inline(always)]
-fn decay(x: f64) -> f64 {
+pub fn decay(x: f64) -> f64 {
     exp::<8>(if x < 300.0 { -x } else { -300.0 })
 }

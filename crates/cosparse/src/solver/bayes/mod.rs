@@ -9,23 +9,30 @@ pub mod algebra;
 mod average;
 mod bands;
 mod belief;
+pub mod effects;
 mod given;
 mod half_normal;
+mod likeness;
 mod mixture;
 mod noise;
 mod panel;
 mod propagation;
 pub mod sampling;
+mod sharing;
 mod student;
 mod table;
 #[cfg(test)]
 mod tests;
+pub mod tilted;
 
 pub use bands::{band_sizes, band_sums};
 pub use belief::Beliefs;
 pub use given::Given;
+pub use likeness::{BATCH, Likeness};
+pub use mixture::visibility;
 pub use noise::Noise;
 pub use propagation::{Propagation, Rounds};
+pub use sharing::Sharing;
 
 use crate::Scalar;
 use crate::linalg::MatMut;

@@ -16,7 +16,8 @@ pub struct Noise {
     pub variance: f64,
     learned: bool,
     floor: f64,
-    power: f64,
+    /// The measurements' mean square.
+    pub power: f64,
     /// How many measurements' worth of the residual it explains.
     weight: f64,
     /// The number of measurements.
@@ -46,6 +47,13 @@ impl Noise {
     pub fn guessing(mut self, factor: f64) -> Self {
         self.variance *= if self.learned { factor } else { 1.0 };
         self
+    }
+
+    /// Lowers a first guess that is far above a bound, where it could rest for good.
+    pub fn bound(&mut self, most: f64) {
+        if self.learned {
+            self.variance = self.variance.min(1e4 * most).max(self.floor);
+        }
     }
 
     /// The same, to be approached from above.

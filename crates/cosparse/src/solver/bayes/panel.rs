@@ -94,14 +94,16 @@ impl<W: Scalar<Part = f64>> Panel<W> {
         }
     }
 
-    /// Nothing tells apart columns that differ only by a phase, so any order of them is as likely.
-    pub fn share_among_twins(&self, sample: Sample<W>) -> Sample<W> {
+    /// Nothing tells apart columns of one band that differ only by a phase, so any order of them is as likely.
+    pub fn share_among_twins(&self, sample: Sample<W>, band: impl Fn(usize) -> u32) -> Sample<W> {
         let (mut shared, count) = (sample.clone(), sample.variance.len());
         for i in 0..count {
             let own = self.gram[i][i].real();
             let is_near = |value: f64| (value - own).abs() <= 1e-6 * own;
             let twins = Vec::from_iter((0..count).filter(|&k| {
-                is_near(self.gram[k][k].real()) && is_near(self.gram[k][i].modulus())
+                band(k) == band(i)
+                    && is_near(self.gram[k][k].real())
+                    && is_near(self.gram[k][i].modulus())
             }));
             if twins.len() > 1 && own > 0.0 {
                 let amount = |k: usize| {
@@ -155,7 +157,7 @@ impl<W: Scalar<Part = f64>> Panel<W> {
             square: reading.modulus_sq(),
             is_negative: window.domain == Domain::Nonnegative && reading.real() < 0.0,
             variance: c,
-            count: 1.0,
+            ..Cavity::default()
         };
         let likelihoods = &mut room[..window.len()];
         window.likelihoods(&[cavity], likelihoods);

@@ -19,6 +19,8 @@ const TOLERANCE: f64 = 0.03;
 const LOOSE_TOLERANCE: f64 = 0.1;
 /// Pooled rounds that rest further from a fixed point have failed.
 const FARTHEST_POOLED: f64 = 0.6;
+/// The relative precision of pooled rounds.
+const POOLED_PRECISION: f64 = 1e-8;
 /// Rounds without progress before they are averaged, and the rounds in each average.
 const PATIENCE: usize = 6;
 /// The distance between two averages that agree, in posterior standard deviations.
@@ -28,6 +30,8 @@ const DAMPING: (f64, f64, f64) = (0.8, 0.4, 0.7);
 /// How many times wider than a ridge a site may be. A wider one acts as a slope, and the slopes of
 /// like columns drive each other off; up to twice, what the data do not see of them dies away.
 const SLOPE: f64 = 1.7;
+/// The steps in which a prior settles on fixed cavities.
+const SETTLING_STEPS: usize = 15;
 /// Rounds with a Gaussian prior for each band.
 const GAUSSIAN_ROUNDS: usize = 8;
 
@@ -97,6 +101,15 @@ impl<W: Scalar<Part = f64>> Propagation<W> {
     /// then more accurate on incoherent columns, but may diverge, so they stall rather than wander.
     pub fn resume(&mut self, released: bool) {
         (self.trend, self.wandering, self.is_released) = (Trend::new(), None, released);
+        let period = self.period();
+        for j in period..self.bands.len() {
+            self.sites.variances[j] = self.sites.variances[j - period];
+        }
+    }
+
+    /// The entries of one signal. All signals have the same sites' variances, so one factor serves them.
+    pub fn period(&self) -> usize {
+        self.bands.len() / self.posterior.beliefs.signals()
     }
 
     /// Whether the rounds have reached no fixed point.
@@ -104,8 +117,22 @@ impl<W: Scalar<Part = f64>> Propagation<W> {
         self.wandering.is_some()
     }
 
-    /// Draws of the estimate's error, under sites that give each entry its whole variance.
+    /// The share of a measurement that each entry of a signal takes up.
+    pub fn shares(&self) -> Vec<f64> {
+        let pairs = self.sites.variances.iter().zip(&self.readings);
+        pairs
+            .take(self.period())
+            .map(|(v, (_, c))| v / (v + c))
+            .collect()
+    }
+
+    /// Draws of the estimate's error.
     pub fn errors(&self, algebra: &dyn Algebra<W>) -> Result<Vec<Vec<W>>> {
+        algebra.errors(&self.widened(algebra), self.posterior.noise)
+    }
+
+    /// The variances of sites that give each entry its whole variance.
+    pub fn widened(&self, algebra: &dyn Algebra<W>) -> Vec<f64> {
         let mut sites = self.sites.variances.clone();
         if algebra.pooling().is_none() {
             for ((site, &(_, c)), variance) in sites
@@ -116,7 +143,7 @@ impl<W: Scalar<Part = f64>> Propagation<W> {
                 *site = site.max(variance / (1.0 - variance / c).max(1.0 / algebra.widest_site()));
             }
         }
-        algebra.errors(&sites, self.posterior.noise)
+        sites
     }
 
     /// Puts the sites into units of columns with these energies.
@@ -172,6 +199,18 @@ impl<W: Scalar<Part = f64>> Propagation<W> {
                 .log_likelihood(self.bands[j], (reading, c));
         }
         evidence
+    }
+
+    /// The same once the prior has settled, which a fit with little noise does not wait for.
+    pub fn settled_evidence(&self) -> f64 {
+        let mut settled = self.clone();
+        for _ in 0..SETTLING_STEPS {
+            settled
+                .posterior
+                .beliefs
+                .learn_from(&self.bands, &self.readings, 1.0);
+        }
+        settled.evidence()
     }
 
     /// Takes the sites for the prior, and improves each band's variance.
@@ -253,11 +292,20 @@ impl<W: Scalar<Part = f64>> Propagation<W> {
         };
         // The share of a measurement that each entry asks for, and the most that its site may take. At
         // a slope of one that site is a ridge: it gives the entry its mean with no mean of its own.
-        let shares = |j: usize| {
-            let ((reading, c), size) = (readings[j], slope * mean[j].modulus());
-            let most = size / (size + (reading - mean[j]).modulus());
-            (variance[j] / c, if most > 0.0 { most } else { 1.0 })
+        let (period, signals) = (self.period(), self.posterior.beliefs.signals() as f64);
+        let of_row = |first: usize| {
+            let (mut asked, mut kept, mut lost) = (0.0, 0.0, 0.0);
+            for j in (first..readings.len()).step_by(period) {
+                asked += variance[j] / readings[j].1;
+                kept += mean[j].modulus_sq();
+                lost += (readings[j].0 - mean[j]).modulus_sq();
+            }
+            let size = slope * kept.sqrt();
+            let most = size / (size + lost.sqrt());
+            (asked / signals, if most > 0.0 { most } else { 1.0 })
         };
+        let rows = Vec::from_iter((0..period).map(of_row));
+        let shares = |j: usize| rows[j % period];
         // Holding a site back would shrink the error bars round after round, so the others take up the
         // excess. While there is noise it does that instead, but for a site that would turn negative.
         let unbacked = 1.0 - (5.0 * self.noise.share()).min(1.0);
@@ -408,7 +456,11 @@ impl<W: Scalar<Part = f64>> Solver for Rounds<'_, W> {
         if is_at_rest || state.trend.fell {
             state.wandering = None;
         }
-        let mut agrees = false;
+        // An exact fit has no fixed point, and loose solves gain its last digits ever more slowly.
+        let mut agrees = is_pooled
+            && !state.trend.fell
+            && distance < 1.0
+            && state.posterior.is_exact(POOLED_PRECISION);
         if is_pooled && impatient && distance > FARTHEST_POOLED {
             return Ok(Step::Stop(Status::Stalled));
         }
@@ -432,7 +484,7 @@ impl<W: Scalar<Part = f64>> Solver for Rounds<'_, W> {
                 count: 0,
                 complete: [None, None],
             };
-            agrees = state.wandering.get_or_insert_with(fresh).add(&round);
+            agrees |= state.wandering.get_or_insert_with(fresh).add(&round);
         }
         Ok(match is_at_rest || agrees {
             true => Step::Stop(Status::Converged),

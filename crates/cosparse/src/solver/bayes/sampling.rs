@@ -4,8 +4,6 @@
 //! So each large entry and those most like it form a panel, which is sampled with all other entries
 //! left to their sites. Several short chains find the modes, and their evidence weighs them.
 
-use std::collections::HashMap;
-
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
@@ -13,19 +11,13 @@ use super::algebra::Factored;
 use super::average::{Average, Sample};
 use super::mixture::{Domain, RUNGS};
 use super::panel::{Panel, Site, WIDTH};
-use super::{Posterior, Propagation, half_normal};
+use super::{Likeness, Posterior, Propagation, half_normal};
 use crate::linalg::random::{Generator, generator};
 use crate::linalg::vector::norm;
 use crate::linalg::vectorized;
 use crate::runtime::{check, try_map};
 use crate::{Monitor, Result, Scalar};
 
-/// An entry heads a panel if it takes up this share of a measurement, and another column has this
-/// correlation with its own.
-const LEAST_SHARE: f64 = 0.2;
-const LIKE: f64 = 0.6;
-/// Entries whose panels are looked for at once.
-const BATCH: usize = 64;
 /// The chains of a panel, and those of them that start from a greedy search.
 const CHAINS: usize = 7;
 const GROWN: usize = 3;
@@ -38,72 +30,12 @@ const ENTRY_COST: f64 = 8.0;
 /// How far the evidence of equally good chains strays.
 const SLACK: f64 = 1.0;
 
-/// The panels of the entries that take up most of the measurements, by their `shares` of one.
-fn panels<W>(
-    algebra: &dyn Factored<W>,
-    shares: &[f64],
-    most: usize,
-    monitor: &dyn Monitor,
-) -> Result<Vec<Vec<usize>>> {
-    // Rounded, so that ties fall the same way whatever the units.
-    let rank = |value: f64| -(1e6 * value).round() as i64;
-    let mut heads = Vec::from_iter((0..shares.len()).filter(|&j| shares[j] > LEAST_SHARE));
-    heads.sort_by_key(|&j| rank(shares[j]));
-    heads.truncate(most);
-    let mut likes = HashMap::new();
-    for batch in heads.chunks(BATCH) {
-        if !likes.is_empty() && likes.len() % (16 * BATCH) == 0 {
-            check(monitor)?;
-        }
-        for (&head, mut others) in batch.iter().zip(algebra.correlations(batch, LIKE / 4.0)) {
-            others.retain(|&(j, _)| j != head);
-            others.sort_by_key(|&(j, correlation)| (rank(correlation), j.abs_diff(head)));
-            others.truncate(2 * WIDTH);
-            others.shrink_to_fit();
-            likes.insert(head, others);
-        }
-    }
-    let (mut is_taken, mut panels) = (vec![false; shares.len()], Vec::new());
-    for head in heads {
-        if is_taken[head]
-            || !likes[&head]
-                .iter()
-                .any(|&(j, correlation)| correlation >= LIKE && !is_taken[j])
-        {
-            continue;
-        }
-        // It grows by the column that is most like the large entries in it.
-        let (mut panel, mut candidates) = (Vec::new(), vec![(head, 1.0)]);
-        while let Some(best) = (0..candidates.len())
-            .min_by_key(|&k| rank(candidates[k].1))
-            .filter(|_| panel.len() < WIDTH)
-        {
-            let member = candidates.remove(best).0;
-            panel.push(member);
-            is_taken[member] = true;
-            for &(j, correlation) in likes
-                .get(&member)
-                .into_iter()
-                .flatten()
-                .filter(|(j, _)| !is_taken[*j])
-            {
-                match candidates.iter_mut().find(|candidate| candidate.0 == j) {
-                    Some(candidate) => candidate.1 = correlation.max(candidate.1),
-                    None => candidates.push((j, correlation)),
-                }
-            }
-        }
-        panels.push(panel);
-    }
-    Ok(panels)
-}
-
-/// Corrects the `estimate` of a finished propagation, in up to so many panels; says if there are any.
+/// Corrects the `estimate` of a finished propagation, and says whether there are any panels.
 pub fn correct<W: Scalar<Part = f64>>(
     estimate: &mut Posterior<W>,
     state: &Propagation<W>,
     algebra: &mut dyn Factored<W>,
-    most: usize,
+    likeness: &Likeness,
     monitor: &dyn Monitor,
 ) -> Result<bool> {
     let Propagation {
@@ -113,14 +45,7 @@ pub fn correct<W: Scalar<Part = f64>>(
         bands,
         ..
     } = state;
-    let shares = Vec::from_iter(
-        sites
-            .variances
-            .iter()
-            .zip(readings)
-            .map(|(v, (_, c))| v / (v + c)),
-    );
-    let panels = panels(algebra, &shares, most, monitor)?;
+    let (shares, panels) = (&likeness.shares, likeness.narrow_panels());
     if panels.is_empty() {
         return Ok(false);
     }
@@ -272,7 +197,7 @@ impl<W: Scalar<Part = f64>> Chains<'_, W> {
         whole
             .mixture
             .filter(counts)
-            .map(|sample| opened.share_among_twins(sample))
+            .map(|sample| opened.share_among_twins(sample, |i| self.bands[self.entries[i]]))
     }
 
     fn is_nonnegative(&self) -> bool {

@@ -82,6 +82,7 @@ impl Table {
                 is_negative: row % 2 == 1,
                 variance,
                 count,
+                group: 0,
             }));
         }
         cavities

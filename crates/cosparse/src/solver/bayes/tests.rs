@@ -77,9 +77,8 @@ fn a_mixtures_moments_are_direct_sums() {
     let weights: Vec<f64> = (0..window.len()).map(|k| 1.0 / (1 + k) as f64).collect();
     let cavity = Cavity {
         square: reading * reading,
-        is_negative: false,
         variance: c,
-        count: 1.0,
+        ..Cavity::default()
     };
     let mut row = vec![0.0; window.len()];
     window.likelihoods(&[cavity], &mut row);
@@ -151,7 +150,7 @@ fn a_banded_precision_agrees_with_the_covariance() {
     )
     .unwrap();
     let y = gaussian::<c64>(&mut generator(1), N + 4);
-    let plan = Plan::new(&a, Units::ONE, true, &Unwatched).unwrap();
+    let plan = Plan::new((&a, 1), Units::ONE, true, &Unwatched).unwrap();
     assert!(plan.exact < 0.2 * plan.covariance);
     let mut precision = plan.precision(&y, &Unwatched).unwrap().unwrap();
     let mut system = System::of::<c64>(&a, &y, Units::ONE, &Unwatched).unwrap();

@@ -16,7 +16,7 @@ use crate::{Monitor, Operator, Result, Scalar};
 const TOLERANCE: f64 = 1e-2;
 const MOST_STEPS: usize = 100;
 /// Wider sites would take many more steps.
-const WIDEST_SITE: f64 = 20.0;
+pub(super) const WIDEST_SITE: f64 = 20.0;
 /// Simulated problems that tell the entries apart.
 pub const PROBES: usize = 16;
 /// The columns whose correlations stand for all.
@@ -28,21 +28,25 @@ const COLUMN_PROBES: (usize, usize) = (4, 32);
 
 /// The state that one round leaves to the next.
 pub struct Iterative<'a, T: Scalar> {
-    a: &'a dyn Operator<T>,
+    pub(super) a: &'a dyn Operator<T>,
+    /// A multiple of it, if that is stored.
+    pub(super) stored: Option<&'a dyn Operator<T>>,
     y: Vec<T>,
     /// `A Aᴴ` is this multiple of the identity, if that is known.
     row_energy: Option<f64>,
     bands: Vec<u32>,
     /// Each column's energy, over its band's mean.
-    energies: Vec<f64>,
+    pub(super) energies: Vec<f64>,
     is_pooled: bool,
     /// `C⁻¹` times the residuals of the real problem, and of each simulated one.
-    duals: Vec<Vec<T>>,
+    pub(super) duals: Vec<Vec<T>>,
     preconditioner: Option<Vec<T::Real>>,
     rounds: usize,
     /// The steps that a solve took in the last round.
     pub steps: usize,
-    monitor: &'a dyn Monitor,
+    /// The errors of the last round's simulated estimates, if there is a list to keep them in.
+    pub(super) simulated: Option<Vec<Vec<T>>>,
+    pub(super) monitor: &'a dyn Monitor,
 }
 
 /// A simulated signal, and its scores.
@@ -77,6 +81,8 @@ impl<'a, T: Scalar> Iterative<'a, T> {
             preconditioner: None,
             rounds: 0,
             steps: 0,
+            stored: None,
+            simulated: None,
             monitor,
         })
     }
@@ -114,7 +120,7 @@ impl<'a, T: Scalar> Iterative<'a, T> {
         });
         let correlation = |&j: &usize, monitor: &dyn Monitor| {
             let impulse = Vec::from_iter((0..n).map(|k| T::of(f64::from(k == j))));
-            let overlaps = self.scores(
+            let overlaps = self.scores_of(
                 &narrow,
                 noise,
                 &self.a.image(&impulse)?,
@@ -137,7 +143,7 @@ impl<'a, T: Scalar> Iterative<'a, T> {
         let share = noise * residual.len() as f64 / real_dot(&residual, &residual);
         if share < 0.8 {
             let tol = (0.3 * share.sqrt()).clamp(1e-4, TOLERANCE);
-            let scores = self.scores(
+            let scores = self.scores_of(
                 &cast(sites),
                 noise,
                 &residual,
@@ -150,7 +156,7 @@ impl<'a, T: Scalar> Iterative<'a, T> {
     }
 
     /// `Aᴴ C⁻¹ measured`.
-    fn scores(
+    pub(super) fn scores_of(
         &self,
         variances: &[T::Real],
         noise: f64,
@@ -180,7 +186,7 @@ impl<'a, T: Scalar> Iterative<'a, T> {
         }
     }
 
-    fn residual(&self, means: &[T::Wide]) -> Result<Vec<T>> {
+    pub(super) fn residual(&self, means: &[T::Wide]) -> Result<Vec<T>> {
         let mut residual = self.y.clone();
         add_scaled(&mut residual, -T::one(), &self.a.image(&cast(means))?);
         Ok(residual)
@@ -278,7 +284,8 @@ impl<'a, T: Scalar> Iterative<'a, T> {
             // These shares of the site should add up to one, and the smaller is known the better.
             let total = found + missed;
             let variance = site * missed / found * total.powf((found - missed) / total);
-            (variance * self.energies[j]).min(UNSEEN).max(1.0 / UNSEEN)
+            // Unlike `clamp`, this makes the upper bound of a NaN.
+            f64::max((variance * self.energies[j]).min(UNSEEN), 1.0 / UNSEEN)
         };
         let mut variances = Vec::from_iter((0..scores.len()).map(estimate));
         let is_seen = |j: usize| self.energies[j] > 0.0;
@@ -361,6 +368,12 @@ impl<T: Scalar> Algebra<T::Wide> for Iterative<'_, T> {
             expected,
             self.y.len(),
         );
+        if let Some(errors) = &mut self.simulated {
+            let error = |[truth, scores]: &Probe<T>| {
+                Vec::from_iter((0..truth.len()).map(|j| truth[j] - scores[j].scaled(variances[j])))
+            };
+            *errors = probes[1..].iter().map(error).collect();
+        }
         Ok(match self.is_pooled {
             true => self.read_bands(sites, &probes[0][1], &probes[1]),
             false => self.read_entries(sites, &probes[0][1], &probes[1..]),
@@ -373,7 +386,7 @@ impl<T: Scalar> Algebra<T::Wide> for Iterative<'_, T> {
             let signal = draw::<T>(variances.iter().copied(), k);
             let mut measured = draw::<T>((0..self.y.len()).map(|_| noise), PROBES + k);
             add_scaled(&mut measured, T::one(), &self.a.image(&signal)?);
-            let scores = self.scores(
+            let scores = self.scores_of(
                 &narrow,
                 noise,
                 &measured,

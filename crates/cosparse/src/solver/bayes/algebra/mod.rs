@@ -2,14 +2,17 @@
 
 mod blocks;
 mod covariance;
+mod generalized;
 mod iterative;
 mod levels;
 mod plan;
 mod precision;
+mod probed;
 mod system;
 pub(super) mod whitened;
 
 pub use covariance::Covariance;
+pub use generalized::Generalized;
 pub use iterative::{Iterative, PROBES};
 pub use levels::Levels;
 pub use plan::Plan;
@@ -58,10 +61,10 @@ pub trait Algebra<W> {
     }
 }
 
-/// An exact algebra, which also knows how the entries hang together.
-pub trait Factored<W>: Algebra<W> {
+/// An algebra that also knows how the entries hang together.
+pub trait Related<W>: Algebra<W> {
     /// For each of these entries, the columns whose correlation with its own is at least `least`.
-    fn correlations(&self, entries: &[usize], least: f64) -> Vec<Vec<(usize, f64)>>;
+    fn correlations(&self, entries: &[usize], least: f64) -> Result<Vec<Vec<(usize, f64)>>>;
 
     /// For each panel of entries, its block of `Aᴴ C⁻¹ A`, column after column.
     fn informations(
@@ -71,6 +74,20 @@ pub trait Factored<W>: Algebra<W> {
         panels: &[Vec<usize>],
     ) -> Result<Vec<Vec<W>>>;
 
+    /// `Aᴴ C⁻¹ r`, given the cavities of these sites.
+    fn scores(&self, sites: &Sites<W>, _noise: f64, readings: &[(W, f64)]) -> Result<Vec<W>>
+    where
+        W: Scalar<Part = f64>,
+    {
+        let score = |(j, &(reading, c)): (usize, &(W, f64))| {
+            (reading - sites.means[j]).scaled(1.0 / (sites.variances[j] + c))
+        };
+        Ok(readings.iter().enumerate().map(score).collect())
+    }
+}
+
+/// An exact algebra.
+pub trait Factored<W>: Related<W> {
     /// Takes the unknowns to be the steps `x[j] - x[j - 1]` from now on.
     fn use_steps(&mut self);
 }

@@ -33,8 +33,9 @@ pub struct Plan<'a, T: Scalar> {
 }
 
 impl<'a, T: Scalar> Plan<'a, T> {
+    /// For so many `signals` that `a` measures.
     pub fn new(
-        a: &'a dyn Operator<T>,
+        (a, signals): (&'a dyn Operator<T>, usize),
         units: Units,
         with_steps: bool,
         monitor: &dyn Monitor,
@@ -42,10 +43,12 @@ impl<'a, T: Scalar> Plan<'a, T> {
         let (m, n) = (a.rows() as f64, a.cols() as f64);
         let sparse = Sparse::find(a, monitor)?;
         let columns = sparse.as_ref().and_then(Operator::sparse_columns);
+        // A dense matrix is read once for all signals.
+        let (count, shared) = (signals as f64, 1.0 + (signals - 1) as f64 / 8.0);
         let products = match (columns, a.matrix()) {
-            (Some(columns), _) => PRODUCTS[1] * columns.values.len() as f64,
-            (_, Some(_)) => PRODUCTS[0] * m * n,
-            _ => PRODUCTS[2] * (m + n) + OVERHEAD.0,
+            (Some(columns), _) => count * PRODUCTS[1] * columns.values.len() as f64,
+            (_, Some(_)) => shared * PRODUCTS[0] * m * n,
+            _ => count * (PRODUCTS[2] * (m + n) + OVERHEAD.0),
         };
         let most = if a.matrix().is_some() {
             MOST_ENTRIES.max(m * n)
@@ -68,9 +71,9 @@ impl<'a, T: Scalar> Plan<'a, T> {
             units,
             sparse,
             levels: (precision < covariance).then_some(levels),
-            exact: precision.min(covariance),
+            exact: precision.min(covariance) + (count - 1.0) * OVERHEAD.1 * (m + n),
             covariance,
-            step: products + OVERHEAD.1 * (m + n),
+            step: products + count * OVERHEAD.1 * (m + n),
         })
     }
 
@@ -97,9 +100,9 @@ impl<'a, T: Scalar> Plan<'a, T> {
         .transpose()
     }
 
-    /// The algebra of products with `scaled`, which is the operator in its unit.
+    /// The algebra of products with `scaled`, which is the operator in its unit, for all signals.
     pub fn iterative<'s>(
-        &self,
+        &'s self,
         scaled: &'s dyn Operator<T>,
         y: &[T],
         bands: &[u32],
@@ -107,7 +110,7 @@ impl<'a, T: Scalar> Plan<'a, T> {
     ) -> Result<Iterative<'s, T>> {
         let (n, gain) = (self.a.cols(), self.units.gain);
         let energy = |entries: &[T]| (norm(entries) / gain).powi(2);
-        let energies = match (
+        let energies: Option<Vec<f64>> = match (
             self.sparse.as_ref().and_then(Operator::sparse_columns),
             self.a.matrix(),
         ) {
@@ -128,13 +131,16 @@ impl<'a, T: Scalar> Plan<'a, T> {
             _ => None,
         };
         let row_energy = self.a.has_orthonormal_rows().then(|| gain.powi(-2));
-        Iterative::new(
+        let is_stored = energies.is_some() && bands.len() == n;
+        let mut algebra = Iterative::new(
             scaled,
             self.units.measurements(y),
             row_energy,
             bands,
-            energies,
+            energies.map(|energies| energies.repeat(bands.len() / n)),
             monitor,
-        )
+        )?;
+        algebra.stored = is_stored.then(|| self.operator());
+        Ok(algebra)
     }
 }

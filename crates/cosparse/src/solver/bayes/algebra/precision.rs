@@ -4,7 +4,7 @@
 //! takes time linear in their number.
 
 use super::blocks::{Factor, Level, Place};
-use super::{Algebra, DRAWS, Factored, Levels, Sites, UNSEEN, draw};
+use super::{Algebra, DRAWS, Factored, Levels, Related, Sites, UNSEEN, draw};
 use crate::linalg::vector::{add_scaled, cast, real_dot, rescaled};
 use crate::linalg::{Mat, MatMut, factor};
 use crate::operator::SparseColumns;
@@ -38,8 +38,8 @@ pub struct Precision<'a, T: Scalar> {
     gram: Vec<Level<T::Wide>>,
     /// Its diagonal, in the entries' own order.
     energies: Vec<f64>,
-    /// The point, `Aᴴ` times its residual, and that residual's squared norm.
-    anchor: (Vec<T::Wide>, Vec<T::Wide>, f64),
+    /// For each signal: the point, `Aᴴ` times its residual, and that residual's squared norm.
+    anchors: Vec<(Vec<T::Wide>, Vec<T::Wide>, f64)>,
     /// The cavities' variances in the last round.
     cavities: Vec<f64>,
     /// Whether the noise was too faint for it in the last round.
@@ -48,7 +48,7 @@ pub struct Precision<'a, T: Scalar> {
 }
 
 impl<'a, T: Scalar> Precision<'a, T> {
-    /// For `A = factor a`. If it is sparse, `rows` are the columns of `aᴴ`.
+    /// For `A = factor a`, and the measurements of one or more signals. If it is sparse, `rows` are the columns of `aᴴ`.
     pub fn new(
         (a, factor): (&'a dyn Operator<T>, f64),
         rows: Option<SparseColumns<T>>,
@@ -78,12 +78,14 @@ impl<'a, T: Scalar> Precision<'a, T> {
             deviance: 0.0,
             gram,
             energies,
-            anchor: Default::default(),
+            anchors: vec![Default::default(); y.len() / a.rows()],
             cavities: vec![0.0; a.cols()],
             is_strained: false,
             monitor,
         };
-        precision.anchor_at(&vec![T::Wide::default(); a.cols()])?;
+        for signal in 0..precision.anchors.len() {
+            precision.anchor_at(signal, &vec![T::Wide::default(); a.cols()])?;
+        }
         Ok(precision)
     }
 
@@ -95,12 +97,12 @@ impl<'a, T: Scalar> Precision<'a, T> {
         Ok(rescaled(&self.a.adjoint_image(&cast(y))?, self.factor))
     }
 
-    fn anchor_at(&mut self, x: &[T::Wide]) -> Result<()> {
+    fn anchor_at(&mut self, signal: usize, x: &[T::Wide]) -> Result<()> {
         let point: Vec<T::Wide> = cast(&cast::<_, T>(x));
-        let mut residual = self.y.to_vec();
+        let mut residual = self.y[signal * self.a.rows()..][..self.a.rows()].to_vec();
         add_scaled(&mut residual, T::Wide::of(-1.0), &self.image(&point)?);
         let misfit = real_dot(&residual, &residual);
-        self.anchor = (point, self.adjoint_image(&residual)?, misfit);
+        self.anchors[signal] = (point, self.adjoint_image(&residual)?, misfit);
         Ok(())
     }
 
@@ -132,7 +134,8 @@ impl<'a, T: Scalar> Precision<'a, T> {
 
     /// The factor of `P` for these variances, and the noise that it was made for.
     fn factored(&self, variances: &[f64], noise: f64) -> Result<(Factor<T::Wide>, f64)> {
-        let signal = real_dot(variances, &self.energies) / self.y.len().min(variances.len()) as f64;
+        let signal =
+            real_dot(variances, &self.energies) / self.a.rows().min(variances.len()) as f64;
         let mut noise = noise.max(LEAST_NOISE * signal);
         for _ in 0..8 {
             let mut blocks = self.gram.clone();
@@ -213,45 +216,62 @@ impl<T: Scalar> Algebra<T::Wide> for Precision<'_, T> {
         sites: &Sites<T::Wide>,
         noise: &mut Noise,
     ) -> Result<Vec<(T::Wide, f64)>> {
-        let (m, n, variances) = (
-            self.y.len(),
-            self.energies.len(),
-            self.widened(&sites.variances),
-        );
+        let (m, n) = (self.a.rows(), self.a.cols());
+        let variances = self.widened(&sites.variances);
         let (lower, level) = self.factored(&variances, noise.variance)?;
         self.is_strained = level > noise.variance;
 
-        let (point, slope, before) = &self.anchor;
-        let offsets = Vec::from_iter((0..n).map(|j| sites.means[j] - self.unknown(point, j)));
-        let mut side = slope.clone();
-        for j in 0..n {
-            self.terms(j)
-                .for_each(|(k, sign)| side[k] += offsets[j].scaled(sign * level / variances[j]));
-        }
-        let (step, inverse) = (self.solve(&lower, &side), self.inverse_diagonal(&lower)?);
-        let (mut misfit, mut terms) = (before - real_dot(&step, slope), *before);
-        let (mut readings, mut freedom, mut deviance) = (Vec::with_capacity(n), 0.0, 0.0);
-        for j in 0..n {
-            let (mean, variance, moved) = (sites.means[j], variances[j], self.unknown(&step, j));
-            let (shift, left) = (moved - offsets[j], level * inverse[j] / variance);
+        let (inverse, mut gains) = (self.inverse_diagonal(&lower)?, Vec::with_capacity(n));
+        let mut determinant = lower.log_determinant() + m as f64 * level.ln();
+        for (j, &variance) in variances.iter().enumerate() {
+            let left = level * inverse[j] / variance;
             let gain = (1.0 - left).max(1e-13);
-            misfit -= moved.real_product(shift) * level / variance;
-            terms += step[j].modulus_sq() * self.energies[j];
-            freedom += gain;
-            deviance += shift.modulus_sq() / variance + (variance / level).ln();
             let is_seen = self.energies[j] > 0.0 || (self.of_steps && gain > 1e-9);
             self.cavities[j] = if is_seen { variance * left / gain } else { 0.0 };
-            readings.push(match is_seen {
-                true => (mean + shift.scaled(1.0 / gain), self.cavities[j]),
-                false => (mean, UNSEEN),
-            });
+            gains.push((gain, is_seen));
+            determinant += (variance / level).ln();
         }
-        if misfit < CANCELLATION * terms {
-            self.anchor_at(&Vec::from_iter((0..n).map(|j| point[j] + step[j])))?;
-            misfit = self.anchor.2;
+        let (mut readings, mut misfits, signals) = (
+            Vec::with_capacity(sites.means.len()),
+            0.0,
+            self.anchors.len(),
+        );
+        self.deviance = signals as f64 * determinant;
+        for (signal, means) in sites.means.chunks(n).enumerate() {
+            let (point, slope, before) = &self.anchors[signal];
+            let offsets = Vec::from_iter((0..n).map(|j| means[j] - self.unknown(point, j)));
+            let mut side = slope.clone();
+            for j in 0..n {
+                self.terms(j).for_each(|(k, sign)| {
+                    side[k] += offsets[j].scaled(sign * level / variances[j])
+                });
+            }
+            let step = self.solve(&lower, &side);
+            let (mut misfit, mut terms) = (before - real_dot(&step, slope), *before);
+            for (j, &(gain, is_seen)) in gains.iter().enumerate() {
+                let moved = self.unknown(&step, j);
+                let shift = moved - offsets[j];
+                misfit -= moved.real_product(shift) * level / variances[j];
+                terms += step[j].modulus_sq() * self.energies[j];
+                self.deviance += shift.modulus_sq() / variances[j];
+                readings.push(match is_seen {
+                    true => (means[j] + shift.scaled(1.0 / gain), self.cavities[j]),
+                    false => (means[j], UNSEEN),
+                });
+            }
+            if misfit < CANCELLATION * terms {
+                self.anchor_at(signal, &Vec::from_iter((0..n).map(|j| point[j] + step[j])))?;
+                misfit = self.anchors[signal].2;
+            }
+            misfits += misfit / level;
         }
-        self.deviance = deviance + lower.log_determinant() + m as f64 * level.ln() + misfit / level;
-        noise.update(misfit / level, (m as f64 - freedom).max(1e-9), m);
+        self.deviance += misfits;
+        let freedom: f64 = gains.iter().map(|gain| gain.0).sum();
+        noise.update(
+            misfits,
+            signals as f64 * (m as f64 - freedom).max(1e-9),
+            self.y.len(),
+        );
         Ok(readings)
     }
 
@@ -272,8 +292,8 @@ impl<T: Scalar> Algebra<T::Wide> for Precision<'_, T> {
     }
 }
 
-impl<T: Scalar> Factored<T::Wide> for Precision<'_, T> {
-    fn correlations(&self, entries: &[usize], least: f64) -> Vec<Vec<(usize, f64)>> {
+impl<T: Scalar> Related<T::Wide> for Precision<'_, T> {
+    fn correlations(&self, entries: &[usize], least: f64) -> Result<Vec<Vec<(usize, f64)>>> {
         let spans = &self.levels.spans;
         let of_entry = |&j: &usize| {
             let own = self.places[j];
@@ -291,7 +311,7 @@ impl<T: Scalar> Factored<T::Wide> for Precision<'_, T> {
                 .filter(|&(_, correlation)| correlation >= least)
                 .collect()
         };
-        entries.iter().map(of_entry).collect()
+        Ok(entries.iter().map(of_entry).collect())
     }
 
     fn informations(
@@ -315,7 +335,9 @@ impl<T: Scalar> Factored<T::Wide> for Precision<'_, T> {
         };
         Ok(panels.iter().zip(forms).map(of_panel).collect())
     }
+}
 
+impl<T: Scalar> Factored<T::Wide> for Precision<'_, T> {
     fn use_steps(&mut self) {
         self.of_steps = true;
         self.cavities.fill(0.0);

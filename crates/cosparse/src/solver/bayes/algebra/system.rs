@@ -20,6 +20,7 @@ const TRUSTED_SHARE: f64 = 1e-6;
 pub struct System<W> {
     /// `V`, with the best measured rows first.
     pub rows: Mat<W>,
+    /// That of each signal, one after the other.
     z: Vec<W>,
     /// The standard deviation of each row's noise, for unit noise on `y`.
     pub(super) noise_gains: Vec<f64>,
@@ -33,6 +34,8 @@ pub struct System<W> {
     pub pooling: Option<Vec<f64>>,
     /// That of the last cavities.
     pub(super) deviance: f64,
+    /// For each row, the share of the last cavities' covariance that is noise.
+    pub(super) noise_shares: Vec<f64>,
     /// The norms of the columns of `A`.
     pub(super) norms: Vec<f64>,
 }
@@ -55,14 +58,35 @@ impl<W: Scalar<Part = f64>> System<W> {
         )
     }
 
-    /// Reduces `A` and `y`, whose entries carry this relative precision.
+    /// The system as it is, for noise so strong that the condition of `A` does no harm.
+    pub(super) fn unreduced(rows: Mat<W>, z: Vec<W>) -> Self {
+        Self {
+            noise_gains: vec![1.0; rows.nrows()],
+            norms: (0..rows.ncols())
+                .map(|j| norm(column(rows.as_ref(), j)))
+                .collect(),
+            rows,
+            z,
+            leftover: 0.0,
+            spare: 0,
+            is_orthonormal: false,
+            pooling: None,
+            deviance: 0.0,
+            noise_shares: Vec::new(),
+        }
+    }
+
+    /// Reduces `A` and the measurements `y` of one or more signals, whose entries carry this relative
+    /// precision.
     pub fn new(a: MatRef<'_, W>, y: &[W], precision: f64, monitor: &dyn Monitor) -> Result<Self> {
         let (m, n) = a.shape();
-        let (mut block, mut leftover) = match m > n {
+        let (y, size) = (MatRef::from_column_major_slice(y, m, y.len() / m), norm(y));
+        let width = n + y.ncols();
+        let (mut block, mut leftover) = match m >= width {
             true => compress(a, y, monitor)?,
             false => (joined(a, y), 0.0),
         };
-        let mut rotated = Mat::<W>::zeros(block.nrows(), n + 1);
+        let mut rotated = Mat::<W>::zeros(block.nrows(), width);
         let (mut sizes, mut negligible) = (Vec::new(), None);
         // Each pass resolves three decades of singular values, and hands on the smaller ones.
         while block.nrows() > 0 {
@@ -75,7 +99,7 @@ impl<W: Scalar<Part = f64>> System<W> {
                 break;
             }
             let small = values.partition_point(|&v| v <= floor.max(TRUSTED_SHARE * largest));
-            let (kept, mut rest) = (values.len() - small, Mat::zeros(small, n + 1));
+            let (kept, mut rest) = (values.len() - small, Mat::zeros(small, width));
             let target = rotated.subrows_mut(sizes.len(), kept);
             matrix::multiply(
                 target,
@@ -90,23 +114,28 @@ impl<W: Scalar<Part = f64>> System<W> {
             sizes.extend(values[small..].iter().map(|value| value.sqrt()));
             block = rest;
         }
-        leftover += norm(column(block.as_ref(), n)).powi(2);
+        leftover += (n..width)
+            .map(|j| norm(column(block.as_ref(), j)).powi(2))
+            .sum::<f64>();
         let rank = sizes.len();
         // Measurements that merely repeat others are no evidence that there is no noise.
-        let repeats = rank < n && leftover.sqrt() < 100.0 * precision.max(1e-13) * norm(y);
+        let repeats = rank < n && leftover.sqrt() < 100.0 * precision.max(1e-13) * size;
         let mut order: Vec<usize> = (0..rank).collect();
         order.sort_by(|&i, &k| sizes[k].total_cmp(&sizes[i]));
         let noise_gains: Vec<f64> = order.iter().map(|&i| 1.0 / sizes[i]).collect();
         let entry = |i: usize, j: usize| rotated[(order[i], j)].scaled(noise_gains[i]);
         Ok(Self {
             rows: Mat::from_fn(rank, n, entry),
-            z: (0..rank).map(|i| entry(i, n)).collect(),
+            z: (n..width)
+                .flat_map(|j| (0..rank).map(move |i| entry(i, j)))
+                .collect(),
             leftover: if repeats { 0.0 } else { leftover },
             spare: if repeats { 0 } else { m - rank },
             noise_gains,
             is_orthonormal: true,
             pooling: None,
             deviance: 0.0,
+            noise_shares: Vec::new(),
             norms: (0..n).map(|j| norm(column(a, j))).collect(),
         })
     }
@@ -122,6 +151,24 @@ impl<W: Scalar<Part = f64>> System<W> {
         gains
             .get(gains.len() * 3 / 4)
             .is_some_and(|gain| *gain < 10.0 * gains[0])
+    }
+
+    /// The mean square of the measurements along the weaker half of their directions. A signal can
+    /// only add to that, so it bounds the noise.
+    pub fn weak_power(&self) -> f64 {
+        let (mut sum, mut count) = (self.leftover, 0);
+        for z in self.z.chunks(self.rank().max(1)) {
+            let weak = z.iter().zip(&self.noise_gains).skip(self.rank() / 2);
+            count += weak.len() + self.spare;
+            sum += weak
+                .map(|(z, gain)| z.modulus_sq() / (gain * gain))
+                .sum::<f64>();
+        }
+        if count < 4 {
+            f64::INFINITY
+        } else {
+            sum / count as f64
+        }
     }
 
     /// N.
@@ -175,8 +222,13 @@ impl<W: Scalar<Part = f64>> System<W> {
 
     /// `z - V x`.
     pub(super) fn residual(&self, x: &[W]) -> Vec<W> {
-        let mut out = vec![W::zero(); self.rank()];
-        matrix::apply(self.rows.as_ref(), x, &mut out);
+        let mut out = vec![W::zero(); self.z.len()];
+        for (x, out) in x
+            .chunks(self.unknowns())
+            .zip(out.chunks_mut(self.rank().max(1)))
+        {
+            matrix::apply(self.rows.as_ref(), x, out);
+        }
         (out.iter_mut().zip(&self.z)).for_each(|(out, &z)| *out = z - *out);
         out
     }
@@ -211,29 +263,36 @@ impl<W: Scalar<Part = f64>> System<W> {
 }
 
 /// `[A y]`.
-fn joined<W: Scalar>(a: MatRef<'_, W>, y: &[W]) -> Mat<W> {
-    let mut both = Mat::zeros(a.nrows(), a.ncols() + 1);
+fn joined<W: Scalar>(a: MatRef<'_, W>, y: MatRef<'_, W>) -> Mat<W> {
+    let mut both = Mat::zeros(a.nrows(), a.ncols() + y.ncols());
     both.subcols_mut(0, a.ncols()).copy_from(a);
-    column_mut(both.as_mut(), a.ncols()).copy_from_slice(y);
+    both.subcols_mut(a.ncols(), y.ncols()).copy_from(y);
     both
 }
 
 /// The N rows that say as much as a tall `[A y]`, and the squared least-squares residual.
-fn compress<W: Scalar>(a: MatRef<'_, W>, y: &[W], monitor: &dyn Monitor) -> Result<(Mat<W>, f64)> {
+fn compress<W: Scalar>(
+    a: MatRef<'_, W>,
+    y: MatRef<'_, W>,
+    monitor: &dyn Monitor,
+) -> Result<(Mat<W>, f64)> {
     let (m, n) = a.shape();
-    let (mut triangle, height) = (Mat::<W>::zeros(0, n + 1), (4 * n).max(1024));
+    let width = n + y.ncols();
+    let (mut triangle, height) = (Mat::<W>::zeros(0, width), (4 * width).max(1024));
     for (iteration, start) in (0..m).step_by(height).enumerate() {
         let limit = m.div_ceil(height);
         if !monitor.proceed(Progress::at(iteration, limit)) {
             return Err(Error::Cancelled);
         }
         let (old, new) = (triangle.nrows(), height.min(m - start));
-        let mut stacked = Mat::zeros(old + new, n + 1);
+        let mut stacked = Mat::zeros(old + new, width);
         stacked.subrows_mut(0, old).copy_from(&triangle);
         (stacked.subrows_mut(old, new))
-            .copy_from(joined(a.subrows(start, new), &y[start..][..new]));
+            .copy_from(joined(a.subrows(start, new), y.subrows(start, new)));
         triangle = factor::triangular_factor(stacked.as_ref());
     }
-    let leftover = triangle[(n, n)].modulus_sq().real_f64();
+    let leftover = (n..width)
+        .map(|j| norm(&column(triangle.as_ref(), j)[n..]).powi(2))
+        .sum();
     Ok((triangle.subrows(0, n).to_owned(), leftover))
 }

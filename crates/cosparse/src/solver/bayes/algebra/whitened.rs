@@ -1,56 +1,26 @@
 //! A small system under Gaussian sites, multiplied by `L⁻¹`, where `L Lᴴ` is the covariance of `z`.
 
-use super::{Algebra, DRAWS, Factored, Sites, System, draw};
+use super::{Algebra, DRAWS, Factored, Related, Sites, System, draw};
 use crate::Result;
 use crate::linalg::matrix::{self, column};
 use crate::linalg::vector::{dots, norm, real_dot};
 use crate::linalg::{Mat, MatMut, MatRef, Scalar, factor};
 use crate::solver::bayes::Noise;
 
-/// The whitened matrix and residual.
-pub struct Whitened<W> {
-    /// `L⁻¹ V`, then `L⁻¹` times the noise gains, then the residual.
-    entries: Vec<W>,
-    rank: usize,
-    unknowns: usize,
-    /// `ln det C + rᴴ C⁻¹ r` for all the measurements: the negative log-evidence, up to a constant,
-    /// and doubled if they are real.
-    pub deviance: f64,
-}
-
 impl<W: Scalar<Part = f64>> System<W> {
-    /// Whitens the system for sites with these means and variances, then updates the noise.
-    pub fn whiten(&self, means: &[W], variances: &[f64], noise: &mut Noise) -> Whitened<W> {
-        let (rank, residual) = (self.rank(), self.residual(means));
-        let (n, noise_variance) = (self.unknowns(), noise.variance);
-        let mut entries = Vec::with_capacity(rank * (n + rank + 1));
-        (0..n).for_each(|j| entries.extend_from_slice(&column(self.rows.as_ref(), j)[..rank]));
+    /// `L⁻¹ V`, then `L⁻¹` times the noise gains, then `L⁻¹` times each signal's residual; and the
+    /// diagonal of `L`.
+    fn whiten(&self, means: &[W], variances: &[f64], noise: f64) -> (Vec<W>, Vec<f64>) {
+        let (rank, n, residual) = (self.rank(), self.unknowns(), self.residual(means));
+        let mut entries = Vec::with_capacity(rank * (n + rank) + residual.len());
+        (0..n).for_each(|j| entries.extend_from_slice(column(self.rows.as_ref(), j)));
         entries.resize(rank * (n + rank), W::zero());
-        for (i, &gain) in self.noise_gains[..rank].iter().enumerate() {
+        for (i, &gain) in self.noise_gains.iter().enumerate() {
             entries[rank * (n + i) + i] = W::of(gain);
         }
-        entries.extend_from_slice(&residual[..rank]);
-        let pivots = self.solve_factor(&mut entries, rank, variances, noise_variance);
-
-        let columns = MatRef::from_column_major_slice(&entries, rank, n + rank + 1);
-        let (gains, whitened) = (columns.subcols(n, rank), column(columns, n + rank));
-        let mut misfit = vec![W::zero(); rank];
-        matrix::adjoint(gains, whitened, &mut misfit);
-        let trace: f64 = (0..rank).map(|i| norm(column(gains, i)).powi(2)).sum();
-        let (outside, spare) = (self.leftover / noise_variance, self.spare as f64);
-        noise.update(
-            noise_variance * real_dot(&misfit, &misfit) + outside,
-            noise_variance * trace + spare,
-            self.rank() + self.spare,
-        );
-        let pivot = |i: usize| (pivots[i] / self.noise_gains[i]).ln();
-        let determinant = 2.0 * (0..rank).map(pivot).sum::<f64>() + spare * noise_variance.ln();
-        Whitened {
-            deviance: determinant + real_dot(whitened, whitened) + outside,
-            entries,
-            rank,
-            unknowns: n,
-        }
+        entries.extend(residual);
+        let pivots = self.solve_factor(&mut entries, rank, variances, noise);
+        (entries, pivots)
     }
 
     /// Multiplies columns of `rank` entries by `L⁻¹`, and returns the diagonal of `L`.
@@ -79,10 +49,41 @@ impl<W: Scalar<Part = f64>> System<W> {
 
 impl<W: Scalar<Part = f64>> Algebra<W> for System<W> {
     fn cavities(&mut self, sites: &Sites<W>, noise: &mut Noise) -> Result<Vec<(W, f64)>> {
-        let Sites { means, variances } = sites;
-        let whitened = self.whiten(means, variances, noise);
-        self.deviance = whitened.deviance;
-        Ok(whitened.read(means, variances))
+        let (rank, n, level) = (self.rank(), self.unknowns(), noise.variance);
+        let (means, variances, signals) =
+            (&sites.means, &sites.variances[..n], sites.means.len() / n);
+        let (entries, pivots) = self.whiten(means, variances, level);
+        let whitened = MatRef::from_column_major_slice(&entries, rank, n + rank + signals);
+        let (gains, residuals) = (whitened.subcols(n, rank), &entries[rank * (n + rank)..]);
+
+        let (mut misfit, mut observed) = (vec![W::zero(); rank], 0.0);
+        for residual in residuals.chunks(rank) {
+            matrix::adjoint(gains, residual, &mut misfit);
+            observed += level * real_dot(&misfit, &misfit);
+        }
+        self.noise_shares = (0..rank)
+            .map(|i| level * norm(column(gains, i)).powi(2))
+            .collect();
+        let (outside, spare) = (self.leftover / level, self.spare as f64);
+        let expected = self.noise_shares.iter().sum::<f64>() + spare;
+        noise.update(
+            observed + outside,
+            signals as f64 * expected,
+            signals * (rank + self.spare),
+        );
+        let pivot = |i: usize| (pivots[i] / self.noise_gains[i]).ln();
+        let determinant = 2.0 * (0..rank).map(pivot).sum::<f64>() + spare * level.ln();
+        self.deviance = signals as f64 * determinant + real_dot(residuals, residuals) + outside;
+
+        let mut readings = vec![(W::zero(), 0.0); means.len()];
+        for (j, &variance) in variances.iter().enumerate() {
+            let column = column(whitened, j);
+            for (residual, at) in residuals.chunks(rank).zip((j..).step_by(n)) {
+                let [information, score] = dots([column, residual], column);
+                readings[at] = cavity(information.real(), score.conjugate(), means[at], variance);
+            }
+        }
+        Ok(readings)
     }
 
     fn deviance(&self) -> Option<f64> {
@@ -117,8 +118,8 @@ impl<W: Scalar<Part = f64>> Algebra<W> for System<W> {
     }
 }
 
-impl<W: Scalar<Part = f64>> Factored<W> for System<W> {
-    fn correlations(&self, entries: &[usize], least: f64) -> Vec<Vec<(usize, f64)>> {
+impl<W: Scalar<Part = f64>> Related<W> for System<W> {
+    fn correlations(&self, entries: &[usize], least: f64) -> Result<Vec<Vec<(usize, f64)>>> {
         let weighted =
             |i: usize, k: usize| self.rows[(i, entries[k])].scaled(self.noise_gains[i].powi(-2));
         let mut gram = Mat::zeros(self.unknowns(), entries.len());
@@ -134,7 +135,7 @@ impl<W: Scalar<Part = f64>> Factored<W> for System<W> {
                 .filter(|&(_, correlation)| correlation >= least && correlation < 2.0)
                 .collect()
         };
-        entries.iter().enumerate().map(of_entry).collect()
+        Ok(entries.iter().enumerate().map(of_entry).collect())
     }
 
     fn informations(
@@ -167,36 +168,11 @@ impl<W: Scalar<Part = f64>> Factored<W> for System<W> {
         };
         Ok(panels.iter().map(of_panel).collect())
     }
-
-    fn use_steps(&mut self) {
-        self.sum_columns();
-    }
 }
 
-impl<W: Scalar<Part = f64>> Whitened<W> {
-    /// `L⁻¹ V`.
-    pub fn matrix(&self) -> MatRef<'_, W> {
-        MatRef::from_column_major_slice(
-            &self.entries[..self.rank * self.unknowns],
-            self.rank,
-            self.unknowns,
-        )
-    }
-
-    /// `L⁻¹ (z - V means)`.
-    pub fn residual(&self) -> &[W] {
-        &self.entries[self.entries.len() - self.rank..]
-    }
-
-    /// Each entry's [`cavity`] under the sites for which this was whitened.
-    pub fn read(&self, means: &[W], variances: &[f64]) -> Vec<(W, f64)> {
-        let read = |j: usize| {
-            let column = column(self.matrix(), j);
-            let [information, score] = dots([column, self.residual()], column);
-            let score = score.conjugate();
-            cavity(information.real(), score, means[j], variances[j])
-        };
-        (0..self.unknowns).map(read).collect()
+impl<W: Scalar<Part = f64>> Factored<W> for System<W> {
+    fn use_steps(&mut self) {
+        self.sum_columns();
     }
 }
 
