@@ -66,3 +66,10 @@ pub fn describe(prior: Prior) -> Value {
     }
     fields
 }
+
+/// The model that `--prior` names; none for `image`, the shipped one.
+pub fn load_prior(path: Option<&Path>) -> Result<Option<Model>> {
+    path.filter(|path| path.as_os_str() != "image")
+        .map(load_model)
+        .transpose()
+}

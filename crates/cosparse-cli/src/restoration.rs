@@ -9,7 +9,7 @@ use cosparse_io::{Array, Element, Holes, Medium};
 
 use crate::failure::{Result, require};
 use crate::files::Files;
-use crate::options::load_model;
+use crate::options::load_prior;
 use crate::progress::Bar;
 use crate::summary::{Printer, Summary};
 
@@ -62,12 +62,7 @@ impl Restoration {
         other: Option<&Path>,
         printer: &mut Printer,
     ) -> Result<()> {
-        let model = self
-            .prior
-            .as_deref()
-            .filter(|&path| path != "image")
-            .map(load_model)
-            .transpose()?;
+        let model = load_prior(self.prior.as_deref())?;
         self.files
             .plan()
             .for_each(&[self.prior.as_deref(), other], printer, &mut |job| {

@@ -12,7 +12,7 @@ use crate::failure::{Result, failure, require};
 use crate::files::{Job, Plan};
 use crate::guard::Permission;
 use crate::input::read_shared;
-use crate::options::load_model;
+use crate::options::load_prior;
 use crate::progress::Bar;
 use crate::summary::{Printer, Summary};
 
@@ -86,8 +86,7 @@ fn rows(text: &str) -> std::result::Result<Range<usize>, &'static str> {
 
 impl Ct {
     pub fn run(&self, printer: &mut Printer) -> Result<()> {
-        let prior = self.prior.as_deref().filter(|&path| path != "image");
-        let model = prior.map(load_model).transpose()?;
+        let model = load_prior(self.prior.as_deref())?;
         let plan = Plan {
             inputs: &self.inputs,
             output: Some(&self.output),

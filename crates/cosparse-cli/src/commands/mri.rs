@@ -11,7 +11,7 @@ use cosparse_io::{Array, Element, Metadata};
 use super::recover::describe;
 use crate::failure::{Failure, Result};
 use crate::files::{Job, Paths};
-use crate::options::{Shape, load_model};
+use crate::options::{Shape, load_prior};
 use crate::progress::Bar;
 use crate::summary::Printer;
 
@@ -47,8 +47,7 @@ pub struct Mri {
 
 impl Mri {
     pub fn run(&self, printer: &mut Printer) -> Result<()> {
-        let prior = self.prior.as_deref().filter(|&path| path != "image");
-        let model = prior.map(load_model).transpose()?;
+        let model = load_prior(self.prior.as_deref())?;
         let trajectory = self
             .trajectory
             .as_deref()
