@@ -203,3 +203,11 @@ def test_dictionary_learns_nonnegative_parts_through_holes():
     holed[13, 2] = np.inf
     with pytest.raises(ValueError, match=r"\[13, 2\]"):
         model.fit(holed)
+
+
+def test_a_text_column_that_is_empty_in_training_plays_no_part():
+    X, y = regression(30, 4)
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(pool=[None] * 29 + ["good"])
+    model = cs.sklearn.CompressibleRegressor().fit(frame[:29], y[:29])
+    plain = cs.sklearn.CompressibleRegressor().fit(X[:29], y[:29])
+    np.testing.assert_allclose(model.predict(frame), plain.predict(X))

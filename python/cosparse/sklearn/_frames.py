@@ -43,7 +43,10 @@ class Encoding:
 def _is_text(column: Any) -> bool:
     if column.dtype.name == "category" or column.dtype.kind == "M":
         return True
-    return column.dtype.kind == "O" and _core.table.is_text(_labels(column))
+    if column.dtype.kind != "O":
+        return False
+    # A column of text may happen to be empty in the rows that are learned from.
+    return bool(column.isna().all()) or _core.table.is_text(_labels(column))
 
 
 def _numbers(column: Any) -> Array:
