@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage, signal
 from skimage import data
 
@@ -307,3 +308,13 @@ def test_the_commands_report_take_and_plot_a_model(cli):
     assert cli("analyze frame.npy --plot frame.svg")["noise"] == summary["noise"]
     assert "noise: poisson-gaussian" in "".join(ElementTree.parse("frame.svg").getroot().itertext())
     assert "no noise is called" in cli.error("denoise frame.npy --noise pink -o other.npy")
+
+
+@pytest.mark.parametrize(("size", "paper", "ink"), [(9, 255, 0), (12, 235, 30), (18, 20, 200)])
+def test_print_on_a_blank_page_is_no_noise(size, paper, ink):
+    page, font = Image.new("L", (300, 200), paper), ImageFont.load_default(size)
+    lines = "\n".join(["Pack my box with five dozen liquor jugs. " * 2] * 12)
+    ImageDraw.Draw(page).multiline_text((10, 10), lines, ink, font, spacing=2)
+    clean = np.asarray(page, float)
+    assert abs(cs.denoise(clean) - clean).max() < 1
+    assert cs.estimate_noise(clean + np.random.default_rng(0).normal(0, 5, clean.shape)) > 4

@@ -260,15 +260,15 @@ def test_reports_on_groups_ridges_and_losses_are_true():
     assert converged >= 140
 
 
-@pytest.mark.parametrize(
-    "seed", [102167, 103012, 105837, 118805, 141756, 153212, 159296, 159744, 168150, 174499]
-)
+ROUNDED = [102167, 103012, 105837, 118805, 141756, 153212, 159296, 159744, 168150, 174499]
+
+
+@pytest.mark.parametrize("seed", [*ROUNDED, 1020084, 1036340, 2030097])
 def test_rounding_never_passes_for_a_solution(seed):
     """In each of these it can hide a better point, or one that fits; those are Clarabel's."""
-    problem, better = (
-        problem_for(seed),
-        {103012: 17.1, 118805: 1.386e-5, 153212: 9.28e13, 168150: 7.31e-8},
-    )
+    better = {103012: 17.1, 118805: 1.386e-5, 153212: 9.28e13, 168150: 7.31e-8}
+    better |= {1036340: 1e-10, 2030097: 4.876e-3}
+    problem = problem_for(seed)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", cs.ConvergenceWarning)
         found = problem.solve()

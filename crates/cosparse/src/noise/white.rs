@@ -7,6 +7,7 @@ use super::floor::{Bands, Floor, power};
 use super::patches::Patches;
 use super::{Kind, Likelihood, Term, root_mean_square};
 use crate::Result;
+use crate::array::size;
 use crate::error::ensure_nonnegative;
 
 /// A patch is blank if this share of its samples are repeats.
@@ -89,7 +90,17 @@ pub(super) fn floor<'a>(patches: &Patches, coefficients: &'a [f32]) -> Floor<'a>
         .iter()
         .filter(|&&share| share < BLANK)
         .count();
-    match 10 * filled < patches.len() && !found.is_cluster {
+    // Print can pass for noise, but nearly every patch of it shows the paper, which is a bound.
+    let samples = size(patches.side) * patches.means.len();
+    let is_inside =
+        |&(&repeats, &clipped): &(&f32, &usize)| repeats < BLANK && 8 * clipped < samples;
+    let inside = patches
+        .repeats
+        .iter()
+        .zip(&patches.clipped)
+        .filter(is_inside)
+        .count();
+    match (10 * filled < patches.len() && !found.is_cluster) || 10 * inside < filled {
         true => of(&Vec::from_iter(0..patches.len())),
         false => found,
     }

@@ -13,7 +13,7 @@ use crate::noise::Loss;
 use crate::operator::Sparse;
 use crate::runtime::Stages;
 use crate::solver::Units;
-use crate::solver::bayes::algebra::{Generalized, Sites};
+use crate::solver::bayes::algebra::{Generalized, Moments, Sites};
 use crate::solver::bayes::{Beliefs, Noise, Start};
 use crate::{Monitor, Operator, Result, Status};
 
@@ -94,7 +94,7 @@ impl Design {
         tail: Tail,
         y: &[f64],
         monitor: &dyn Monitor,
-    ) -> Result<(Regression<f64>, Vec<(f64, f64)>)> {
+    ) -> Result<(Regression<f64>, Vec<Moments>)> {
         let (a, monitor) = (&*self.standard.a, &Stages::new(monitor));
         // Coefficients of about one then change a prediction by about one.
         let (m, n, unit) = (

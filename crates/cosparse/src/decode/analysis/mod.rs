@@ -8,6 +8,7 @@ mod plan;
 mod problem;
 mod rounds;
 
+use super::compressible::residual_norm;
 use super::{Options, bpdn, lasso};
 use crate::error::ensure_nonnegative;
 use crate::operator::{Adjoint, Product};
@@ -161,5 +162,9 @@ fn solve<T: Scalar>(
     };
     omega.adjoint(&recovery.x, &mut other_side)?;
     recovery.x = other_side;
+    if !recovery.converged() {
+        // Such an `x` may be so large that the basis's rounding shows.
+        recovery.residual_norm = residual_norm(a, y, &recovery.x)?;
+    }
     Ok(recovery)
 }

@@ -241,7 +241,7 @@ impl<'a, T: Scalar> AnalysisProblem<'a, T> {
         blend(&mut residual, 1.0, [(-unit, &fit)]);
         let residual_norm = y_unit * norm(&residual);
         let rounding = (10.0 * T::PRECISION * self.given_norm).powi(2);
-        let objective = match self.misfit {
+        let mut objective = match self.misfit {
             Misfit::Squared => {
                 let objective = penalty + 0.5 * residual_norm.powi(2);
                 // Without a gap, rounding in the solver's variables could pass for convergence.
@@ -286,6 +286,13 @@ impl<'a, T: Scalar> AnalysisProblem<'a, T> {
         if self.options.nonnegative {
             // Adding the offset back can round an entry on the floor to just below it.
             x.iter_mut().for_each(|x| *x = T::of(x.real_f64().max(0.0)));
+        }
+        if gap.is_none() && smoothing.is_none() && self.offset != T::zero() {
+            // That rounding can be all of a tiny penalty.
+            let rounded = self
+                .penalty
+                .total(Analysed::of(self.prior.omega, &x, &mut Vec::new())?);
+            objective = (objective - penalty).max(0.0) + rounded;
         }
         let mut recovery = Recovery::new(x, method, run, objective, residual_norm);
         (recovery.gap, recovery.dual) = (gap, dual);

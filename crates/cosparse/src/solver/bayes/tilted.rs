@@ -63,6 +63,7 @@ pub fn site(loss: Loss, y: f64, weight: f64, (mean, variance): (f64, f64)) -> Si
         #[inline(always)]
         move || {
             let (mut terms, floor) = ([[0.0; NODES]; 5], response(loss, mode)[2]);
+            #[expect(clippy::needless_range_loop, reason = "`k` indexes five rows at once")]
             for k in 0..NODES {
                 let rise = exp::<10>(end * (2.0 * k as f64 / (NODES - 1) as f64 - 1.0));
                 let offset = 0.5 * deviation * (rise - 1.0 / rise);

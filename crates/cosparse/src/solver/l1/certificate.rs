@@ -58,10 +58,9 @@ impl<T: Scalar> Problem<'_, T> {
         if self.free.is_empty() {
             return self.measure(goal, point);
         }
-        if self.penalty.elastic.is_some() {
-            // As a dual point, the residual is held to its own rounding, and not to that of `y`.
-            point.dual.get_or_insert_with(|| point.residual.clone());
-        }
+        // As a dual point, the residual is held to its own rounding. That of `y` could hide what a
+        // faint combination of these columns still explains.
+        point.dual.get_or_insert_with(|| point.residual.clone());
         let (first_noise, first_length) = (self.noise(point), norm(point.direction()));
         let (mut noise, mut bound) = (first_noise, Vec::<usize>::new());
         for _ in 0..3 {

@@ -24,6 +24,9 @@ const MOST_LEVERAGE: (f64, f64) = (0.9999, 0.9);
 /// The samples whose sites are found at once.
 const CHUNK: usize = 256;
 
+/// A mean and a variance.
+pub type Moments = (f64, f64);
+
 /// A generalised linear model's samples, and their sites.
 pub struct Generalized<'a> {
     /// The features, stored by columns, and what they are multiplied by.
@@ -213,11 +216,7 @@ impl<'a> Generalized<'a> {
     }
 
     /// The entries' cavities, and the variance that they leave in each sample's `z`, times its precision.
-    fn solve(
-        &mut self,
-        sites: &Sites<f64>,
-        noise: &mut Noise,
-    ) -> Result<(Vec<(f64, f64)>, Vec<f64>)> {
+    fn solve(&mut self, sites: &Sites<f64>, noise: &mut Noise) -> Result<(Vec<Moments>, Vec<f64>)> {
         let (a, y) = self.whitened()?;
         let (readings, errors) = match self.duals.take() {
             None if a.rows() <= a.cols() => {

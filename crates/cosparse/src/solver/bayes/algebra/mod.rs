@@ -12,7 +12,7 @@ mod system;
 pub(super) mod whitened;
 
 pub use covariance::Covariance;
-pub use generalized::Generalized;
+pub use generalized::{Generalized, Moments};
 pub use iterative::{Iterative, PROBES};
 pub use levels::Levels;
 pub use plan::Plan;

@@ -25,6 +25,9 @@ const CHUNK: usize = 512;
 /// The steps whose variances are worked out at once.
 const GROUP: usize = 48;
 
+/// A point, `Aᴴ` times its residual, and that residual's squared norm.
+type Anchor<W> = (Vec<W>, Vec<W>, f64);
+
 /// `Aᴴ A`, and the data as seen from a point near the estimate.
 pub struct Precision<'a, T: Scalar> {
     a: &'a dyn Operator<T>,
@@ -38,8 +41,8 @@ pub struct Precision<'a, T: Scalar> {
     gram: Vec<Level<T::Wide>>,
     /// Its diagonal, in the entries' own order.
     energies: Vec<f64>,
-    /// For each signal: the point, `Aᴴ` times its residual, and that residual's squared norm.
-    anchors: Vec<(Vec<T::Wide>, Vec<T::Wide>, f64)>,
+    /// One for each signal.
+    anchors: Vec<Anchor<T::Wide>>,
     /// The cavities' variances in the last round.
     cavities: Vec<f64>,
     /// Whether the noise was too faint for it in the last round.
