@@ -271,3 +271,23 @@ def test_a_sparse_table_stays_sparse():
     assert norm(model.coef_ - x) < 0.02 * norm(x)
     assert model.intercept_ == pytest.approx(7, abs=0.01)
     assert np.median(model.predict(X[:100], return_std=True)[1]) == pytest.approx(0.1, rel=0.15)
+
+
+def test_fourier_samples_of_a_cropped_field_are_not_taken_for_gaps():
+    rng, (y, x) = np.random.default_rng(0), np.mgrid[:32, :32]
+    inside = np.hypot(y - 16, x - 16) < 13
+    image = (inside * (1 + (x > 12) + 0.5 * (y > 19))).astype(complex)
+    A = cs.operators.Fourier(rng.random((32, 32)) < 0.5, coils=inside[None].astype(complex))
+    found = cs.recover(A, A @ image, basis="haar")
+    assert found.method != "interpolation"
+    assert np.linalg.norm((found.x - image)[inside]) < 0.02 * np.linalg.norm(image)
+
+
+def test_an_interpolation_that_is_cut_short_says_so():
+    rng, t = np.random.default_rng(0), np.linspace(0, 1, 512)
+    keep = cs.operators.Mask(rng.random(512) < 0.3)
+    y = keep @ np.sin(40 * t**2)
+    whole = cs.recover(keep, y, basis="db4")
+    assert (whole.method, whole.status) == ("interpolation", "converged")
+    with pytest.warns(cs.ConvergenceWarning):
+        assert cs.recover(keep, y, basis="db4", max_iter=2).status == "iteration_limit"

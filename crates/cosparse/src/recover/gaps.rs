@@ -42,10 +42,13 @@ struct Candidates<T> {
     /// The lower of the learned variances of the noise, and the expected squared error in cosines.
     noise: f64,
     expected: f64,
+    /// How the rounds in cosines ended.
+    status: Status,
 }
 
 impl<T: Scalar> Signal<'_, T> {
-    /// Whether some of it is not measured, and most measurements see only a few coefficients.
+    /// Whether some of it is not measured, and most measurements see only a few of its entries and
+    /// coefficients.
     pub fn has_gaps(&self, task: &Task<T>) -> Result<bool> {
         let (m, n) = (self.a.rows(), self.a.cols());
         if m < FEWEST_ROWS || task.sharing.is_some() || task.bands.iter().all(|&band| band == 0) {
@@ -65,7 +68,9 @@ impl<T: Scalar> Signal<'_, T> {
             probe.fill(T::zero());
             probe[(2 * k + 1) * m / (2 * PROBED_ROWS)] = T::of(1.0 / task.units.gain);
             task.a.adjoint(&probe, &mut row)?;
-            local += usize::from(8.0 * participation(&row) < row.len() as f64);
+            self.a.adjoint(&probe, &mut seen)?;
+            let is_local = |row: &[T]| 8.0 * participation(row) < row.len() as f64;
+            local += usize::from(is_local(&row) && is_local(&seen));
         }
         Ok(2 * local > PROBED_ROWS)
     }
@@ -123,6 +128,7 @@ impl<T: Scalar> Signal<'_, T> {
             signals: [_, cosines, mut signal],
             noise,
             expected,
+            status,
         } = self.candidates(task, &vec![true; m], false)?;
         let share = 1.0 - weights[0];
         scale(&mut signal, weights[2] / share);
@@ -149,7 +155,12 @@ impl<T: Scalar> Signal<'_, T> {
             0.0
         });
         if share > 0.5 {
-            (outcome.method, outcome.run.status) = ("interpolation", Status::Converged);
+            // Rough rounds need reach no fixed point, since held-out measurements vouch for them.
+            outcome.run.status = match status {
+                Status::IterationLimit => status,
+                _ => Status::Converged,
+            };
+            outcome.method = "interpolation";
         }
         Ok(outcome)
     }
@@ -166,26 +177,27 @@ impl<T: Scalar> Signal<'_, T> {
         let solve = |basis: &dyn Operator<T>| {
             let a = &Product::new(part, Adjoint(basis))?;
             let bands = &basis.bands().unwrap_or_else(|| vec![0; basis.rows()]);
-            let posterior = inference::solve(&Task {
+            let Outcome { posterior, run, .. } = inference::solve(&Task {
                 a,
                 y,
                 bands,
                 given: None,
                 is_rough: true,
                 ..*task
-            })?
-            .posterior;
+            })?;
             check(task.monitor)?;
             let signal = basis
                 .adjoint_image(&converted(posterior.mean))?
                 .into_owned();
-            Ok::<_, crate::Error>((signal, posterior.noise, posterior.variance.iter().sum()))
+            let expected = posterior.variance.iter().sum();
+            Ok::<_, crate::Error>((signal, posterior.noise, expected, run.status))
         };
-        let (cosines, noise, expected) = solve(&*basis::<T>("dct", self.basis.input_shape())?)?;
-        let (own, own_noise, _) = if is_compared {
+        let (cosines, noise, expected, status) =
+            solve(&*basis::<T>("dct", self.basis.input_shape())?)?;
+        let (own, own_noise, ..) = if is_compared {
             solve(self.basis)?
         } else {
-            (Vec::new(), noise, 0.0)
+            (Vec::new(), noise, 0.0, status)
         };
         let (mut filled, unit) = (
             cosines.clone(),
@@ -202,6 +214,7 @@ impl<T: Scalar> Signal<'_, T> {
             signals: [own, cosines, filled],
             noise: noise.min(own_noise),
             expected,
+            status,
         })
     }
 }
