@@ -11,15 +11,16 @@ import harness
 from harness import Row, best_time, duration
 from survey import against_one_thread
 
-# The cascade's multiply-adds for a pixel. Its convolutions take a quarter of the plain count.
-ENDS = 2 * 64 * 48 / 4 + 2 * 192 * 64 / 16
-CONVOLUTIONS = (8 * 9 * 48**2 / 4 + 4 * 9 * 64**2 / 16) / 4
+# The cascade's multiply-adds for a grey pixel. Its convolutions take a quarter of the plain count.
+ENDS = 2 * 64 * 36 / 4 + 2 * 4 * 64 * 96 / 16 + 2 * 4 * 96**2 / 64
+CONVOLUTIONS = 2 * 9 * (3 * 64**2 / 4 + 3 * 96**2 / 16 + 2 * 96**2 / 64) / 4
 INPAINTING_ROUNDS = 24
 
 
-def share(workload, ours, reference, limit, unit):
+def share(workload, ours, reference, limit, unit, target=0):
     shown = f"{ours / 1e9:.0f} {unit}", f"{reference}, {limit / 1e9:.0f} {unit}"
-    return Row(workload, *shown, f"{ours / limit:.0%}", "none", True)
+    goal = f"{target:.0%}" if target else "none"
+    return Row(workload, *shown, f"{ours / limit:.0%}", goal, ours >= target * limit)
 
 
 def dense_pass(rng):
@@ -38,7 +39,7 @@ def patch_filtering(rng):
     work = 2 * (ENDS + CONVOLUTIONS) * image.size * INPAINTING_ROUNDS
     rate = work / best_time(lambda: cs.inpaint(image, image > 0))
     workload = "the cascade's patch filtering, within `inpaint`"
-    return share(workload, rate, "OpenBLAS's float32 product", peak, "GFLOP/s")
+    return share(workload, rate, "OpenBLAS's float32 product", peak, "GFLOP/s", 0.6)
 
 
 def second_core(workload, run):

@@ -18,7 +18,7 @@ def berkeley(data):
 
 def middle(image, side=256):
     """Return the square at an image's centre."""
-    top, left = ((length - side) // 2 for length in image.shape)
+    top, left = ((length - side) // 2 for length in image.shape[:2])
     return image[top : top + side, left : left + side]
 
 

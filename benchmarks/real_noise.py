@@ -23,8 +23,20 @@ def recordings(folder):
         yield [np.asarray(Image.open(each), float) for each in (path, truth)]
 
 
+def tuned_colour_bm3d(frame, truth):
+    """A camera's noise is correlated, so BM3D does best when told several times its level."""
+    levels = np.std(frame - truth) / 255 * np.array([2, 3.5, 6])
+    return max(psnr(truth, 255 * bm3d.bm3d_rgb(frame / 255, level)) for level in levels)
+
+
 def cameras(data):
-    for name, folder, target in ("CC15", "cc15", 2.5), ("PolyU", "polyu", 1.8):
+    crops = [[*map(middle, pair)] for pair in recordings(data / "camera/cc15")]
+    ours = np.mean([psnr(truth, cs.denoise(frame)) for frame, truth in crops])
+    theirs = np.mean([tuned_colour_bm3d(*pair) for pair in crops])
+    yield margin(
+        f"the middles of {len(crops)} high-ISO photographs", ours, "bm3d, tuned", theirs, 0
+    )
+    for name, folder, target in ("CC15", "cc15", 3.8), ("PolyU", "polyu", 2.4):
         pairs = list(recordings(data / "camera" / folder))
         ours = np.mean([psnr(truth, cs.denoise(frame)) for frame, truth in pairs])
         before = np.mean([psnr(truth, frame) for frame, truth in pairs])
@@ -50,12 +62,17 @@ def anscombe_bm3d(frame, truth):
 
 def microscopes(data):
     for name in "confocal", "widefield":
-        ours, theirs = [], []
-        for frame, truth in recordings(data / "microscope" / name):
+        pairs = list(recordings(data / "microscope" / name))
+        own = cs.learn_denoiser([frame for frame, _ in pairs], noisy=True)
+        ours, adapted, theirs = [], [], []
+        for frame, truth in pairs:
             ours.append(rescaled_psnr(middle(truth), middle(cs.denoise(frame))))
+            adapted.append(rescaled_psnr(middle(truth), middle(cs.denoise(frame, prior=own))))
             theirs.append(rescaled_psnr(middle(truth), anscombe_bm3d(middle(frame), middle(truth))))
         workload = f"{len(ours)} {name} frames"
-        yield margin(workload, np.mean(ours), "Anscombe and bm3d", np.mean(theirs), 0)
+        yield margin(workload, np.mean(ours), "Anscombe and bm3d", np.mean(theirs), 0.4)
+        workload = "the same, after learning from those frames alone"
+        yield margin(workload, np.mean(adapted), "the shipped model", np.mean(ours), 0.3)
 
 
 def untouched(images):

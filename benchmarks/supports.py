@@ -24,7 +24,7 @@ def race(workload, peer, ratio, times, most):
         workload,
         harness.duration(ours),
         f"{peer}, {harness.duration(theirs)}",
-        f"{theirs / ours:.1f}×, with {ratio:.2g} of its",
+        f"{theirs / ours:.1f}×, with {ratio:.2g} of its error",
         f"2×; at most {most}",
         theirs >= 2 * ours and ratio <= most,
     )

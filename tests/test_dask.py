@@ -64,7 +64,6 @@ NOISY = {
         (13_001, 1),
         {"channel_axis": 1},
     ),
-    "volume": (rising_noise(slab()), (33, 10, 5), {}),
     "axes of length 1": (rising_noise(TALL)[None, :, None], (1, 299, 1, 24), {}),
     "slice by slice": (noisy(slab()[:3], 5), (1, 10, 12), {"prior": "image"}),
     "photons": (np.random.default_rng(0).poisson(TALL.repeat(3, 1) / 9), (299, 72), {}),
@@ -86,6 +85,16 @@ def test_denoise_agrees(case):
     lazy = cs.dask.denoise(chunked, **options)
     assert windows(lazy) > 1
     assert_agrees(lazy, cs.denoise(image, **options), chunked.chunks)
+
+
+def test_a_volume_agrees_to_50_db_of_its_range_and_is_as_accurate():
+    """The least change to a volume may put a cube in another group, so no closer match is due."""
+    seen = rising_noise(slab())
+    lazy, whole = cs.dask.denoise(da.from_array(seen, (33, 10, 5))), cs.denoise(seen)
+    found = lazy.compute()
+    assert windows(lazy) > 1
+    assert rms(found - whole) < 10 ** (-50 / 20) * np.ptp(slab())
+    assert rms(found - slab()) < 1.01 * rms(whole - slab())
 
 
 def test_deblur_is_as_good_as_on_the_whole():

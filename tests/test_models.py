@@ -60,7 +60,7 @@ def test_version_1_files_still_load():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": 2}, "has version 2"),
+        ({"version": 3}, "has version 3"),
         ({"version": None}, "not a cosparse model"),
         ({"kind": "forest"}, "unknown kind"),
         ({"kind": 3}, "cannot be read"),

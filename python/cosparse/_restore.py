@@ -1,7 +1,8 @@
 """Denoise, despike, declip, inpaint and deblur images, volumes and signals."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from os import PathLike
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,7 +14,7 @@ from ._models import Model
 from ._noise import NoiseArgument, as_native_noise
 from ._progress import Callback, ProgressArgument, as_callback
 from ._recovery import ConvergenceWarning
-from ._signals import as_patches
+from ._signals import Signals, as_patches
 
 ModelArgument: TypeAlias = Model | Literal["image"] | None
 STEREO = 256
@@ -21,7 +22,7 @@ STEREO = 256
 
 
 class Cascade(Model, kind="cascade"):
-    """A trained cascade of analysis operators: a denoiser of grey images at any noise level.
+    """A trained cascade of analysis operators: a denoiser of images at any noise level.
 
     ``Cascade()`` is the shipped model, and `learn_denoiser` trains others.
     """
@@ -194,32 +195,70 @@ def deblur(
     )
 
 
+class Training(NamedTuple):
+    """How the core trains a denoiser."""
+
+    steps: int | None
+    noisy: bool
+    pairs: Signals | None
+    initial: _core.learn.Model | None
+    from_scratch: bool
+    seed: int
+    checkpoint: str | PathLike[str] | None
+    callback: Callback | None
+
+
 def learn_denoiser(
-    images: object,
+    images: object = (),
     *,
+    noisy: bool = False,
+    pairs: Iterable[tuple[ArrayLike, ArrayLike]] = (),
     steps: int | None = None,
+    initial: Cascade | None = None,
     from_scratch: bool = False,
     seed: int = 0,
+    checkpoint: str | PathLike[str] | None = None,
     progress: ProgressArgument = None,
 ) -> Cascade:
-    """Train a denoiser, for every noise level, on clean images.
+    """Train a denoiser for every noise level.
 
     Parameters
     ----------
     images
-        A list of images, each in any units; or an array whose leading axes hold separate images.
-        Each colour of an (H, W, 3) image counts as a grey image, and alpha is left out.
+        A list of images, each in any units; or an array whose leading axes hold separate
+        images. (H, W, 3) is colour, and alpha is left out.
+    noisy
+        The images are noisy, and there are no clean ones. The model adapts to them only as far as
+        that makes it better on a part that is withheld.
+    pairs
+        ``(noisy, clean)`` images in the same units, which teach noise that is not white.
     steps
-        2,000 by default, which take about a minute.
+        1,000 by default, which take about a minute.
+    initial
+        The model to refine; by default the shipped one.
     from_scratch
-        Start from random weights rather than refine the shipped model. It needs some 20,000 steps.
+        Keep only its layers, and start from random weights. It needs some 20,000 steps.
     seed
         The same seed gives the same model, with any number of threads.
+    checkpoint
+        A file that keeps the state. If it exists, the training goes on from there.
     """
-    count = None if steps is None else as_count(steps, "steps")
-    grids, callback = as_patches(images, None, 1, False), as_callback(progress)
-    seed = as_count(seed, "seed", 0)
-    return Cascade._wrap(_core.restore.learn_denoiser(grids, count, from_scratch, seed, callback))
+    if not isinstance(initial, Cascade | None):
+        raise TypeError(f"initial must be a Cascade, not {initial!r}")
+    twins = [as_array(image, "pairs") for seen, clean in pairs for image in (seen, clean)]
+    training = Training(
+        None if steps is None else as_count(steps, "steps"),
+        bool(noisy),
+        as_patches(twins, None, (1,), False) if twins else None,
+        None if initial is None else initial._native,
+        bool(from_scratch),
+        as_count(seed, "seed", 0),
+        checkpoint,
+        as_callback(progress),
+    )
+    is_empty = isinstance(images, list | tuple) and not images
+    grids = None if is_empty else as_patches(images, None, (1,), False)
+    return Cascade._wrap(_core.restore.learn_denoiser(grids, training))
 
 
 def as_native_model(prior: object) -> _core.learn.Model:

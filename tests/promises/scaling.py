@@ -9,7 +9,7 @@ import time
 
 import numpy as np
 import skimage.data
-from scipy import ndimage
+from scipy import ndimage, sparse
 from watching import in_a_fork, peak_memory, signalled
 
 import cosparse as cs
@@ -111,18 +111,87 @@ def total_variation(x):
     )
 
 
+def structured(**options):
+    def decode(A, y):
+        y = np.sign(y).clip(0) if options.get("loss") == "logistic" else y
+        groups = np.arange(A.shape[1]) // 5 if options.get("groups") else None
+        lam = abs(A.T @ (y - y.mean())).max() / 10
+        return cs.lasso(A, y, lam, **options | {"groups": groups})
+
+    return dense(decode, (700, 6000), 0.1, 0.1)
+
+
+def banded(times):
+    spikes = rng().normal(size=10_000 * times) * (rng().random(10_000 * times) < 0.02)
+    A = sparse.diags([1.0, 4, 6, 4, 1], range(-2, 3), (len(spikes),) * 2, "csr")
+    y = noise(0.1)(A @ spikes)
+    return A.data, lambda: cs.recover(A, y)
+
+
+def recording(job, damage):
+    def make(times):
+        t = np.arange(100_000 * times) / 44_100
+        phase = 2 * np.pi * (220 * t + 3 * np.sin(5 * t))
+        notes = sum(np.sin(k * phase) / k for k in range(1, 9)) * np.sin(6 * t) ** 2
+        damaged = damage(noise(1e-3)(notes))
+        return damaged, lambda: job(damaged)
+
+    return make
+
+
+def every(period, length, value):
+    return lambda sound: np.where(np.arange(len(sound)) % period >= period - length, value, sound)
+
+
+def coils(times):
+    image = photograph((192, 192), times)
+    y, x = np.meshgrid(*[np.linspace(-1, 1, len(image))] * 2)
+    maps = [np.exp(-((x - np.cos(a)) ** 2) - (y - np.sin(a)) ** 2 + 1j * a) for a in range(6)]
+    kspace = np.fft.fftshift(np.fft.fft2(noise(0.01)(image * maps)), (1, 2)).astype("c8")
+    line = np.arange(len(image)) - len(image) // 2
+    kspace *= (line % 3 == 0) | (abs(line) < 12)
+    return kspace, lambda: cs.mri.reconstruct(kspace)
+
+
+def scan(times):
+    (side, views) = sides((128, 40), times)
+    angles, image = np.arange(views) * np.pi / views, photograph((128, 128), times)
+    image *= np.hypot(*np.meshgrid(*[np.linspace(-1, 1, side)] * 2)) < 0.9
+    sinogram = noise(0.3)(cs.operators.Radon(image.shape, angles) @ image)
+    return sinogram, lambda: cs.ct.reconstruct(sinogram, angles)
+
+
+def volume(times):
+    stack = noise(0.1)(np.array([photograph((96, 96), 1)] * 24 * times))
+    return stack, lambda: cs.denoise(stack)
+
+
 BLUR = ndimage.gaussian_filter(np.pad([[1.0]], 6), 1.6)
-# Each with the growth in time that it needs: 10^1.5 where a factor of the support is kept.
+# Each with the growth in time that it needs: 10^1.5 where a factor is kept, or the views grow too.
 JOBS = {
     "basis pursuit 400×1000": (dense(cs.basis_pursuit, (400, 1000)), 32),
     "basis pursuit 1024×4096, sparse": (dense(cs.basis_pursuit, (1024, 4096), 0.2), 32),
     "lasso 100×500": (dense(lasso, (100, 500), 0.1, 0.1), 10),
     "lasso 1000×10000": (dense(lasso, (1000, 10_000), 0.1, 0.1), 10),
     "lasso 512×512, Fourier and db4": (k_space(512, wavelet_lasso), 10),
+    "elastic net 700×6000": (structured(ridge=0.1), 10),
+    "group lasso 700×6000": (structured(groups=True), 10),
+    "logistic lasso 700×6000": (structured(loss="logistic"), 10),
     "reweighted 128×256": (dense(cs.reweighted, (128, 256)), 32),
     "recover 128×256": (dense(cs.recover, (128, 256), noise=0.1), 32),
     "recover 1000×4000": (dense(cs.recover, (1000, 4000), noise=0.1), 10),
     "recover 65,536, DCT rows": (cosines(cs.recover), 10),
+    "recover 10,000, banded": (banded, 10),
+    "recover 128×256, joint": (
+        dense(
+            lambda A, y: cs.recover(A, noise(0.1)(np.outer(y, [1, 2, 1])), joint=True), (128, 256)
+        ),
+        32,
+    ),
+    "classifier 200×400": (
+        dense(lambda A, y: cs.sklearn.CompressibleClassifier().fit(A, y > 0), (200, 400), 0.05),
+        32,
+    ),
     "OMP, 50,000 patches": (patches(50_000, lambda x: cosine_atoms().encode(x, sparsity=8)), 10),
     "lasso, 50,000 patches": (patches(50_000, lambda x: cosine_atoms().encode(x, lam=0.15)), 10),
     "dictionary, 100,000 patches": (patches(100_000, lambda x: cs.learn_dictionary(x, 256)), 10),
@@ -144,7 +213,17 @@ JOBS = {
         picture(lambda x: cs.deblur(x, BLUR), lambda x: noise(0.008)(ndimage.convolve(x, BLUR))),
         10,
     ),
-    "MRI 256×256": (k_space(256, lambda A, y: cs.recover(A, y, prior="image")), 10),
+    "denoise 24×96×96": (volume, 10),
+    "denoise 100,000 samples": (recording(cs.denoise, noise(0.05)), 10),
+    "inpaint 100,000 samples": (recording(cs.inpaint, every(9000, 400, np.nan)), 10),
+    "despike 100,000 samples": (recording(cs.despike, every(3000, 3, 2.0)), 10),
+    "declip 100,000 samples": (recording(cs.declip, lambda sound: sound.clip(-1, 1)), 10),
+    "recover 256×256, image prior": (
+        k_space(256, lambda A, y: cs.recover(A, y, prior="image")),
+        10,
+    ),
+    "MRI 192×192, 6 coils": (coils, 10),
+    "CT 128×128, 40 views": (scan, 32),
 }
 
 

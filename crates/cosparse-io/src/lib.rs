@@ -16,6 +16,7 @@
 mod array;
 mod bart;
 mod binary;
+mod checkpoint;
 mod codec;
 mod conform;
 mod contents;
@@ -49,6 +50,7 @@ mod words;
 mod write;
 
 pub use array::{Array, Element, Matrix, Medium, Metadata, Triplets};
+pub use checkpoint::CheckpointFile;
 pub use contents::{Replaced, holds_more};
 pub use error::Error;
 pub use exchange::Exchange;

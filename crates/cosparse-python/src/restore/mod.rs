@@ -2,11 +2,15 @@
 
 mod blocks;
 
+use std::path::PathBuf;
+
 use cosparse::learn::denoiser::{self, Training};
 use cosparse::model::Model;
 use cosparse::model::cascade::Cascade;
 use cosparse::restore::{self, Image, Options, Restored};
+use cosparse_io::CheckpointFile;
 use numpy::{IntoPyArray, PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
 use crate::convert::{Buffer, Number, flags, with_scalar};
@@ -109,26 +113,48 @@ fn deblur<'py>(job: Job<'py>, kernel: Array<'py>) -> Samples<'py> {
     })
 }
 
+/// Python's `Training`.
+#[derive(FromPyObject)]
+struct TrainingArgument<'py> {
+    steps: Option<usize>,
+    noisy: bool,
+    /// Each noisy image, and then its clean twin.
+    pairs: Option<SignalsArgument<'py>>,
+    initial: Option<PyRef<'py, NativeModel>>,
+    from_scratch: bool,
+    seed: u64,
+    checkpoint: Option<PathBuf>,
+    callback: Option<Py<PyAny>>,
+}
+
 #[pyfunction]
 fn learn_denoiser(
     py: Python<'_>,
-    images: SignalsArgument<'_>,
-    steps: Option<usize>,
-    from_scratch: bool,
-    seed: u64,
-    callback: Option<Py<PyAny>>,
+    images: Option<SignalsArgument<'_>>,
+    training: TrainingArgument<'_>,
 ) -> PyResult<NativeModel> {
-    let (images, steps) = (images.hold()?, steps.unwrap_or(Training::default().steps));
-    let cascade = watched(py, callback, |monitor| {
-        denoiser::learn_denoiser(
-            &images.grids(),
-            &Training {
-                steps,
-                from_scratch,
-                seed,
-                monitor,
-            },
-        )
+    let images = images.map(SignalsArgument::hold).transpose()?;
+    let pairs = training.pairs.map(SignalsArgument::hold).transpose()?;
+    let initial = match training.initial.as_deref() {
+        None => None,
+        Some(NativeModel(Model::Cascade(cascade))) => Some(cascade.clone()),
+        Some(_) => return Err(PyTypeError::new_err("initial must be a Cascade")),
+    };
+    let (steps, from_scratch, seed) = (training.steps, training.from_scratch, training.seed);
+    let (noisy, checkpoints) = (training.noisy, training.checkpoint.map(CheckpointFile));
+    let cascade = watched(py, training.callback, |monitor| {
+        let [images, pairs] = [&images, &pairs].map(|own| own.as_ref().map(|own| own.grids()));
+        let training = Training {
+            steps: steps.unwrap_or(Training::default().steps),
+            noisy,
+            pairs: pairs.as_deref().unwrap_or_default().as_chunks().0,
+            initial: initial.as_ref(),
+            from_scratch,
+            seed,
+            checkpoints: checkpoints.as_ref().map(|file| file as _),
+            monitor,
+        };
+        denoiser::learn_denoiser(&images.unwrap_or_default(), &training)
     })?;
     Ok(NativeModel(Model::Cascade(cascade)))
 }

@@ -5,6 +5,12 @@ use crate::c64;
 use crate::linalg::factor::hermitian_eigen;
 use crate::linalg::{Mat, MatRef};
 
+/// The weights of red, green and blue in the brightness and in two opponent colours: a rotation.
+pub fn opponents() -> [[f64; 3]; 3] {
+    let [a, b, c] = [3.0, 2.0, 6.0].map(|norm: f64| norm.sqrt().recip());
+    [[a, a, a], [b, 0.0, -b], [c, -2.0 * c, c]]
+}
+
 /// A square matrix, whose columns say how each source enters the planes, with its inverse.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mixing {
@@ -47,10 +53,7 @@ impl Mixing {
     pub fn of(planes: &dyn Planes, meaning: Meaning) -> Self {
         let n = planes.count();
         let inverse = match meaning {
-            Meaning::Colour => {
-                let [a, b, c] = [3.0, 2.0, 6.0].map(|norm: f64| norm.sqrt().recip());
-                vec![a, a, a, b, 0.0, -b, c, -2.0 * c, c]
-            }
+            Meaning::Colour => opponents().concat(),
             Meaning::Complex => {
                 let turn = main_phase(&planes.sample());
                 vec![turn.re, turn.im, -turn.im, turn.re]

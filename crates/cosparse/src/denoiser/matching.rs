@@ -1,116 +1,94 @@
-//! Finds the patches of an image that are most like a given one.
+//! Finds the cubes of a volume that are most like a given one.
 
-pub(super) const SIDE: usize = 8;
-pub(super) const LEN: usize = SIDE * SIDE;
-/// The most patches in a group.
-pub(super) const GROUP: usize = 16;
-/// The side of the square of positions that is searched.
-const WINDOW: usize = 40;
-pub(super) const REACH: usize = WINDOW / 2;
+use crate::array::{Shape, point, size};
 
-/// A patch's top row and left column.
-pub(super) type Corner = (usize, usize);
+pub(super) const SIDE: usize = 4;
+pub(super) const LEN: usize = SIDE.pow(3);
+/// The most cubes in a group.
+pub(super) const GROUP: usize = 32;
+/// The box of positions that is searched, and how far it reaches back. Its lines fill a register.
+const WINDOW: Shape = [13, 13, 16];
+pub(super) const REACH: Shape = [6, 6, 8];
 
-/// An estimate of the clean image, in a frame of infinities that nothing matches.
+/// An estimate of the clean volume, in a frame of infinities that nothing matches.
 pub(super) struct Guide {
     values: Vec<f32>,
-    pub width: usize,
+    framed: Shape,
 }
 
 impl Guide {
-    /// The image must be at least two patches wide and high.
-    pub fn new(noisy: &[f32], noise: &[f32], width: usize) -> Self {
-        let mut values = vec![f32::INFINITY; (noisy.len() / width + WINDOW) * (width + WINDOW)];
-        let lines = values[REACH * (width + WINDOW + 1)..].chunks_mut(width + WINDOW);
-        for (line, (noisy, noise)) in lines.zip(noisy.chunks(width).zip(noise.chunks(width))) {
-            line.iter_mut()
-                .zip(noisy.iter().zip(noise))
-                .for_each(|(value, (noisy, noise))| *value = noisy - noise);
+    pub fn new(clean: &[f32], shape: Shape) -> Self {
+        let framed: Shape = std::array::from_fn(|axis| shape[axis] + WINDOW[axis]);
+        let mut values = vec![f32::INFINITY; size(framed)];
+        for (index, line) in clean.chunks_exact(shape[2]).enumerate() {
+            let (z, y) = (index / shape[1] + REACH[0], index % shape[1] + REACH[1]);
+            values[(z * framed[1] + y) * framed[2] + REACH[2]..][..shape[2]].copy_from_slice(line);
         }
-        Self { values, width }
+        Self { values, framed }
     }
 
-    /// A line of a patch.
+    /// The samples from a position on, measured from the frame's corner.
     #[inline(always)]
-    pub fn line(&self, y: usize, x: usize) -> &[f32; SIDE] {
-        self.framed(y + REACH, x + REACH)
-    }
-
-    /// The pixels from a position on, measured from the frame's corner.
-    #[inline(always)]
-    fn framed<const N: usize>(&self, y: usize, x: usize) -> &[f32; N] {
-        self.values[y * (self.width + WINDOW) + x..]
+    fn line<const N: usize>(&self, [z, y, x]: Shape) -> &[f32; N] {
+        self.values[(z * self.framed[1] + y) * self.framed[2] + x..]
             .first_chunk()
             .expect("the frame is as wide as the search")
     }
 
-    /// The closest patches, from the patch itself on, each with its mean squared difference.
+    /// The corners of the closest cubes, from the cube itself on, each with its mean squared difference.
     #[inline(always)]
-    pub fn best_matches(&self, (top, left): Corner, keys: &mut Vec<u64>) -> [(Corner, f32); GROUP] {
-        let mut distances = self.distances(top, left);
+    pub fn best_matches(&self, corner: Shape) -> Vec<(Shape, f32)> {
+        let mut distances = self.distances(corner);
+        distances[REACH[0] * WINDOW[1] + REACH[1]][REACH[2]] = f32::INFINITY;
         // The bits of floats that are not negative are in the same order as the floats.
-        let mut minima = [u32::MAX; WINDOW];
-        for row in &distances {
-            minima = std::array::from_fn(|i| minima[i].min(row[i].to_bits()));
-        }
-        // A group's worth of columns have a patch this close, which spares sorting the others.
-        let bound = *minima.select_nth_unstable(GROUP - 1).1;
-        distances[REACH][REACH] = f32::INFINITY;
-        keys.clear();
-        for (eighth, run) in distances
-            .as_flattened()
-            .as_chunks::<8>()
-            .0
-            .iter()
-            .enumerate()
-        {
-            if run
-                .iter()
-                .fold(false, |any, distance| any | (distance.to_bits() <= bound))
-            {
-                let close = (8 * eighth as u64..)
-                    .zip(run)
-                    .filter(|(_, distance)| distance.to_bits() <= bound);
-                keys.extend(
-                    close.map(|(place, distance)| u64::from(distance.to_bits()) << 32 | place),
-                );
+        let least = |line: &[f32; WINDOW[2]]| line.iter().fold(u32::MAX, |a, b| a.min(b.to_bits()));
+        let minima: [u32; WINDOW[0] * WINDOW[1]] = std::array::from_fn(|i| least(&distances[i]));
+        // A group's worth of lines have a cube this close, which spares sorting the others.
+        let bound = (*minima.clone().select_nth_unstable(GROUP).1).min(f32::MAX.to_bits());
+        let mut keys = Vec::with_capacity(4 * GROUP);
+        for (index, line) in distances.iter().enumerate() {
+            if minima[index] <= bound {
+                let places = (index * WINDOW[2]..).zip(line.map(f32::to_bits));
+                let close = places.filter(|&(_, bits)| bits <= bound);
+                keys.extend(close.map(|(place, bits)| u64::from(bits) << 32 | place as u64));
             }
         }
-        keys.select_nth_unstable(GROUP - 2);
-        keys[..GROUP - 1].sort_unstable();
+        if keys.len() >= GROUP {
+            keys.select_nth_unstable(GROUP - 1);
+            keys.truncate(GROUP - 1);
+        }
+        keys.sort_unstable();
         let decode = |key: u64| {
-            let (place, distance) = (key as u32 as usize, f32::from_bits((key >> 32) as u32));
+            let place = point(WINDOW, key as u32 as usize);
             (
-                (top + place / WINDOW - REACH, left + place % WINDOW - REACH),
-                distance / LEN as f32,
+                std::array::from_fn(|axis| corner[axis] + place[axis] - REACH[axis]),
+                f32::from_bits((key >> 32) as u32) / LEN as f32,
             )
         };
-        std::array::from_fn(|member| {
-            if member == 0 {
-                ((top, left), 0.0)
-            } else {
-                decode(keys[member - 1])
-            }
-        })
+        let itself = std::iter::once((corner, 0.0));
+        itself.chain(keys.into_iter().map(decode)).collect()
     }
 
-    /// Squared distances from the patch at a corner to those in the window around it.
+    /// Squared distances from the cube at a corner to those in the window around it.
     #[inline(always)]
-    fn distances(&self, top: usize, left: usize) -> [[f32; WINDOW]; WINDOW] {
-        let mut distances = [[0.0; WINDOW]; WINDOW];
-        for (down, distances) in distances.iter_mut().enumerate() {
-            let mut sums = [0.0; WINDOW];
-            for i in 0..SIDE {
-                let own = self.line(top + i, left);
-                let others: &[f32; WINDOW + SIDE - 1] = self.framed(top + down + i, left);
-                for j in 0..SIDE {
-                    for across in 0..WINDOW {
-                        let difference = others[j + across] - own[j];
-                        sums[across] += difference * difference;
+    fn distances(&self, [z, y, x]: Shape) -> [[f32; WINDOW[2]]; WINDOW[0] * WINDOW[1]] {
+        let mut distances = [[0.0; WINDOW[2]]; WINDOW[0] * WINDOW[1]];
+        for (i, j) in (0..SIDE * SIDE).map(|line| (line / SIDE, line % SIDE)) {
+            let own: [f32; SIDE] = *self.line([z + REACH[0] + i, y + REACH[1] + j, x + REACH[2]]);
+            for (deeper, slab) in distances.chunks_exact_mut(WINDOW[1]).enumerate() {
+                for (down, sums) in slab.iter_mut().enumerate() {
+                    let others: &[f32; WINDOW[2] + SIDE - 1] =
+                        self.line([z + deeper + i, y + down + j, x]);
+                    let mut total = *sums;
+                    for (k, own) in own.into_iter().enumerate() {
+                        for (across, total) in total.iter_mut().enumerate() {
+                            let difference = others[k + across] - own;
+                            *total += difference * difference;
+                        }
                     }
+                    *sums = total;
                 }
             }
-            *distances = sums;
         }
         distances
     }

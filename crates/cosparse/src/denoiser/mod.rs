@@ -35,23 +35,25 @@
 
 mod analysis;
 mod dictionary;
+mod groups;
 mod matching;
 mod multiscale;
-mod nonlocal;
 mod patches;
-mod photograph;
+pub(crate) mod photograph;
 mod sources;
+mod volume;
 pub(crate) mod whitened;
 
 use self::analysis::Analysis;
 use self::dictionary::Synthesis;
 use self::photograph::Photograph;
-pub(crate) use self::sources::Sources;
+pub(crate) use self::sources::{Sources, unit};
+use self::volume::Volume;
 use crate::array::{Layout, rank};
 pub use crate::array::{Shape, Stack, Tiling};
 use crate::error::ensure;
 use crate::model::Model;
-use crate::model::cascade::Cascade;
+use crate::model::cascade::{Cascade, Conditions};
 use crate::{Monitor, Result};
 
 /// Sharpening a picture by more than this makes its edges ring, which no prior expects.
@@ -79,6 +81,22 @@ pub trait Denoiser: Sync {
     /// The planes are all the channels that are restored together, after a change of basis: colours
     /// come as brightness and two opponent colours, and complex data as two parts.
     fn noise(&self, block: &Stack, purpose: Purpose, monitor: &dyn Monitor) -> Result<Stack>;
+
+    /// Whether it can be told of a picture's noise that is not white. If not, that is whitened for it.
+    fn takes_conditions(&self) -> bool {
+        false
+    }
+
+    /// The noise in a block that is in units of its root mean square, and meets these conditions.
+    fn conditioned_noise(
+        &self,
+        block: &Stack,
+        _conditions: Conditions,
+        purpose: Purpose,
+        monitor: &dyn Monitor,
+    ) -> Result<Stack> {
+        self.noise(block, purpose, monitor)
+    }
 
     /// How far around a block a final answer must read, to be that of the whole array.
     fn final_margin(&self) -> Shape {
@@ -130,20 +148,31 @@ fn each_plane(
     Ok(Stack { shape, values })
 }
 
+/// The default denoiser where its one estimate is the answer. For a volume, that is worth more time
+/// than a round is.
+pub(crate) fn choose_final(layout: &Layout) -> Result<Box<dyn Denoiser>> {
+    if rank(layout.shape) == 3
+        && let Some(volume) = Volume::new(layout.shape)?
+    {
+        return Ok(Box::new(volume));
+    }
+    choose(None, layout)
+}
+
 /// The denoiser of a model, or the default one for arrays of this layout.
 pub(crate) fn choose<'a>(
     prior: Option<&'a Model>,
     layout: &Layout,
 ) -> Result<Box<dyn Denoiser + 'a>> {
     Ok(match prior {
-        None if rank(layout.shape) == 2 => Box::new(Photograph(Cascade::shipped())),
+        None if rank(layout.shape) == 2 => Box::new(Photograph::new(Cascade::shipped())),
         None => Box::new(Analysis::cosines(layout.shape)?),
         Some(Model::Cascade(cascade)) => {
             ensure!(
                 layout.sides.len() > 1,
                 "a cascade is a model of images, but the data has one axis"
             );
-            Box::new(Photograph(cascade.clone()))
+            Box::new(Photograph::new(cascade.clone()))
         }
         Some(Model::AnalysisOperator(operator)) => {
             Box::new(Analysis::learned(operator.rows(), layout)?)

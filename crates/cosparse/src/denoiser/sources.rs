@@ -3,12 +3,15 @@
 use super::{Denoiser, Purpose, multiscale};
 use crate::array::{Mixing, Planes, Region, Shape, Stack, Tiling, quantile, size};
 use crate::error::ensure;
+use crate::model::cascade::Conditions;
 use crate::noise::Correlated;
 use crate::{Monitor, Result};
 
 /// Gaussian noise is all but never larger than this, so no estimate of it should be. A lone bright
 /// sample, which may be a star, thus stays.
 const LARGEST_NOISE: f32 = 6.0;
+/// A camera's noise and JPEG's errors are uneven, and may be so many times their mean size.
+const LARGEST_CONDITIONED: f32 = 18.0;
 
 /// A denoiser, with how the noise is spread over the planes and the frequencies.
 #[derive(Clone, Copy)]
@@ -37,19 +40,36 @@ impl Sources<'_> {
     /// The noise in a region, in units of its standard deviation `level`.
     pub fn noise(
         &self,
-        (planes, region): (&dyn Planes, &Region),
+        part: (&dyn Planes, &Region),
         level: f64,
         purpose: Purpose,
         monitor: &dyn Monitor,
     ) -> Result<Stack> {
+        self.conditioned_noise(part, (level, None), purpose, monitor)
+    }
+
+    /// The same, where the denoiser may be told what the noise is like.
+    pub fn conditioned_noise(
+        &self,
+        (planes, region): (&dyn Planes, &Region),
+        (level, conditions): (f64, Option<Conditions>),
+        purpose: Purpose,
+        monitor: &dyn Monitor,
+    ) -> Result<Stack> {
         let count = planes.count();
-        let gains: Vec<f64> = (0..count)
-            .map(|source| self.spectrum.map_or(1.0, |spectrum| spectrum.peak(source)))
-            .collect();
+        let conditions = conditions.filter(|_| self.denoiser.takes_conditions());
+        let gain = |source| unit(self.spectrum, conditions, source);
+        let gains: Vec<f64> = (0..count).map(gain).collect();
         let mut block = self.block(planes, region, &gains, level);
-        block = match self.spectrum.filter(|spectrum| !spectrum.is_white()) {
-            Some(spectrum) => multiscale::noise(self.denoiser, spectrum, &block, purpose, monitor)?,
-            None => unit_noise(self.denoiser, &block, purpose, monitor)?,
+        block = match (conditions, self.spectrum.filter(|own| !own.is_white())) {
+            (Some(told), _) => {
+                let noise = self
+                    .denoiser
+                    .conditioned_noise(&block, told, purpose, monitor)?;
+                bounded(noise, &block, LARGEST_CONDITIONED)?
+            }
+            (_, Some(own)) => multiscale::noise(self.denoiser, own, &block, purpose, monitor)?,
+            _ => unit_noise(self.denoiser, &block, purpose, monitor)?,
         };
         if count == 1 && self.spectrum.is_none() {
             return Ok(block);
@@ -90,6 +110,14 @@ impl Sources<'_> {
     }
 }
 
+/// The unit in which a denoiser sees a source, as a multiple of the level of the noise.
+pub fn unit(spectrum: Option<&Correlated>, conditions: Option<Conditions>, source: usize) -> f64 {
+    spectrum.map_or(1.0, |spectrum| match conditions {
+        Some(_) => spectrum.gain(),
+        None => spectrum.peak(source),
+    })
+}
+
 /// What a denoiser finds, checked and bounded.
 pub(super) fn unit_noise(
     denoiser: &dyn Denoiser,
@@ -97,7 +125,14 @@ pub(super) fn unit_noise(
     purpose: Purpose,
     monitor: &dyn Monitor,
 ) -> Result<Stack> {
-    let mut noise = denoiser.noise(block, purpose, monitor)?;
+    bounded(
+        denoiser.noise(block, purpose, monitor)?,
+        block,
+        LARGEST_NOISE,
+    )
+}
+
+fn bounded(mut noise: Stack, block: &Stack, largest: f32) -> Result<Stack> {
     ensure!(
         noise.shape == block.shape && noise.values.len() == block.values.len(),
         "the denoiser returned another shape than it was given"
@@ -106,6 +141,6 @@ pub(super) fn unit_noise(
         !noise.values.iter().any(|value| value.is_nan()),
         "the model gave NaN: its numbers are too large"
     );
-    (noise.values.iter_mut()).for_each(|value| *value = value.clamp(-LARGEST_NOISE, LARGEST_NOISE));
+    (noise.values.iter_mut()).for_each(|value| *value = value.clamp(-largest, largest));
     Ok(noise)
 }

@@ -60,6 +60,18 @@ pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
     arch().dispatch(work)
 }
 
+/// Hints that a value will soon be read.
+#[inline(always)]
+pub fn prefetch<T>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, and it changes no memory.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast());
+    }
+    _ = value;
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -14,7 +14,7 @@ use crate::error::ensure;
 use crate::linalg::vector::ensure_finite;
 use crate::{Error, Result};
 
-const VERSION: u64 = 1;
+const NEWEST_VERSION: u64 = 2;
 pub(super) const MOST_BYTES: u64 = 8 * MOST_ENTRIES as u64 + (1 << 20);
 const MOST_ARRAYS: usize = 256;
 const MOST_KIND_BYTES: usize = 256;
@@ -23,6 +23,8 @@ const IN_MEMORY: &str = "writing to memory cannot fail";
 /// A kind of model that a file can hold.
 pub(crate) trait Stored: Sized {
     const KIND: &str;
+    /// The oldest format that can hold it, so that older programs read all that they can.
+    const VERSION: u64 = 1;
     fn store(&self, archive: &mut Archive);
     fn restore(archive: &Archive) -> Result<Self>;
 }
@@ -31,9 +33,16 @@ pub(crate) trait Stored: Sized {
 pub(crate) struct Archive(BTreeMap<String, Vec<u8>>);
 
 impl Archive {
-    pub fn new(kind: &str) -> Self {
+    /// The arrays of a model.
+    pub fn of<M: Stored>(model: &M) -> Self {
+        let mut archive = Self::new(M::KIND, M::VERSION);
+        model.store(&mut archive);
+        archive
+    }
+
+    fn new(kind: &str, version: u64) -> Self {
         let mut archive = Self(BTreeMap::new());
-        archive.put("version", &[], &[VERSION]);
+        archive.put("version", &[], &[version]);
         let text = format!("<U{}", kind.len()).parse();
         let dtype = DType::Plain(text.expect("this is a valid dtype"));
         archive.put_as("kind", dtype, &[], &[kind.to_owned()]);
@@ -86,6 +95,16 @@ impl Archive {
         let values: Option<Vec<T>> = values.into_iter().map(T::from).collect();
         let values = values.ok_or_else(|| unreadable(name, "an entry is out of range"))?;
         Ok((shape, values))
+    }
+
+    /// The entries of a matrix that must have this shape.
+    pub fn matrix<T: NumCast>(&self, name: &str, needed: [usize; 2]) -> Result<Vec<T>> {
+        let (shape, values) = self.get(name, 2)?;
+        ensure!(
+            shape == needed,
+            "the array {name:?} must have shape {needed:?}, not {shape:?}"
+        );
+        Ok(values)
     }
 
     fn numbers(&self, name: &str, ndim: usize) -> Result<(Vec<usize>, Vec<f64>)> {
@@ -184,12 +203,17 @@ impl Archive {
             }
             archive.0.insert(name, contents);
         }
-        let version = archive.get::<f64>("version", 0)?.1[0];
-        ensure!(
-            version == VERSION as f64,
-            "the model file has version {version}, but this cosparse reads version {VERSION}"
-        );
+        archive.version()?;
         Ok(archive)
+    }
+
+    pub fn version(&self) -> Result<u64> {
+        let version = self.get::<f64>("version", 0)?.1[0];
+        ensure!(
+            (1..=NEWEST_VERSION).any(|known| known as f64 == version),
+            "the model file has version {version}, but this cosparse reads versions 1 to {NEWEST_VERSION}"
+        );
+        Ok(version as u64)
     }
 }
 

@@ -71,12 +71,11 @@ impl Model {
 
     /// The contents of an `.npz` file. Equal models give equal bytes.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut archive = Archive::new(self.kind());
-        match self {
-            Self::AnalysisOperator(operator) => operator.store(&mut archive),
-            Self::Dictionary(dictionary) => dictionary.store(&mut archive),
-            Self::Cascade(cascade) => cascade.store(&mut archive),
-        }
+        let archive = match self {
+            Self::AnalysisOperator(operator) => Archive::of(operator),
+            Self::Dictionary(dictionary) => Archive::of(dictionary),
+            Self::Cascade(cascade) => Archive::of(cascade),
+        };
         archive.to_bytes()
     }
 

@@ -3,8 +3,9 @@
 use super::despike::repaired;
 use super::job::{Job, Statistics, Task, no_lines};
 use super::{Image, Options, Restored, followed};
-use crate::array::{Layout, Meaning, Region, Stack, without_trend};
+use crate::array::{Layout, Meaning, Planes, Region, Stack, without_trend};
 use crate::denoiser::{Purpose, Sources};
+use crate::model::cascade::Conditions;
 use crate::noise::{Likelihood, learn};
 use crate::runtime::Stage;
 use crate::{Monitor, Result, Scalar};
@@ -72,7 +73,7 @@ pub(super) fn run<T: Scalar>(
         for (index, tile) in tiles.iter().enumerate() {
             let step = done * tiles.len() + index;
             let stage = Stage::new(monitor, step..step, statistics.len() * tiles.len());
-            let block = <dyn crate::array::Planes>::cut(&group.view(noisy), &tile.outer);
+            let block = <dyn Planes>::cut(&group.view(noisy), &tile.outer);
             let estimate = estimate(block, sources, (own, group.meaning()), &stage)?;
             group.write(&mut samples, tile, ([0; 3], &estimate), |_, value| {
                 value.max(own.floor())
@@ -89,15 +90,17 @@ pub(super) fn estimate(
     monitor: &dyn Monitor,
 ) -> Result<Stack<f64>> {
     let (noise, whole) = (&statistics.noise[0], Region::whole(noisy.shape));
+    let conditions = Conditions::of(noise)
+        .filter(|_| noisy.shape[0] == 1 && Conditions::can_describe(noise, meaning, noisy.count()));
     let denoised = |mut block: Stack<f64>, level: f64, purpose| {
         let rest = sources
             .denoiser
             .ignores_offset()
             .then(|| without_trend(&block))
             .flatten();
-        let found = sources.noise(
+        let found = sources.conditioned_noise(
             (rest.as_ref().unwrap_or(&block), &whole),
-            level,
+            (level, conditions),
             purpose,
             monitor,
         )?;

@@ -5,9 +5,11 @@ use super::hole_map::HoleMap;
 use super::job::{Job, Statistics, Task};
 use super::smooth::{self, refill_smooth};
 use super::{Image, Options, Restored, gaps};
-use crate::array::{Crop, Flags, Group, Layout, Planes, Region, Stack, Tiling, point, size};
+use crate::array::{
+    Crop, Flags, Group, Layout, Neighbourhood, Planes, Region, Stack, Tiling, point, rank, size,
+};
 use crate::error::ensure;
-use crate::linalg::vector::ensure_finite;
+use crate::linalg::vector::{add_scaled, ensure_finite};
 use crate::noise::{Likelihood, Noise};
 use crate::operator::Identity;
 use crate::runtime::Stage;
@@ -17,6 +19,12 @@ use crate::{Error, Monitor, Result, Scalar, Status};
 
 /// Noise below this share of the loop's last level changes nothing, and the data is taken as exact.
 const NEGLIGIBLE: f64 = 0.5;
+/// Where this share of a picture's holes touch a known sample, as in a colour mosaic, the first guess
+/// is already close. The levels then start at the first of these, and end no higher than the second.
+const SHALLOW: f64 = 0.99;
+const SHALLOW_LEVELS: (f64, f64) = (0.04, 0.005);
+/// The last rounds, whose estimates are averaged, since each sees another view.
+const AVERAGED: usize = 4;
 
 /// Fills in the samples that `missing` marks, and any that are NaN. The rest stay as they are.
 ///
@@ -221,6 +229,7 @@ fn estimate(
 ) -> Result<Stack> {
     let ((rounds, last), shape) = (job.denoiser().descent(), planes.shape());
     let (mut start, mut wanted) = (Stack::zeros(shape, planes.count()), Flags::new(size(shape)));
+    let (mut holes, mut deep) = (0, 0);
     for (plane, values) in start.planes_mut().enumerate() {
         planes.scan(plane, |first, known| {
             for (at, &known) in (first..).zip(known) {
@@ -230,6 +239,12 @@ fn estimate(
                 }
             }
         });
+        let around = Neighbourhood::new(shape, [1; 3]);
+        for at in (0..values.len()).filter(|&at| values[at].is_nan()) {
+            let mut is_deep = true;
+            around.for_each(at, |other| is_deep &= values[other].is_nan());
+            (holes, deep) = (holes + 1, deep + usize::from(is_deep));
+        }
         harmonic::fill(values, shape);
     }
     let (is_smooth, all_are) = refill_smooth(
@@ -251,12 +266,15 @@ fn estimate(
         noise: own.noise.clone(),
         least: 0.0,
     };
+    let (first, last) = match rank(shape) == 2 && (deep as f64) < (1.0 - SHALLOW) * holes as f64 {
+        true => (SHALLOW_LEVELS.0, last.min(SHALLOW_LEVELS.1)),
+        false => (FIRST_LEVEL, last),
+    };
     if data.std() < NEGLIGIBLE * last {
         data.noise = vec![Likelihood::white(0.0)];
     }
-    let levels = Vec::from_iter(
-        falling(FIRST_LEVEL, last, rounds).map(|level| level.max(data.std().min(1.0))),
-    );
+    let levels =
+        Vec::from_iter(falling(first, last, rounds).map(|level| level.max(data.std().min(1.0))));
     let mut admm = Admm::new(
         job.sources(own),
         data,
@@ -264,10 +282,15 @@ fn estimate(
         Some(&wanted),
         (rounds, monitor),
     );
-    if admm.descend(&levels, false)? == Status::Cancelled {
-        return Err(Error::Cancelled);
+    let (early, late) = levels.split_at((rounds + 1).saturating_sub(AVERAGED).max(1).min(rounds));
+    let mut estimate = Stack::zeros(shape, planes.count());
+    for levels in [early].into_iter().chain(late.chunks(1)) {
+        if admm.descend(levels, false)? == Status::Cancelled {
+            return Err(Error::Cancelled);
+        }
+        let share = 1.0 / (1 + late.len()) as f32;
+        add_scaled(&mut estimate.values, share, &admm.estimate.values);
     }
-    let mut estimate = admm.into_estimate();
     (is_smooth.places().zip(plates)).for_each(|(at, value)| estimate.values[at] = value);
     Ok(estimate)
 }

@@ -7,7 +7,7 @@ use super::hole_map::HoleMap;
 use super::kernel::Kernel;
 use super::{Options, Restored};
 use crate::array::{Group, Layout, Meaning, Mixing, Planes, Units, rank};
-use crate::denoiser::{Denoiser, Sources, choose};
+use crate::denoiser::{Denoiser, Sources, choose, choose_final};
 use crate::noise::{Likelihood, Noise, Request, describe};
 use crate::runtime::Stage;
 use crate::{Error, Monitor, Result, Status};
@@ -75,6 +75,7 @@ impl<'a> Job<'a> {
                 ));
             }
             (Some(denoiser), _) => Prior::Given(denoiser),
+            (_, None) if matches!(task, Task::Denoise(_)) => Prior::Default(choose_final(layout)?),
             (_, None) => Prior::Default(choose(None, layout)?),
             (_, model) => Prior::Model(choose(model, layout)?),
         };

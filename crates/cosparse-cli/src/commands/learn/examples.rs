@@ -13,6 +13,14 @@ use crate::summary::Summary;
 /// The side of a patch along one axis, and along several.
 const PATCH_SIDES: [usize; 2] = [64, 8];
 
+/// What a trainer can use.
+#[derive(Clone, Copy, Default)]
+pub struct Reading {
+    pub allows_holes: bool,
+    /// Otherwise an array's channels are averaged.
+    pub keeps_colour: bool,
+}
+
 pub struct Examples {
     paths: Vec<PathBuf>,
     arrays: Vec<Array>,
@@ -24,7 +32,10 @@ impl Examples {
     pub fn read(
         paths: Vec<PathBuf>,
         columns: &ColumnArguments,
-        allows_holes: bool,
+        Reading {
+            allows_holes,
+            keeps_colour,
+        }: Reading,
         summary: &mut Summary,
     ) -> Result<Self> {
         let holes = if allows_holes {
@@ -38,7 +49,9 @@ impl Examples {
             if array.is_complex() {
                 return Err(failure!("models are learned from real numbers only").about(path));
             }
-            array.mix_channels();
+            if !keeps_colour || !matches!(array.shape(), [_, _, 3 | 4]) {
+                array.mix_channels();
+            }
             arrays.push(array.squeezed());
         }
         Ok(Self {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use cosparse::model::Model;
 
-use self::examples::Examples;
+use self::examples::{Examples, Reading};
 use crate::failure::Result;
 use crate::files::{expand, require_extension};
 use crate::guard::Permission;
@@ -67,14 +67,14 @@ type Trainer<'a> = &'a dyn Fn(&mut Examples, &Bar, &mut Summary) -> Result<Model
 
 impl Session {
     /// Reads the examples, trains on them, and saves the model.
-    fn run(&self, initial: Option<&Path>, allows_holes: bool, train: Trainer) -> Result<Summary> {
+    fn run(&self, initial: Option<&Path>, reading: Reading, train: Trainer) -> Result<Summary> {
         let mut summary = Summary::new();
         let paths = expand(&self.inputs, &mut summary)?;
         require_extension(&self.output, "npz")?;
         let read = paths.iter().map(PathBuf::as_path).chain(initial);
         self.permission.guard(read).claim_model(&self.output)?;
         summary.add("files", paths.len());
-        let mut examples = Examples::read(paths, &self.columns, allows_holes, &mut summary)?;
+        let mut examples = Examples::read(paths, &self.columns, reading, &mut summary)?;
         let model = train(&mut examples, &Bar::new("learning"), &mut summary)?;
         cosparse_io::write_bytes(&self.output, &model.to_bytes())?;
         summary.add("kind", model.kind());

@@ -9,6 +9,7 @@ use cosparse::learn::{
 use cosparse::model::{Model, Patterns, Signals};
 
 use super::Session;
+use super::examples::Reading;
 use crate::failure::Result;
 use crate::options::{Shape, amount, load_model};
 use crate::progress::Bar;
@@ -84,7 +85,10 @@ impl Common {
         let patch_size = given.or_else(|| initial.as_ref()?.patch_shape());
         self.session.run(
             self.initial.as_deref(),
-            allows_holes,
+            Reading {
+                allows_holes,
+                ..Reading::default()
+            },
             &|examples, bar, summary| {
                 let mut signals = examples.signals(patch_size)?;
                 if self.remove_mean {

@@ -3,105 +3,114 @@
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use super::backward::Backward;
-use super::crops::{Crops, SIDE};
+use super::backward::loss;
+use super::crops::Crop;
 use super::step::Parameter;
-use crate::linalg::random::{Generator, generator};
-use crate::model::cascade::map::Aligned;
-use crate::model::cascade::network::{ANALYSIS, DOWN, FIRST_STAGE, Network, shapes};
+use crate::Result;
+use crate::error::ensure;
+use crate::linalg::random::generator;
+use crate::model::Archive;
+use crate::model::cascade::Cascade;
+use crate::model::cascade::aligned::Aligned;
+use crate::model::cascade::design::Design;
+use crate::model::cascade::network::Network;
 use crate::runtime::parallel;
 
 /// Crops in a step.
-const BATCH: usize = 4;
+const BATCH: usize = 8;
 /// Steps over which the rate rises, while the momentum is still one noisy gradient.
 const WARM_UP: f32 = 50.0;
+/// After so many steps the rate falls as one over the root of their number (Karras and others, 2024).
+const PLATEAU: f32 = 8000.0;
+/// Over this share of the steps, the last, the rate falls to zero. Until then their number plays no
+/// part, so a training that is resumed can be lengthened.
+const COOL_DOWN: f32 = 0.7;
+
+/// Makes one crop of a batch, given a seed for each and its number.
+pub(super) type Draw<'a> = &'a (dyn Fn(&[u64], usize) -> Crop + Sync);
 
 pub(super) struct Descent {
-    crops: Crops,
+    design: Design,
     parameters: Vec<Parameter>,
-    rng: Generator,
     rate: f32,
-    steps: usize,
-    done: usize,
+    seed: u64,
+    pub done: usize,
 }
 
 impl Descent {
-    /// Starts from `weights`, or without them at random. The rate falls to zero over `steps`.
-    pub fn new(
-        crops: Crops,
-        weights: Option<Vec<Aligned>>,
-        rate: f32,
-        steps: usize,
-        seed: u64,
-    ) -> Self {
-        let mut rng = generator(seed);
-        let weights = weights.unwrap_or_else(|| random_weights(&mut rng));
-        let parameters = weights
-            .into_iter()
-            .zip(shapes())
-            .map(|(weights, shape)| Parameter::new(weights, shape[1]));
+    pub fn new(design: Design, weights: Vec<Aligned>, rate: f32, seed: u64) -> Self {
+        let parameters = (weights.into_iter().zip(design.matrices()))
+            .map(|(weights, own)| Parameter::new(weights, own.columns));
         Self {
-            crops,
             parameters: parameters.collect(),
-            rng,
+            design,
             rate,
-            steps,
+            seed,
             done: 0,
         }
     }
 
     pub fn weights(&self) -> Vec<Aligned> {
-        self.parameters
-            .iter()
-            .map(|parameter| parameter.weights.clone())
-            .collect()
+        let weights = self.parameters.iter().map(|own| own.weights.clone());
+        weights.collect()
     }
 
-    /// Takes a step, and returns the loss before it.
-    pub fn advance(&mut self) -> f32 {
-        let network = Network::new(self.weights());
-        let backward = Backward::new(&network);
-        let seeds: [u64; BATCH] = self.rng.random();
-        let results = parallel::map(usize::MAX, BATCH, |crop| {
-            let (noisy, noise) = self.crops.draw(&mut generator(seeds[crop]));
-            let mut gradients: Vec<_> = shapes()
-                .map(|[rows, columns]| Aligned::zeros(rows * columns))
-                .collect();
-            (
-                backward.loss(&noisy, &noise, SIDE, &mut gradients),
-                gradients,
-            )
-        });
-        let remaining = 1.0 - self.done as f32 / self.steps as f32;
+    pub fn cascade(&self) -> Cascade {
+        Cascade::new(self.design.clone(), &self.weights())
+    }
+
+    /// Takes one of so many `steps`, and returns the mean loss before it.
+    pub fn advance(&mut self, draw: Draw, steps: usize) -> f32 {
+        // Each step's crops follow from its number, so a checkpoint need hold no generator.
+        let stream = generator(self.seed).random::<u64>() ^ self.done as u64;
+        let seeds: [u64; BATCH] = generator(stream).random();
+        let crops = parallel::map(usize::MAX, BATCH, |crop| draw(&seeds, crop));
+        let (loss, gradients) = loss(&Network::new(self.design.clone(), self.weights()), &crops);
+        let (step, remaining) = (self.done, 1.0 - self.done as f32 / steps as f32);
         self.done += 1;
-        let rate = self.rate * remaining.min(self.done as f32 / WARM_UP);
+        let share = (remaining / COOL_DOWN).min(self.done as f32 / WARM_UP);
+        let rate = self.rate * share.min(1.0) * (PLATEAU / self.done as f32).sqrt().min(1.0);
         parallel::for_each(
             usize::MAX,
-            self.parameters.iter_mut().enumerate(),
-            |(index, parameter)| {
-                let mut total = results[0].1[index].clone();
-                for (_, gradients) in &results[1..] {
-                    total
-                        .iter_mut()
-                        .zip(gradients[index].iter())
-                        .for_each(|(sum, term)| *sum += term);
-                }
-                parameter.descend(total, rate);
-            },
+            self.parameters.iter_mut().zip(gradients),
+            |(parameter, gradient)| parameter.descend(gradient.evaluate(), rate, step),
         );
-        results.iter().map(|(loss, _)| loss).sum::<f32>() / BATCH as f32
+        loss / BATCH as f32
+    }
+
+    /// A model file of the cascade so far, which also holds all that [`Self::resume`] needs.
+    pub fn checkpoint(&self) -> Vec<u8> {
+        let mut archive = Archive::of(&self.cascade());
+        archive.put("steps_done", &[], &[self.done as u64]);
+        for (index, parameter) in self.parameters.iter().enumerate() {
+            parameter.store(index, &mut archive);
+        }
+        archive.to_bytes()
+    }
+
+    pub fn resume(&mut self, checkpoint: &[u8]) -> Result<()> {
+        let archive = Archive::from_bytes(checkpoint)?;
+        ensure!(
+            archive.has("steps_done"),
+            "the checkpoint is a finished model, which cannot be resumed: give it as the initial one"
+        );
+        ensure!(
+            Design::restore(&archive)? == self.design,
+            "the checkpoint is of a cascade with other layers"
+        );
+        self.done = archive.get("steps_done", 0)?.1[0];
+        (self.parameters.iter_mut().enumerate())
+            .try_for_each(|(index, parameter)| parameter.restore(index, &archive))
     }
 }
 
 /// Random analysis operators, and syntheses of zero: the cascade starts as the identity.
-fn random_weights(rng: &mut Generator) -> Vec<Aligned> {
-    let matrices = shapes().enumerate().map(|(index, [rows, columns])| {
-        let mut matrix = Aligned::zeros(rows * columns);
-        if index == ANALYSIS
-            || index == DOWN
-            || (index >= FIRST_STAGE && (index - FIRST_STAGE).is_multiple_of(2))
-        {
-            matrix.fill_with(|| rng.sample::<f32, _>(StandardNormal) / (rows as f32).sqrt());
+pub(super) fn random_weights(design: &Design, seed: u64) -> Vec<Aligned> {
+    let mut rng = generator(seed);
+    let matrices = design.matrices().into_iter().map(|own| {
+        let mut matrix = Aligned::zeros(own.rows * own.columns);
+        if !own.is_synthesis {
+            matrix.fill_with(|| rng.sample::<f32, _>(StandardNormal) / (own.rows as f32).sqrt());
         }
         matrix
     });

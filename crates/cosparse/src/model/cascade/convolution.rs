@@ -6,21 +6,45 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
-use super::map::{Aligned, LANES, Map};
+use super::aligned::{Aligned, LANES};
+use super::gate;
+use super::map::Map;
 use super::product::{Product, Strided, transposed};
 use super::winograd::{Adjoint, Basis, Filter, Input, Output, POINTS, TILE, change_basis, spaced};
+use crate::linalg::simd::prefetch;
 use crate::linalg::vectorized;
 use crate::runtime::parallel;
 
 /// The most channels that a map may have.
-pub(crate) const MAX_CHANNELS: usize = 64;
+pub(crate) const MOST_CHANNELS: usize = 256;
 /// Tiles transformed together: enough to reuse each weight, few enough to stay in the cache.
-const BATCH: usize = 32;
-/// The step between transformed tiles. The extra cache line spreads them over the cache's sets.
-const STEP: usize = POINTS * MAX_CHANNELS + LANES;
+const BATCH: usize = 36;
 
 thread_local! {
-    static WORKSPACE: RefCell<[Aligned; 2]> = RefCell::new([(); 2].map(|()| Aligned::zeros(BATCH * STEP)));
+    static WORKSPACE: RefCell<[Aligned; 2]> = RefCell::default();
+}
+
+/// Lends two buffers, each for a batch of transformed tiles with one point to spare. They are stored
+/// by point and then by tile; `work` is also given the step between points.
+fn with_workspace(channels: usize, work: impl FnOnce(&mut [f32], &mut [f32], usize)) {
+    // The extra cache line spreads the points over the cache's sets.
+    let step = BATCH * channels + LANES;
+    WORKSPACE.with_borrow_mut(|buffers| {
+        if buffers[0].len() < (POINTS + 1) * step {
+            *buffers = [(); 2].map(|()| Aligned::zeros((POINTS + 1) * step));
+        }
+        let [first, second] = buffers;
+        work(first, second, step);
+    });
+}
+
+/// What becomes of a convolution's result.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Finish {
+    Write,
+    Add,
+    /// It is written after the [gate].
+    Gate,
 }
 
 /// A filter bank in the Winograd basis.
@@ -49,85 +73,87 @@ impl Convolution {
 
     fn from_taps(taps: &[[&[f32]; 3]; 3], offsets: Vec<f32>) -> Self {
         let step = point_step(offsets.len());
-        let mut points = Aligned::zeros(POINTS * step);
+        let mut points = Aligned::unset(POINTS * step);
         change_basis::<Filter, 6, 3>(taps, offsets.len().pow(2), &mut points, step);
         Self { points, offsets }
     }
 
-    /// Writes the result to `out`, or adds it if `add`.
-    pub fn apply(&self, input: &Map, out: &mut Map, add: bool) {
-        let across = input.width.div_ceil(TILE);
-        let tile_rows = (BATCH / across).max(1);
+    pub fn apply(&self, input: &Map, out: &mut Map, finish: Finish) {
+        let (across, channels) = (input.width.div_ceil(TILE), input.channels);
+        let tile_rows = (2 * BATCH / across).max(1);
         let bands = out
             .values
             .chunks_mut(tile_rows * TILE * input.row_len())
             .enumerate();
-        parallel::for_each(input.values.len() * input.channels, bands, |(band, out)| {
+        parallel::for_each(input.values.len() * channels, bands, |(band, out)| {
             let count = across * out.len().div_ceil(TILE * input.row_len());
             let first = band * tile_rows * across;
-            WORKSPACE.with_borrow_mut(|[tiles, mixed]| {
+            with_workspace(channels, |points, tile, step| {
                 for batch in batches(count) {
-                    transform::<Input, 6>(input, first + batch.start..first + batch.end, tiles);
-                    self.mix(batch.len(), tiles, mixed);
-                    for (tile, mixed) in batch.zip(mixed.chunks(STEP)) {
-                        self.write_tile(
-                            mixed,
-                            [tile / across * TILE, tile % across * TILE],
-                            input.width,
-                            out,
-                            add,
-                        );
+                    let tiles = first + batch.start..first + batch.end;
+                    transform::<Input, 6>(input, tiles, &mut points[step..], step);
+                    self.mix(batch.len(), points, step);
+                    for (index, at) in batch.enumerate() {
+                        let corner = [at / across * TILE, at % across * TILE];
+                        for y in corner[0]..corner[0] + TILE {
+                            prefetch_tile(out, y * input.width + corner[1] + TILE, channels);
+                        }
+                        let mixed = spaced(&points[index * channels..], step);
+                        change_basis::<Output, 4, 6>(&mixed, channels, tile, channels);
+                        self.write(tile, corner, input.width, out, finish);
                     }
                 }
             });
         });
     }
 
-    /// Mixes the channels at each of the points of `count` transformed tiles.
-    fn mix(&self, count: usize, tiles: &[f32], mixed: &mut [f32]) {
+    /// Mixes the channels at each point of `count` transformed tiles. Each result takes the place of
+    /// the point before, which is still in the cache.
+    fn mix(&self, count: usize, points: &mut [f32], step: usize) {
         let channels = self.offsets.len();
         for (point, weights) in self.points.chunks_exact(point_step(channels)).enumerate() {
+            let (mixed, tiles) = points[point * step..].split_at_mut(step);
             Product {
                 size: [count, channels, channels],
-                left: Strided::rows(&tiles[point * channels..], STEP),
+                left: Strided::rows(tiles, channels),
                 right: (weights, channels),
-                out: (&mut mixed[point * channels..], STEP),
+                out: (mixed, channels),
                 add: false,
             }
             .run();
         }
     }
 
-    fn write_tile(
+    fn write(
         &self,
-        mixed: &[f32],
+        tile: &[f32],
         [top, left]: [usize; 2],
         width: usize,
         out: &mut [f32],
-        add: bool,
+        finish: Finish,
     ) {
-        let channels = self.offsets.len();
-        let mut tile = [0.0; TILE * TILE * MAX_CHANNELS];
-        change_basis::<Output, 4, 6>(&spaced(mixed, channels), channels, &mut tile, channels);
+        let (channels, offsets) = (self.offsets.len(), self.offsets.as_chunks::<LANES>().0);
         vectorized(
             #[inline(always)]
-            || {
+            move || {
                 let rows = out[top * width * channels..].chunks_mut(width * channels);
-                for (row, results) in
-                    rows.zip(tile[..TILE * TILE * channels].chunks(TILE * channels))
-                {
-                    for (out, results) in row[left * channels..]
-                        .chunks_mut(channels)
-                        .zip(results.chunks(channels))
-                    {
-                        let pairs = out.iter_mut().zip(
-                            results
-                                .iter()
-                                .zip(&self.offsets)
-                                .map(|(sum, offset)| sum + offset),
-                        );
-                        pairs
-                            .for_each(|(out, value)| *out = if add { *out + value } else { value });
+                for (row, results) in rows.zip(tile.chunks(TILE * channels).take(TILE)) {
+                    let row = &mut row[left * channels..width.min(left + TILE) * channels];
+                    for (out, sums) in row.chunks_mut(channels).zip(results.chunks(channels)) {
+                        let lines = out.as_chunks_mut::<LANES>().0.iter_mut();
+                        for ((out, sums), offsets) in
+                            lines.zip(sums.as_chunks::<LANES>().0).zip(offsets)
+                        {
+                            let values: [f32; LANES] =
+                                std::array::from_fn(|i| sums[i] + offsets[i]);
+                            *out = match finish {
+                                Finish::Add => std::array::from_fn(|i| out[i] + values[i]),
+                                _ => values,
+                            };
+                        }
+                    }
+                    if finish == Finish::Gate {
+                        gate::apply(row, channels);
                     }
                 }
             },
@@ -135,42 +161,49 @@ impl Convolution {
     }
 }
 
-/// Writes the gradient of a convolution's weights, from its input and the gradient of its result.
-pub(crate) fn weight_gradient(input: &Map, result: &Map, gradient: &mut [f32]) {
+/// The gradient of a convolution's weights, from its input and the gradient of its result.
+pub(crate) fn weight_gradient(input: &Map, result: &Map) -> Aligned {
     let channels = input.channels;
-    let step = point_step(channels);
+    let (square, step) = (channels * channels, point_step(channels));
     let mut points = Aligned::zeros(POINTS * step);
-    WORKSPACE.with_borrow_mut(|[inputs, results]| {
+    let mut gradient = Aligned::zeros(9 * square + channels);
+    let (taps, offsets) = gradient.split_at_mut(9 * square);
+    with_workspace(channels, |inputs, results, spacing| {
         for batch in batches(input.height.div_ceil(TILE) * input.width.div_ceil(TILE)) {
-            transform::<Input, 6>(input, batch.clone(), inputs);
-            transform::<Adjoint<Output>, 4>(result, batch.clone(), results);
+            transform::<Input, 6>(input, batch.clone(), inputs, spacing);
+            transform::<Adjoint<Output>, 4>(result, batch.clone(), results, spacing);
             for (point, sums) in points.chunks_exact_mut(step).enumerate() {
                 Product {
                     size: [channels, batch.len(), channels],
-                    left: Strided::columns(&inputs[point * channels..], STEP),
-                    right: (&results[point * channels..], STEP),
+                    left: Strided::columns(&inputs[point * spacing..], channels),
+                    right: (&results[point * spacing..], channels),
                     out: (sums, channels),
                     add: true,
                 }
                 .run();
             }
+            // Point (1, 1) of a transformed result is the sum of its tile.
+            for sums in results[7 * spacing..].chunks(channels).take(batch.len()) {
+                (offsets.iter_mut().zip(sums)).for_each(|(offset, sum)| *offset += sum);
+            }
         }
     });
-    let square = channels * channels;
-    let (taps, offsets) = gradient.split_at_mut(9 * square);
     change_basis::<Adjoint<Filter>, 3, 6>(&spaced(&points, step), square, taps, square);
-    offsets.fill(0.0);
-    for vector in result.values.chunks_exact(channels) {
-        offsets
-            .iter_mut()
-            .zip(vector)
-            .for_each(|(sum, value)| *sum += value);
-    }
+    gradient
 }
 
-/// The step between the matrices of a transformed filter bank, padded as `STEP` is.
+/// The step between the matrices of a transformed filter bank, padded as the workspace is.
 fn point_step(channels: usize) -> usize {
     channels * channels + LANES
+}
+
+/// Asks the cache for one row of a tile, from a position on.
+fn prefetch_tile(values: &[f32], position: usize, channels: usize) {
+    let row = values.get(position * channels..(position + TILE) * channels);
+    row.unwrap_or_default()
+        .iter()
+        .step_by(LANES)
+        .for_each(prefetch);
 }
 
 /// Splits `count` tiles into batches of nearly equal size.
@@ -186,23 +219,34 @@ fn transform<B: Basis<6, SIDE>, const SIDE: usize>(
     map: &Map,
     tiles: Range<usize>,
     out: &mut [f32],
+    step: usize,
 ) {
-    static OUTSIDE: [f32; MAX_CHANNELS] = [0.0; MAX_CHANNELS];
+    static OUTSIDE: [f32; MOST_CHANNELS] = [0.0; MOST_CHANNELS];
     let (across, margin, values) = (map.width.div_ceil(TILE), (SIDE - TILE) / 2, &*map.values);
-    for (tile, out) in tiles.zip(out.chunks_mut(STEP)) {
+    let height = map.height / map.pictures;
+    debug_assert!(map.pictures == 1 || height.is_multiple_of(TILE));
+    for (index, tile) in tiles.enumerate() {
         let (top, left) = (tile / across * TILE, tile % across * TILE);
-        let mut entries = [[&OUTSIDE[..]; SIDE]; SIDE];
-        for (i, row) in entries.iter_mut().enumerate() {
-            for (j, entry) in row.iter_mut().enumerate() {
-                let (y, x) = (
-                    (top + i).wrapping_sub(margin),
-                    (left + j).wrapping_sub(margin),
-                );
-                if y < map.height && x < map.width {
-                    *entry = &values[(y * map.width + x) * map.channels..];
-                }
+        let (picture, top) = (
+            &values[top / height * height * map.row_len()..],
+            top % height,
+        );
+        let entry = |i: usize, j: usize| {
+            let (y, x) = (
+                (top + i).wrapping_sub(margin),
+                (left + j).wrapping_sub(margin),
+            );
+            match y < height && x < map.width {
+                true => &picture[(y * map.width + x) * map.channels..],
+                false => &OUTSIDE[..],
             }
+        };
+        // The rows are too short for the processor to see the next tile's coming.
+        for y in top.saturating_sub(margin)..height.min(top + TILE + margin) {
+            prefetch_tile(picture, y * map.width + left + TILE + margin, map.channels);
         }
-        change_basis::<B, 6, SIDE>(&entries, map.channels, out, map.channels);
+        let entries = std::array::from_fn(|i| std::array::from_fn(|j| entry(i, j)));
+        let out = &mut out[index * map.channels..];
+        change_basis::<B, 6, SIDE>(&entries, map.channels, out, step);
     }
 }

@@ -1,60 +1,12 @@
 //! Feature maps: a grid of vectors, laid out for SIMD across the channels.
 
-use std::ops::{Deref, DerefMut};
-
-/// Channel counts are multiples of this, the number of f32 in the widest register and in a cache line.
-pub(crate) const LANES: usize = 16;
-
-/// Zero-initialised numbers that start on a cache line, so that no vector load straddles two.
-#[derive(Debug, Default)]
-pub(crate) struct Aligned {
-    storage: Vec<f32>,
-    start: usize,
-    len: usize,
-}
-
-impl Aligned {
-    pub fn zeros(len: usize) -> Self {
-        let storage = vec![0.0; len + LANES];
-        let start = storage
-            .as_ptr()
-            .align_offset(LANES * size_of::<f32>())
-            .min(LANES);
-        Self {
-            storage,
-            start,
-            len,
-        }
-    }
-}
-
-impl Clone for Aligned {
-    fn clone(&self) -> Self {
-        let mut copy = Self::zeros(self.len);
-        copy.copy_from_slice(self);
-        copy
-    }
-}
-
-impl Deref for Aligned {
-    type Target = [f32];
-
-    #[inline]
-    fn deref(&self) -> &[f32] {
-        &self.storage[self.start..self.start + self.len]
-    }
-}
-
-impl DerefMut for Aligned {
-    #[inline]
-    fn deref_mut(&mut self) -> &mut [f32] {
-        &mut self.storage[self.start..self.start + self.len]
-    }
-}
+use super::aligned::Aligned;
 
 /// A `height` x `width` grid of vectors of `channels` numbers, in row-major order.
 #[derive(Clone, Debug)]
 pub(crate) struct Map {
+    /// How many pictures of equal height share the rows. No filter reaches from one into the next.
+    pub pictures: usize,
     pub height: usize,
     pub width: usize,
     pub channels: usize,
@@ -62,22 +14,25 @@ pub(crate) struct Map {
 }
 
 impl Map {
-    pub fn zeros(height: usize, width: usize, channels: usize) -> Self {
+    /// Room for so many pictures, each of this `height`. The caller writes every value.
+    pub fn new(pictures: usize, height: usize, width: usize, channels: usize) -> Self {
         Self {
-            height,
+            pictures,
+            height: pictures * height,
             width,
             channels,
-            values: Aligned::zeros(height * width * channels),
+            values: Aligned::unset(pictures * height * width * channels),
         }
     }
 
-    /// Zeros on the same grid.
+    /// Room on the same grid.
     pub fn with_channels(&self, channels: usize) -> Self {
-        Self::zeros(self.height, self.width, channels)
-    }
-
-    pub fn positions(&self) -> usize {
-        self.height * self.width
+        Self::new(
+            self.pictures,
+            self.height / self.pictures,
+            self.width,
+            channels,
+        )
     }
 
     pub fn row_len(&self) -> usize {

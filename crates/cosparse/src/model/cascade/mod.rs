@@ -1,9 +1,13 @@
-//! The trained cascade of analysis operators, which denoises grey images.
+//! The trained cascade of analysis operators, which denoises images.
 
+pub(crate) mod aligned;
+pub(crate) mod conditions;
 pub(crate) mod convolution;
+pub(crate) mod design;
 pub(crate) mod gate;
 pub(crate) mod map;
 pub(crate) mod network;
+pub(crate) mod patches;
 pub(crate) mod product;
 pub(crate) mod resample;
 mod winograd;
@@ -11,16 +15,15 @@ mod winograd;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use self::map::Aligned;
-use self::network::{ANALYSIS, FINE, Network, shapes};
-use self::product::transposed;
-use self::resample::{PATCH, PATCH_LEN};
+use self::aligned::Aligned;
+pub use self::conditions::Conditions;
+use self::design::{ANALYSIS, Design};
+use self::network::Network;
 use super::{Archive, Patterns, Stored, center};
 use crate::Result;
 use crate::error::ensure;
-use crate::linalg::vector::cast;
 
-/// A small convolutional network: stages of analysis, shrinkage and synthesis on two scales.
+/// A small convolutional network: stages of analysis, shrinkage and synthesis on several scales.
 ///
 /// One cascade serves every noise level. [`learn_denoiser`](crate::learn::denoiser::learn_denoiser)
 /// trains one, and the functions of [`restore`](crate::restore) use it.
@@ -29,7 +32,7 @@ use crate::linalg::vector::cast;
 /// use cosparse::model::{Model, cascade::Cascade};
 ///
 /// let shipped = Model::Cascade(Cascade::shipped());
-/// assert!(shipped.to_bytes().len() < 1_000_000);
+/// assert!(shipped.to_bytes().len() < 5_000_000);
 /// ```
 #[derive(Clone)]
 pub struct Cascade(Arc<Parts>);
@@ -55,16 +58,22 @@ impl Cascade {
         cascade
     }
 
-    /// The rows of the first analysis operator, which acts on 8×8 patches.
+    /// The rows of the first analysis operator, as they act on the patches of a grey image.
     pub fn rows(&self) -> Patterns {
-        let mut rows: Vec<f64> = cast(&transposed(&self.network().weights[ANALYSIS], FINE));
+        let Network {
+            design, weights, ..
+        } = self.network();
+        let len = design.patch.pow(2);
+        let entry = |at: usize| (design.conditions + at % len) * design.channels + at / len;
+        let entries = (0..len * design.channels).map(|at| weights[ANALYSIS][entry(at)].into());
+        let mut rows: Vec<f64> = entries.collect();
         // Patches lose their means first, so the rows' own means play no part.
-        rows.chunks_exact_mut(PATCH_LEN).for_each(center);
-        Patterns::new(rows, PATCH_LEN, Some(vec![PATCH; 2])).expect("the weights are finite")
+        rows.chunks_exact_mut(len).for_each(center);
+        Patterns::new(rows, len, Some(vec![design.patch; 2])).expect("the weights are finite")
     }
 
     /// Rounds weights to 16 bits, so that a saved cascade is the same cascade.
-    pub(crate) fn new(weights: &[Aligned]) -> Self {
+    pub(crate) fn new(design: Design, weights: &[Aligned]) -> Self {
         let round = |matrix: &Aligned| {
             let largest = matrix
                 .iter()
@@ -78,10 +87,10 @@ impl Cascade {
                 unit,
             )
         };
-        Self::from_rounded(weights.iter().map(round).collect())
+        Self::from_rounded(design, weights.iter().map(round).collect())
     }
 
-    fn from_rounded(rounded: Vec<(Vec<i16>, f32)>) -> Self {
+    fn from_rounded(design: Design, rounded: Vec<(Vec<i16>, f32)>) -> Self {
         let expand = |(counts, unit): &(Vec<i16>, f32)| {
             let mut matrix = Aligned::zeros(counts.len());
             matrix
@@ -90,7 +99,7 @@ impl Cascade {
                 .for_each(|(weight, &count)| *weight = f32::from(count) * unit);
             matrix
         };
-        let network = Network::new(rounded.iter().map(expand).collect());
+        let network = Network::new(design, rounded.iter().map(expand).collect());
         Self(Arc::new(Parts { rounded, network }))
     }
 
@@ -101,7 +110,7 @@ impl Cascade {
 
 impl PartialEq for Cascade {
     fn eq(&self, other: &Self) -> bool {
-        self.0.rounded == other.0.rounded
+        self.network().design == other.network().design && self.0.rounded == other.0.rounded
     }
 }
 
@@ -113,33 +122,38 @@ impl fmt::Debug for Cascade {
 
 impl Stored for Cascade {
     const KIND: &str = "cascade";
+    const VERSION: u64 = 2;
 
     fn store(&self, archive: &mut Archive) {
-        for (index, ((counts, _), shape)) in self.0.rounded.iter().zip(shapes()).enumerate() {
-            archive.put(&format!("weights_{index}"), &shape, counts);
+        let (design, rounded) = (&self.network().design, &self.0.rounded);
+        design.store(archive);
+        for (index, ((counts, _), own)) in rounded.iter().zip(design.matrices()).enumerate() {
+            archive.put(
+                &format!("weights_{index}"),
+                &[own.rows, own.columns],
+                counts,
+            );
         }
-        let units: Vec<f32> = self.0.rounded.iter().map(|(_, unit)| *unit).collect();
+        let units: Vec<f32> = rounded.iter().map(|(_, unit)| *unit).collect();
         archive.put("units", &[units.len()], &units);
     }
 
     fn restore(archive: &Archive) -> Result<Self> {
-        let (units, count) = (archive.get::<f32>("units", 1)?.1, shapes().count());
+        let (design, numbers) = match archive.version()? {
+            1 => Design::version_1(),
+            _ => (Design::restore(archive)?, Vec::new()),
+        };
+        let (units, matrices) = (archive.get::<f32>("units", 1)?.1, design.matrices());
         ensure!(
-            units.len() == count && units.iter().all(|unit| unit.abs() <= 1.0),
-            "a cascade's \"units\" must be {count} numbers no larger than 1"
+            units.len() == matrices.len() && units.iter().all(|unit| unit.abs() <= 1.0),
+            "a cascade's \"units\" must be {} numbers no larger than 1",
+            matrices.len()
         );
-        let matrices = shapes()
-            .zip(units)
-            .enumerate()
-            .map(|(index, (needed, unit))| {
-                let name = format!("weights_{index}");
-                let (shape, counts) = archive.get(&name, 2)?;
-                ensure!(
-                    shape == needed,
-                    "the array {name:?} must have shape {needed:?}, not {shape:?}"
-                );
-                Ok((counts, unit))
-            });
-        matrices.collect::<Result<_>>().map(Self::from_rounded)
+        let rounded = matrices.iter().enumerate().map(|(index, own)| {
+            let number = numbers.get(index).copied().unwrap_or(index);
+            let counts = archive.matrix(&format!("weights_{number}"), [own.rows, own.columns])?;
+            Ok((counts, units[number]))
+        });
+        Ok(Self::from_rounded(design, rounded.collect::<Result<_>>()?))
     }
 }

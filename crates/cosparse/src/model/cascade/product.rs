@@ -5,7 +5,7 @@
 
 use pulp::{Simd, WithSimd};
 
-use super::map::{Aligned, LANES};
+use super::aligned::{Aligned, LANES};
 use crate::linalg::simd::arch;
 
 /// A matrix whose entry (i, j) is `values[i * row_step + j * column_step]`.
@@ -63,7 +63,7 @@ impl Product<'_> {
         for column in (0..columns).step_by(VECTORS * S::F32_LANES) {
             let mut row = 0;
             // Two blocks of four rows are faster than one of six and two single rows.
-            while row + ROWS <= rows && rows - row != 8 {
+            while row + ROWS <= rows && (ROWS != 6 || rows - row != 8) {
                 self.block::<S, ROWS, VECTORS>(simd, row, column);
                 row += ROWS;
             }
@@ -130,7 +130,12 @@ impl WithSimd for Product<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
         // Twelve running sums, two vectors of `right` and one of `left` fit the registers of AVX2.
+        // AVX-512 has room for twice as many.
+        let is_wide = S::F32_LANES == LANES;
         match self.size[2] / S::F32_LANES {
+            vectors if is_wide && vectors.is_multiple_of(4) => self.strips::<S, 6, 4>(simd),
+            vectors if is_wide && vectors.is_multiple_of(6) => self.strips::<S, 4, 6>(simd),
+            7 if is_wide => self.strips::<S, 3, 7>(simd),
             vectors if vectors.is_multiple_of(2) => self.strips::<S, 6, 2>(simd),
             vectors if vectors.is_multiple_of(3) => self.strips::<S, 4, 3>(simd),
             _ => self.strips::<S, 4, 1>(simd),
@@ -138,13 +143,19 @@ impl WithSimd for Product<'_> {
     }
 }
 
-/// The transpose of a row-major matrix.
+/// The transpose of a row-major matrix. Zeros pad its rows to whole cache lines.
 pub(crate) fn transposed(matrix: &[f32], columns: usize) -> Aligned {
-    let rows = matrix.len() / columns;
-    let mut out = Aligned::zeros(matrix.len());
-    for (j, column) in out.chunks_exact_mut(rows).enumerate() {
-        for (entry, row) in column.iter_mut().zip(matrix.chunks_exact(columns)) {
-            *entry = row[j];
+    let step = (matrix.len() / columns).next_multiple_of(LANES);
+    let mut out = Aligned::zeros(columns * step);
+    // A few rows at a time, which stay in the cache.
+    for (block, rows) in matrix.chunks(LANES * columns).enumerate() {
+        for (j, column) in out.chunks_exact_mut(step).enumerate() {
+            for (entry, row) in column[block * LANES..]
+                .iter_mut()
+                .zip(rows.chunks_exact(columns))
+            {
+                *entry = row[j];
+            }
         }
     }
     out
