@@ -82,7 +82,10 @@ impl Conditions {
                 most <= UNEVEN * least.min(coarser)
             })
         };
+        // To the cascade a staircase looks like a drawing with no noise at all.
+        let is_staircase = noise.has("rounded") && !noise.has("jpeg");
         (planes == 1 || meaning == Meaning::Colour)
+            && !is_staircase
             && noise.spectrum().is_none_or(|spectrum| {
                 (planes == 1 || is_colour(spectrum))
                     && (0..planes).all(|source| is_plain(spectrum, source))
