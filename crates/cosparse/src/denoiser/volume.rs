@@ -18,7 +18,9 @@ use crate::{Monitor, Result};
 /// The cascade is of no use on slices that are narrower than this.
 const NARROWEST: usize = 12;
 /// Each filtering of the groups, and the share of the estimate that it replaces.
-const PASSES: [(Shrinkage, f32); 2] = [(Shrinkage::Threshold, 0.75), (Shrinkage::Wiener, 1.0)];
+const PASSES: [(Shrinkage, f32); 2] = [(Shrinkage::Threshold, 0.5), (Shrinkage::Wiener, 1.0)];
+/// The cascade's share of the result: it does better than the groups on what is smooth.
+const CASCADE_SHARE: f32 = 0.3;
 
 pub(super) struct Volume {
     photograph: Photograph,
@@ -42,13 +44,14 @@ impl Volume {
             let found = self.across(axis, noisy, shape, monitor)?;
             add_scaled(&mut noise, 1.0 / axes.len() as f32, &found);
         }
+        let of_cascade = noise.clone();
         for (shrinkage, share) in PASSES {
             let clean =
                 Vec::from_iter(noisy.iter().zip(&noise).map(|(noisy, noise)| noisy - noise));
             let grouped = groups::noise(noisy, &clean, shape, shrinkage, monitor)?;
-            (noise.iter_mut().zip(grouped))
-                .for_each(|(noise, other)| *noise += share * (other - *noise));
+            blend(&mut noise, share, &grouped);
         }
+        blend(&mut noise, CASCADE_SHARE, &of_cascade);
         Ok(noise)
     }
 
@@ -98,6 +101,10 @@ impl Volume {
         }
         Ok(noise)
     }
+}
+
+fn blend(estimate: &mut [f32], share: f32, other: &[f32]) {
+    (estimate.iter_mut().zip(other)).for_each(|(own, other)| *own += share * (other - *own));
 }
 
 fn others(axis: usize) -> [usize; 2] {
