@@ -23,9 +23,9 @@ def noisy(y, std, seed=0):
     return y + std * np.random.default_rng(seed).normal(size=y.shape)
 
 
-def counted(y, photons=2e4, drift=0.0):
+def counted(y, photons=2e4, drift=0.0, seed=0):
     """Counts, flats and darks. The detectors' gains have drifted since the flats were taken."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     beam = photons * rng.uniform(0.7, 1.3, y.shape[1:])
     counts = rng.poisson(beam * np.exp(drift - y))
     flats = rng.poisson(beam, (20, *beam.shape))
@@ -106,11 +106,14 @@ def test_wild_readings_leave_no_streak_but_a_thin_plate_stays():
 
 
 def test_counts_are_weighed_as_counts():
-    angles = arc(90)
-    counts, fields = counted(3 * GAIN * sinogram(angles, SIDE), photons=200)
-    logged = -np.log((counts - 100).clip(0.5) / (fields["flats"].mean(axis=0) - 100))
-    weighed, plain = reconstruct(counts, angles, **fields), reconstruct(logged, angles)
-    assert error(weighed.x, 3 * GAIN * TRUTH) < 0.9 * error(plain.x, 3 * GAIN * TRUTH)
+    angles, truth, ratios = arc(90), 3 * GAIN * TRUTH, []
+    for seed in range(4):
+        counts, fields = counted(3 * GAIN * sinogram(angles, SIDE), photons=200, seed=seed)
+        logged = -np.log((counts - 100).clip(0.5) / (fields["flats"].mean(axis=0) - 100))
+        weighed, plain = reconstruct(counts, angles, **fields), reconstruct(logged, angles)
+        ratios.append(error(weighed.x, truth) / error(plain.x, truth))
+    assert max(ratios) < 1
+    assert np.mean(ratios) < 0.9
 
 
 def test_rings_are_suppressed_and_bad_detectors_bridged():
