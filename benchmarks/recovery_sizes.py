@@ -57,7 +57,7 @@ def timed(call):
     start = time.perf_counter()
     result = call()
     seconds = time.perf_counter() - start
-    return result, harness.best_time(call) if seconds < 0.1 else seconds
+    return result, harness.best_time(call) if seconds < 1 else seconds
 
 
 def fista(A, y):
