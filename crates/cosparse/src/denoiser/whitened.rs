@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::sources::unit_noise;
 use super::{Denoiser, Purpose};
-use crate::array::{ShortTime, Stack, Table};
+use crate::array::{ShortTime, Stack, Table, quantile};
 use crate::model::cascade::map::mirror;
 use crate::noise::Spectrogram;
 use crate::{Monitor, Result};
@@ -17,6 +17,8 @@ use crate::{Monitor, Result};
 const CAUTION: (f32, f32) = (1.1, 2.0);
 /// Those cells: so many frames and so many bins on each side.
 const AROUND: (usize, usize) = (4, 2);
+/// The noise up to this quantile of all cells is white and steady, and so needs no caution.
+const HISS: f64 = 0.1;
 /// A patch keeps its mean, so a denoiser sees no noise in so many of the lowest bins. They are
 /// shrunk here, by the garrote with this squared threshold.
 const LOWEST: (usize, f32) = (2, 2.0);
@@ -41,8 +43,10 @@ pub fn noise(
         width,
     }
     .smoothed(AROUND.0, AROUND.1);
-    let deviation = |(noise, ratio): (&f32, &f32)| {
-        (CAUTION.0 * noise * (1.0 + CAUTION.1 / ratio.max(1.0))).sqrt()
+    let hiss = quantile(&mut spectrogram.noise.values.clone(), HISS);
+    let deviation = |(&noise, ratio): (&f32, &f32)| {
+        let caution = CAUTION.0 * (1.0 + CAUTION.1 / ratio.max(1.0));
+        (noise.min(hiss) + caution * (noise - hiss).max(0.0)).sqrt()
     };
     let deviations = Table {
         values: noise.iter().zip(&ratios.values).map(deviation).collect(),

@@ -9,7 +9,7 @@ use crate::array::{
     Crop, Flags, Group, Layout, Neighbourhood, Planes, Region, Stack, Tiling, point, rank, size,
 };
 use crate::error::ensure;
-use crate::linalg::vector::{add_scaled, ensure_finite};
+use crate::linalg::vector::ensure_finite;
 use crate::noise::{Likelihood, Noise};
 use crate::operator::Identity;
 use crate::runtime::Stage;
@@ -283,14 +283,19 @@ fn estimate(
         (rounds, monitor),
     );
     let (early, late) = levels.split_at((rounds + 1).saturating_sub(AVERAGED).max(1).min(rounds));
-    let mut estimate = Stack::zeros(shape, planes.count());
+    // Only the holes are averaged, which spares a copy of the image.
+    let starts = (0..planes.count()).map(|plane| plane * size(shape));
+    let places = || (starts.clone()).flat_map(|start| wanted.places().map(move |at| start + at));
+    let (mut means, share) = (vec![0.0; places().count()], 1.0 / (1 + late.len()) as f32);
     for levels in [early].into_iter().chain(late.chunks(1)) {
         if admm.descend(levels, false)? == Status::Cancelled {
             return Err(Error::Cancelled);
         }
-        let share = 1.0 / (1 + late.len()) as f32;
-        add_scaled(&mut estimate.values, share, &admm.estimate.values);
+        (means.iter_mut().zip(places()))
+            .for_each(|(mean, at)| *mean += share * admm.estimate.values[at]);
     }
+    let mut estimate = admm.into_estimate();
+    (places().zip(means)).for_each(|(at, mean)| estimate.values[at] = mean);
     (is_smooth.places().zip(plates)).for_each(|(at, value)| estimate.values[at] = value);
     Ok(estimate)
 }
