@@ -98,7 +98,7 @@ def cartesian(data):
             scores.append((ours, theirs))
             times += seconds, calibration + min(seconds for _, seconds in tries)
     ours, theirs = np.mean(scores, axis=0)
-    yield margin("the mean of those", ours, "BART, tuned", theirs, 2)
+    yield margin("the mean of the six scans", ours, "BART, tuned", theirs, 2)
     yield speed("time for those, with calibration", times[0], "BART", times[1], 1.5)
 
 

@@ -138,7 +138,7 @@ def gaps(music, rng):
         )
         times += seconds
         yield margin(f"gaps of {1e3 * length / RATE:.2g} ms in music", ours, "Janssen", theirs, 1)
-    yield faster("time for those", times[0], "Janssen", times[1], 2)
+    yield faster("time for gaps of all five lengths", times[0], "Janssen", times[1], 2)
 
 
 def clipped(clean):

@@ -14,6 +14,8 @@ DOCS = Path(__file__).parent.parent / "docs"
 MET, MISSED, FAINT = "#1f6fb2", "#d1491f", "#777777"
 # A ratio, but not one such as "1.8× the image", which is of memory.
 RATIO = re.compile(r"(?:worst )?(\d[\d.,]*)×(?! (?:the|its|of)\b)")
+# A row that leans on an earlier one for its subject, which the chart may not show.
+SEQUEL = re.compile(r"the same\b|time for th(at|ose)\b")
 
 
 class Race(NamedTuple):
@@ -32,7 +34,7 @@ def number(text):
 
 def sections(page):
     """Return the races under each heading that has any."""
-    found, heading = {}, ""
+    found, heading, subject = {}, "", ""
     for line in page.replace("`", "").splitlines():
         if line.startswith("#"):
             heading = line.lstrip("# ")
@@ -40,6 +42,7 @@ def sections(page):
         if not line.startswith("|") or len(cells) != 5:
             continue
         workload, _, peer, result, target = cells
+        workload = subject = subject if SEQUEL.match(workload) else workload
         ratio, goal = RATIO.match(result), RATIO.match(target)
         if ratio and goal and "memory" not in workload:
             median = re.search(r"median (\d[\d.,]*)×", result)
