@@ -3,12 +3,25 @@
 use super::{Meaning, Planes};
 use crate::c64;
 use crate::linalg::factor::hermitian_eigen;
+use crate::linalg::vector::add_scaled;
 use crate::linalg::{Mat, MatRef};
 
 /// The weights of red, green and blue in the brightness and in two opponent colours: a rotation.
 pub fn opponents() -> [[f64; 3]; 3] {
     let [a, b, c] = [3.0, 2.0, 6.0].map(|norm: f64| norm.sqrt().recip());
     [[a, a, a], [b, 0.0, -b], [c, -2.0 * c, c]]
+}
+
+/// Three planes as brightness and opponent colours, one after another.
+pub fn as_opponents(planes: &[&[f32]]) -> Vec<f32> {
+    let area = planes[0].len();
+    let mut sources = vec![0.0; 3 * area];
+    for (source, weights) in sources.chunks_mut(area).zip(opponents()) {
+        for (plane, weight) in planes.iter().zip(weights) {
+            add_scaled(source, weight as f32, plane);
+        }
+    }
+    sources
 }
 
 /// A square matrix, whose columns say how each source enters the planes, with its inverse.

@@ -21,7 +21,7 @@ pub(crate) use cut::Cut;
 pub(crate) use flags::Flags;
 pub use image::Image;
 pub(crate) use image::{Group, Layout, Meaning, count};
-pub(crate) use mixing::{Mixing, opponents};
+pub(crate) use mixing::{Mixing, as_opponents, opponents};
 pub(crate) use neighbours::{Neighbourhood, median, quantile};
 pub(crate) use planes::{
     Crop, NO_BOUNDS, Planes, Selection, joined, point, rank, sample_positions, size,

@@ -9,8 +9,8 @@ use super::groups::Shrinkage;
 use super::matching::SIDE;
 use super::photograph::Photograph;
 use super::{Denoiser, Purpose, each_plane, groups};
-use crate::array::{Shape, Stack, Tiling, opponents};
-use crate::linalg::vector::add_scaled;
+use crate::array::{Shape, Stack, Tiling, as_opponents, opponents};
+use crate::linalg::vector::{add_scaled, blend};
 use crate::model::cascade::{Cascade, Conditions};
 use crate::runtime::{parallel::thread_count, try_map};
 use crate::{Monitor, Result};
@@ -69,14 +69,14 @@ impl Volume {
         let offsets = Vec::from_iter((0..height * width).map(offset));
         let (area, rotation) = (offsets.len(), opponents().map(|row| row.map(|w| w as f32)));
         let run = |&first: &usize, monitor: &dyn Monitor| {
-            let mut sources = Stack::zeros([1, height, width], 3);
-            for slice in 0..3 {
+            let planes = [0, 1, 2].map(|slice| {
                 let start = (first + slice) * strides[axis];
-                let values = Vec::from_iter(offsets.iter().map(|offset| noisy[start + offset]));
-                for (source, weights) in sources.planes_mut().zip(rotation) {
-                    add_scaled(source, weights[slice], &values);
-                }
-            }
+                Vec::from_iter(offsets.iter().map(|offset| noisy[start + offset]))
+            });
+            let sources = Stack {
+                shape: [1, height, width],
+                values: as_opponents(&planes.each_ref().map(Vec::as_slice)),
+            };
             let (slices, view) = (Conditions::slices(), Purpose::Round(first % 8 + axis));
             (self.photograph).conditioned_noise(&sources, slices, view, monitor)
         };
@@ -101,10 +101,6 @@ impl Volume {
         }
         Ok(noise)
     }
-}
-
-fn blend(estimate: &mut [f32], share: f32, other: &[f32]) {
-    (estimate.iter_mut().zip(other)).for_each(|(own, other)| *own += share * (other - *own));
 }
 
 fn others(axis: usize) -> [usize; 2] {

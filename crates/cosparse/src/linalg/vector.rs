@@ -74,6 +74,11 @@ pub fn add_scaled<T: Scalar>(y: &mut [T], factor: T, x: &[T]) {
     add_combination(y, [factor], [x]);
 }
 
+/// `y += share (x - y)`.
+pub(crate) fn blend(y: &mut [f32], share: f32, x: &[f32]) {
+    (y.iter_mut().zip(x)).for_each(|(y, x)| *y += share * (x - *y));
+}
+
 /// `y += Σ factors[k] x[k]`, writing `y` once.
 #[inline(never)]
 pub fn add_combination<T: Scalar, const K: usize>(y: &mut [T], factors: [T; K], x: [&[T]; K]) {

@@ -239,11 +239,13 @@ fn estimate(
                 }
             }
         });
-        let around = Neighbourhood::new(shape, [1; 3]);
-        for at in (0..values.len()).filter(|&at| values[at].is_nan()) {
-            let mut is_deep = true;
-            around.for_each(at, |other| is_deep &= values[other].is_nan());
-            (holes, deep) = (holes + 1, deep + usize::from(is_deep));
+        if rank(shape) == 2 {
+            let around = Neighbourhood::new(shape, [1; 3]);
+            for at in (0..values.len()).filter(|&at| values[at].is_nan()) {
+                let mut is_deep = true;
+                around.for_each(at, |other| is_deep &= values[other].is_nan());
+                (holes, deep) = (holes + 1, deep + usize::from(is_deep));
+            }
         }
         harmonic::fill(values, shape);
     }
@@ -266,7 +268,7 @@ fn estimate(
         noise: own.noise.clone(),
         least: 0.0,
     };
-    let (first, last) = match rank(shape) == 2 && (deep as f64) < (1.0 - SHALLOW) * holes as f64 {
+    let (first, last) = match (deep as f64) < (1.0 - SHALLOW) * holes as f64 {
         true => (SHALLOW_LEVELS.0, last.min(SHALLOW_LEVELS.1)),
         false => (FIRST_LEVEL, last),
     };

@@ -6,7 +6,7 @@ use rand::seq::SliceRandom;
 use rand_distr::StandardNormal;
 
 use super::crops::{Album, Crop, SIDE};
-use crate::array::{Stack, opponents};
+use crate::array::{Stack, as_opponents};
 use crate::linalg::random::{Generator, gaussian};
 use crate::linalg::vector::add_scaled;
 use crate::model::cascade::Conditions;
@@ -113,19 +113,8 @@ fn colour(album: &Album, rng: &mut Generator) -> Vec<f32> {
         colours.shuffle(rng);
         saturation = 1.6 * rng.random::<f32>();
     }
-    let mut sources = rotated(&colours);
+    let mut sources = as_opponents(&colours);
     (sources[AREA..].iter_mut()).for_each(|value| *value *= saturation);
-    sources
-}
-
-/// Three planes as brightness and opponent colours.
-fn rotated(planes: &[&[f32]]) -> Vec<f32> {
-    let mut sources = vec![0.0; 3 * AREA];
-    for (source, weights) in sources.chunks_mut(AREA).zip(opponents()) {
-        for (plane, weight) in planes.iter().zip(weights) {
-            add_scaled(source, weight as f32, plane);
-        }
-    }
     sources
 }
 
@@ -179,7 +168,7 @@ fn slices(album: &Album, rng: &mut Generator) -> Vec<f32> {
         let weight = rng.random::<f32>().powi(2);
         (slices.chunks_mut(AREA)).for_each(|slice| add_scaled(slice, weight, &grey(album, rng)));
     }
-    rotated(&Vec::from_iter(slices.chunks(AREA)))
+    as_opponents(&Vec::from_iter(slices.chunks(AREA)))
 }
 
 fn add_shifted(sums: &mut [f32], weight: f32, picture: &[f32], shift: [f32; 2]) {

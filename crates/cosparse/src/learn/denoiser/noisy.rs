@@ -14,7 +14,7 @@ use super::recorded::{Recording, centred};
 use crate::array::{Planes, Region, Stack, frequency};
 use crate::error::ensure;
 use crate::linalg::random::{gaussian, generator};
-use crate::linalg::vector::{add_scaled, dot};
+use crate::linalg::vector::{add_scaled, blend, dot};
 use crate::model::cascade::aligned::Aligned;
 use crate::model::cascade::network::Network;
 use crate::model::cascade::{Cascade, Conditions};
@@ -168,15 +168,19 @@ impl Noisy {
     /// the withheld data. That is the initial one, unless another is surely better.
     pub fn best(&self, weights: &[Aligned], monitor: &dyn Monitor) -> Result<Cascade> {
         let (initial, start) = (&self.initial, self.initial.network());
-        let (before, mut best) = (self.losses(start, monitor)?, (0.0, initial.clone()));
+        let recorrupted = |seed: u64| {
+            check(monitor)?;
+            Ok([ADDED, -ADDED].map(|added| self.recorrupted(seed, added)))
+        };
+        let judged = (0..JUDGED).map(recorrupted).collect::<Result<Vec<_>>>()?;
+        let (before, mut best) = (losses(start, &judged, monitor)?, (0.0, initial.clone()));
         for share in SHARES {
-            let mut between = weights.to_vec();
-            for (matrix, first) in between.iter_mut().zip(&start.weights) {
-                (matrix.iter_mut().zip(first.iter()))
-                    .for_each(|(w, first)| *w = first + share * (*w - first));
+            let mut between = start.weights.clone();
+            for (matrix, trained) in between.iter_mut().zip(weights) {
+                blend(matrix, share, trained);
             }
             let cascade = Cascade::new(start.design.clone(), &between);
-            let after = self.losses(cascade.network(), monitor)?;
+            let after = losses(cascade.network(), &judged, monitor)?;
             let gains = Vec::from_iter(
                 before
                     .iter()
@@ -191,19 +195,18 @@ impl Noisy {
         }
         Ok(best.1)
     }
+}
 
-    /// The mean squared error on each withheld crop, but for a constant.
-    fn losses(&self, network: &Network, monitor: &dyn Monitor) -> Result<Vec<f64>> {
-        let loss = |seed: u64| {
-            check(monitor)?;
-            let crops = [ADDED, -ADDED].map(|added| self.recorrupted(seed, added));
-            let squares = errors(network, &crops, None)
-                .into_iter()
-                .map(|error| f64::from(error).powi(2));
-            Ok(squares.sum::<f64>() / (2 * crops[0].noise.len()) as f64)
-        };
-        (0..JUDGED).map(loss).collect()
-    }
+/// The mean squared error on each withheld crop, but for a constant.
+fn losses(network: &Network, judged: &[[Crop; 2]], monitor: &dyn Monitor) -> Result<Vec<f64>> {
+    let loss = |crops: &[Crop; 2]| {
+        check(monitor)?;
+        let squares = errors(network, crops, None)
+            .into_iter()
+            .map(|error| f64::from(error).powi(2));
+        Ok(squares.sum::<f64>() / (2 * crops[0].noise.len()) as f64)
+    };
+    judged.iter().map(loss).collect()
 }
 
 /// Moves a plane's target until a model's `errors` share nothing with its estimate or that estimate's
